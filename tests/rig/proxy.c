@@ -7,6 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define TRANSCRIPT_BYTES 65536
+
 enum mode { PASS, REFUSE, SILENT };
 
 struct proxy {
@@ -14,7 +16,7 @@ struct proxy {
     int listener;
     GThread *acceptor;
 
-    GMutex lock; /* guards the rest, and `silent` of each link */
+    GMutex lock; /* guards the rest, and `silent` and `transcript` of each link */
     int target_port;
     enum mode mode;
     GList *links;
@@ -28,6 +30,7 @@ struct link {
     int client;
     int server;
     bool silent;
+    GString *transcript;
 };
 
 static GList *proxies;
@@ -57,6 +60,8 @@ static bool forward(struct link *link, struct pollfd *from, int to)
     bool silent = link->silent;
     if (open && !silent && from->fd == link->server)
         open = tamper(link->proxy, data, &size);
+    if (open && from->fd == link->client && link->transcript->len < TRANSCRIPT_BYTES)
+        g_string_append_len(link->transcript, data, size);
     g_mutex_unlock(&link->proxy->lock);
 
     if (silent && !open && from->fd == link->server) {
@@ -82,6 +87,7 @@ static void *run_link(void *argument)
     g_mutex_unlock(&link->proxy->lock);
     close(link->client);
     close(link->server);
+    g_string_free(link->transcript, TRUE);
     g_free(link);
     return NULL;
 }
@@ -95,7 +101,7 @@ static void *run_acceptor(void *argument)
         int server = proxy->mode == REFUSE ? -1 : port_connect(proxy->target_port);
         if (server >= 0) {
             struct link *link = g_new(struct link, 1);
-            *link = (struct link){proxy, client, server, proxy->mode == SILENT};
+            *link = (struct link){proxy, client, server, proxy->mode == SILENT, g_string_new(NULL)};
             proxy->links = g_list_prepend(proxy->links, link);
             g_thread_unref(g_thread_new("link", run_link, link));
         } else {
@@ -186,6 +192,19 @@ bool proxy_armed(struct proxy *proxy)
     bool armed = proxy->marker != NULL;
     g_mutex_unlock(&proxy->lock);
     return armed;
+}
+
+const GString *proxy_transcript(struct proxy *proxy, const char *marker)
+{
+    GString *found = NULL;
+    g_mutex_lock(&proxy->lock);
+    for (GList *item = proxy->links; item && !found; item = item->next) {
+        const GString *sent = ((struct link *)item->data)->transcript;
+        if (memmem(sent->str, sent->len, marker, strlen(marker)))
+            found = rig_keep(g_string_new_len(sent->str, (gssize)sent->len));
+    }
+    g_mutex_unlock(&proxy->lock);
+    return found;
 }
 
 static void end_proxy(void *argument)

@@ -24,5 +24,8 @@ void proxy_corrupt_at(struct proxy *proxy, const char *marker);
 /* Whether the marker is still to come. It is missed if it spans two reads, so have it occur many times in bulk data. */
 bool proxy_armed(struct proxy *proxy);
 
+/* What the client has sent on the newest open connection on which it sent `marker`, or NULL. */
+const GString *proxy_transcript(struct proxy *proxy, const char *marker);
+
 /* For the scenario runner. */
 void proxies_end_case(void);

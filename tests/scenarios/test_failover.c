@@ -1,0 +1,157 @@
+/* The source restarts, goes quiet or is replaced, while one unstale keeps running. */
+#include "tests/scenarios/shop.h"
+
+static struct server *start_replica(struct stack *s)
+{
+    struct server *replica = server_start(s->mysql->kind, text("%s --log-slave-updates", s->mysql->options));
+    database_follow(replica, s->mysql, 0);
+    return replica;
+}
+
+static void promote(struct stack *s, struct server *replica)
+{
+    database_unfollow(replica);
+    s->mysql = replica;
+    sql(s, "USE shop");
+}
+
+static void test_mysql_restarts(struct stack *s)
+{
+    shop_start(s);
+    expect_streaming(s);
+    shop_fill(s);
+    server_restart(s->mysql);
+    sql(s, "DELETE FROM shop.users WHERE id = 1");
+    expect_only_user_1_gone(s);
+
+    shop_fill(s);
+    server_kill(s->mysql);
+    server_restart(s->mysql);
+    sql(s, "INSERT INTO shop.users (id) VALUES (1) ON DUPLICATE KEY UPDATE name = 'A'");
+    expect_only_user_1_gone(s);
+}
+
+/* A restart empties the table, and the server logs that when it is next used. */
+static void test_memory_table_after_a_restart(struct stack *s)
+{
+    shop_create(s);
+    sql(s, "ALTER TABLE users ENGINE=MEMORY");
+    start(s, USERS_RULE ORDERS_RULE);
+    shop_fill(s);
+    server_restart(s->mysql);
+    assert_string_equal(sql(s, "SELECT COUNT(*) FROM shop.users"), "0");
+    expect_users_swept(s);
+}
+
+static void test_cut_inside_a_transaction(struct stack *s)
+{
+    numbers_create(s, 5000);
+    struct proxy *proxy = stack_proxy_mysql(s);
+    shop_start(s);
+    settle(s);
+    keys_fill_range(s->redis, "user:", 101, 5101);
+    proxy_cut_at(proxy, "marker");
+    sql(s, "INSERT INTO users SELECT 100 + n, '', IF(n > 2500, CONCAT('mark', 'er'), '') FROM numbers");
+    expect_gone(s, "user:5100");
+    assert_false(proxy_armed(proxy));
+    expect_kept(s, "user:5101");
+    assert_int_equal(keys_count(s->redis, "user:*"), 1);
+}
+
+static void test_socket_goes_quiet(struct stack *s)
+{
+    struct proxy *proxy = stack_proxy_mysql(s);
+    shop_start(s);
+    expect_streaming(s);
+    shop_fill(s);
+    proxy_silence(proxy);
+    proxy_resume(proxy);
+    sql(s, "DELETE FROM users WHERE id = 1");
+    expect_only_user_1_gone(s);
+}
+
+static void test_failover_among_hosts(struct stack *s)
+{
+    struct server *replica = start_replica(s);
+    s->mysql_settings = text("hosts: ['%s', '%s'], " MYSQL_LOGIN, s->mysql->address, replica->address);
+    shop_start(s);
+    /* From here on, the same transaction has another file name and offset on each server. */
+    database_sql(replica, "FLUSH LOCAL BINARY LOGS");
+    expect_streaming(s);
+    database_catch_up(replica, s->mysql);
+
+    shop_fill(s);
+    server_kill(s->mysql);
+    promote(s, replica);
+    sql(s, "DELETE FROM users WHERE id = 1");
+    expect_only_user_1_gone(s);
+    expect_sweep(s, "ALTER TABLE users ADD age INT FIRST");
+    expect_streaming(s);
+}
+
+static void test_failover_behind_one_address(struct stack *s)
+{
+    struct server *replica = start_replica(s);
+    struct proxy *proxy = stack_proxy_mysql(s);
+    shop_start(s);
+    expect_streaming(s);
+
+    /* The new server has a transaction that unstale has yet to read. */
+    shop_fill(s);
+    proxy_cut(proxy);
+    sql(s, "DELETE FROM users WHERE id = 1");
+    database_catch_up(replica, s->mysql);
+    promote(s, replica);
+    proxy_redirect(proxy, replica);
+    expect_only_user_1_gone(s);
+    expect_streaming(s);
+}
+
+static void test_failover_that_loses_transactions(struct stack *s)
+{
+    struct server *replica = start_replica(s);
+    struct proxy *proxy = stack_proxy_mysql(s);
+    shop_start(s);
+    database_catch_up(replica, s->mysql);
+    struct stack *old = stack_twin(s);
+    promote(s, replica);
+    sql(old, "UPDATE users SET name = 'lost' WHERE id = 2; UPDATE users SET name = 'lost too' WHERE id = 2");
+    settle(s);
+
+    /* The cache now holds a name that the new server never had. On MariaDB, that one reuses the lost numbers. */
+    shop_fill(s);
+    proxy_cut(proxy);
+    sql(s, "INSERT INTO orders VALUES (7, 0); INSERT INTO orders VALUES (8, 0); INSERT INTO orders VALUES (9, 0)");
+    proxy_redirect(proxy, replica);
+    expect_all_swept(s);
+    expect_log(s, "error|warning");
+    expect_streaming(s);
+
+    proxy_redirect(proxy, replica);
+    expect_streaming(s);
+}
+
+/* Made by the same statements, so the old file name and offset are valid on it too. */
+static void test_unrelated_server_behind_the_address(struct stack *s)
+{
+    struct stack *other = stack_twin(s);
+    other->mysql = server_start(s->mysql->kind, s->mysql->options);
+    database_prepare(other->mysql);
+    shop_create(other);
+    struct proxy *proxy = stack_proxy_mysql(s);
+    shop_start(s);
+    settle(s);
+
+    shop_fill(s);
+    s->mysql = other->mysql;
+    proxy_redirect(proxy, s->mysql);
+    expect_all_swept(s);
+    expect_log(s, "error|warning");
+    expect_streaming(s);
+}
+
+SCENARIOS(SCENARIO(test_cut_inside_a_transaction, ON_BOTH | ON_57), SCENARIO(test_socket_goes_quiet, ON_MARIADB),
+          SCENARIO(test_failover_behind_one_address, ON_BOTH), SCENARIO(test_failover_that_loses_transactions, ON_BOTH),
+          SCENARIO(test_unrelated_server_behind_the_address, ON_BOTH | ON_57),
+          SCENARIO(test_failover_among_hosts, ON_BOTH), SCENARIO(test_mysql_restarts, ON_BOTH | ON_57),
+          SCENARIO(test_memory_table_after_a_restart, ON_MARIADB))

@@ -1,0 +1,168 @@
+/* What a sweep takes and leaves, and its pace. */
+#include "tests/scenarios/shop.h"
+
+static void test_placeholders_match_their_printed_form(struct stack *s)
+{
+    sql(s, "CREATE TABLE things (id INT, day DATE, name TEXT)");
+    start(s, "[{table: shop.things, delete: ['id:<id>', 'day:<day>', 'sum:<name|md5>', 'name:<name>:x', 'a*[b]?:<id>', "
+             "all]}]");
+    const char *const *produced = LIST("id:0", "id:-17", "day:2024-02-29", "sum:0123456789abcdef0123456789abcdef",
+                                       "name:any thing*:x", "name::x", "a*[b]?:1", "all");
+    const char *const *foreign = LIST("id:count", "id:1:lock", "id:1x", "id:", "xid:1", "day:today", "sum:0123",
+                                      "name:a:y", "name:a:b:x", "axb!:1", "all:1");
+    keys_fill(s->redis, list_join(produced, foreign));
+    sql(s, "TRUNCATE things");
+    keys_expect_gone(s->redis, produced);
+    settle(s);
+    keys_expect_present(s->redis, foreign);
+    for (const char *const *command = LIST("flushdb", "flushall", "keys"); *command; command++)
+        assert_int_equal(redis_calls(s->redis, *command), 0);
+}
+
+static void test_keys_that_may_be_ours_are_reported(struct stack *s)
+{
+    shop_create(s);
+    start(s, EMAIL_RULE);
+    cache_fill(s, "email:ann@x", "email:odd:name@x");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "email:ann@x");
+    expect_kept(s, "email:odd:name@x");
+    assert_true(status_number(s, "sweeps.keys_left") >= 1);
+    expect_log(s, "error.*sweep: .*email:\\*");
+}
+
+static void test_own_globs_and_off(struct stack *s)
+{
+    shop_create(s);
+    start(s, "- {table: shop.users, delete: 'email:<email>', sweep: 'email:*'}\n"
+             "- {table: shop.users, delete: 'user:<id>', sweep: off}\n");
+    cache_fill(s, "email:odd:name@x", "user:1", "emails");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "email:odd:name@x");
+    expect_kept(s, "user:1", "emails");
+}
+
+static void test_template_that_matches_every_key_needs_its_own_sweep(struct stack *s)
+{
+    shop_create(s);
+    write_settings(s, "[{table: shop.users, delete: '<email>'}]");
+    expect_match(expect_exit(unstale(s, "run"), 2).err, "sweep");
+}
+
+static void test_protect_wins(struct stack *s)
+{
+    shop_create(s);
+    s->redis_settings = text("url: 'redis://%s', protect: ['user:2*', 'user:login:*']", s->redis->address);
+    start(s, "[{table: shop.users, delete: 'user:<id>', sweep: 'user:*'}]");
+    cache_fill(s, "user:1", "user:2", "user:22", "user:count", "user:login:abc");
+    sql(s, "DELETE FROM users");
+    expect_gone(s, "user:1");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "user:count");
+    expect_exit(unstale(s, "sweep"), 0);
+    expect_kept(s, "user:2", "user:22", "user:login:abc");
+}
+
+static void test_a_glob_that_fits_everything_spares_the_mark(struct stack *s)
+{
+    shop_create(s);
+    start(s, "[{table: shop.users, delete: '<email>', sweep: '*'}]");
+    eventually(keys_count(s->redis, "unstale:*") > 0, "there is no mark");
+    cache_fill(s, "anything", "unstale:of-another-instance");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "anything");
+    expect_kept(s, "unstale:of-another-instance");
+}
+
+static void test_sweep_command(struct stack *s)
+{
+    shop_create(s);
+    write_settings(s, USERS_RULE ORDERS_RULE);
+    shop_fill(s);
+    struct result dry = expect_exit(unstale(s, "sweep --dry-run"), 0);
+    expect_match(dry.out, "^user:999$");
+    expect_match(dry.out, "^order:1$");
+    expect_no_match(dry.out, "user:count");
+    keys_expect_present(s->redis, LIST("user:999", "order:1"));
+
+    expect_exit(unstale(s, "sweep --table shop.users"), 0);
+    assert_false(key_exists(s->redis, "user:999"));
+    keys_expect_present(s->redis, LIST("order:1", "user:count"));
+    assert_int_not_equal(unstale(s, "sweep --table shop.usres").status, 0);
+
+    start_again(s);
+    shop_fill(s);
+    expect_exit(unstale(s, "sweep"), 0);
+    expect_all_swept(s);
+}
+
+static void test_repeats_wait_for_the_interval(struct stack *s)
+{
+    s->sweep_interval = "1h";
+    shop_start(s);
+    expect_sweep(s, "TRUNCATE users");
+
+    /* Another pattern is swept at once, which also shows that the repeat has been read. */
+    shop_fill(s);
+    sql(s, "TRUNCATE users; TRUNCATE orders");
+    expect_gone(s, "order:1");
+    sql(s, "INSERT INTO users (id) VALUES (1)");
+    expect_gone(s, "user:1");
+    keys_expect_present(s->redis, LIST("user:999"));
+    assert_true(status_number(s, "sweeps.pending") >= 1);
+
+    /* The sweep is still owed after the checkpoint has passed its cause. */
+    stop(s);
+    s->sweep_interval = "100ms";
+    start(s, USERS_RULE ORDERS_RULE);
+    expect_gone(s, "user:999");
+    expect_kept(s, "user:count");
+}
+
+static void start_slow_sweep(struct stack *s)
+{
+    s->more_settings = "sweep_rate: 500";
+    shop_start(s);
+    keys_fill_range(s->redis, "user:", 1, 20000);
+    cache_fill(s, "order:1", "user:count");
+    sql(s, "TRUNCATE users");
+    eventually(keys_count(s->redis, "user:*") <= 20000, "the sweep has not begun");
+}
+
+static void test_throttled_sweep_holds_up_no_delete_and_survives_a_kill(struct stack *s)
+{
+    start_slow_sweep(s);
+    sql(s, "DELETE FROM orders WHERE id = 1");
+    expect_gone(s, "order:1");
+    assert_true(keys_count(s->redis, "user:*") > 10000);
+
+    crash(s);
+    s->more_settings = "sweep_rate: off";
+    start(s, USERS_RULE ORDERS_RULE);
+    expect_kept(s, "user:count");
+    assert_int_equal(keys_count(s->redis, "user:*"), 1);
+}
+
+/* A restart deals the keys anew, so a cursor from before it would miss some. */
+static void test_redis_restart_starts_the_pass_over(struct stack *s)
+{
+    s->redis = server_start("redis", "--appendonly yes");
+    s->more_settings = "sweep_rate: 4000";
+    shop_start(s);
+    keys_fill_range(s->redis, "user:", 1, 8000);
+    cache_fill(s, "user:count");
+    sql(s, "TRUNCATE users");
+    eventually(keys_count(s->redis, "user:*") < 6000, "the sweep has not begun");
+    server_restart(s->redis);
+    expect_kept(s, "user:count");
+    assert_int_equal(keys_count(s->redis, "user:*"), 1);
+}
+
+SCENARIOS(SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
+          SCENARIO(test_keys_that_may_be_ours_are_reported, ON_MARIADB), SCENARIO(test_own_globs_and_off, ON_MARIADB),
+          SCENARIO(test_template_that_matches_every_key_needs_its_own_sweep, ON_MARIADB),
+          SCENARIO(test_protect_wins, ON_MARIADB),
+          SCENARIO(test_a_glob_that_fits_everything_spares_the_mark, ON_MARIADB),
+          SCENARIO(test_sweep_command, ON_MARIADB), SCENARIO(test_repeats_wait_for_the_interval, ON_MARIADB),
+          SCENARIO(test_throttled_sweep_holds_up_no_delete_and_survives_a_kill, ON_MARIADB),
+          SCENARIO(test_redis_restart_starts_the_pass_over, ON_MARIADB))
