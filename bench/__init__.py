@@ -1,0 +1,1 @@
+"""The benchmarks of unstale. bench.mk shows how to run them."""

@@ -1,0 +1,79 @@
+/*
+ * latency MYSQL_PORT REDIS_PORT COMMITS
+ *
+ * Commits one row of bench.users each millisecond, and prints for each the microseconds from sending COMMIT to
+ * Redis's notice that its key is gone. The clock cannot start when COMMIT returns: the key is often gone by then.
+ */
+#include "bench/bare/link.h"
+
+#include <glib.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { PERIOD_US = 1000, PATIENCE_S = 30 };
+
+struct watch {
+    redisContext *redis;
+    unsigned commits;
+    gint64 *gone_us; /* by id; the watcher's until it is joined */
+};
+
+static gpointer watch_run(gpointer data)
+{
+    struct watch *watch = data;
+    for (unsigned seen = 0; seen < watch->commits;) {
+        redisReply *notice = NULL;
+        if (redisGetReply(watch->redis, (void **)&notice) != REDIS_OK)
+            give_up("a key was not removed", watch->redis->errstr);
+        gint64 now_us = g_get_monotonic_time();
+        guint64 id = g_ascii_strtoull(strrchr(notice->element[2]->str, ':') + 1, NULL, 10);
+        if (id >= 1 && id <= watch->commits && !watch->gone_us[id]) {
+            watch->gone_us[id] = now_us;
+            seen++;
+        }
+        freeReplyObject(notice);
+    }
+    return NULL;
+}
+
+static void watch_prepare(struct watch *watch)
+{
+    for (unsigned id = 1; id <= watch->commits; id++)
+        redisAppendCommand(watch->redis, "SET user:%u cached", id);
+    redisAppendCommand(watch->redis, "CONFIG SET notify-keyspace-events Kg");
+    redisAppendCommand(watch->redis, "PSUBSCRIBE __keyspace@0__:user:*");
+    for (unsigned i = 0; i < watch->commits + 2; i++)
+        link_skip_reply(watch->redis);
+    redisSetTimeout(watch->redis, (struct timeval){.tv_sec = PATIENCE_S});
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 4)
+        give_up("usage", "latency MYSQL_PORT REDIS_PORT COMMITS");
+    MYSQL *mysql = link_mysql(argv[1]);
+    unsigned commits = (unsigned)g_ascii_strtoull(argv[3], NULL, 10);
+    g_autofree gint64 *sent_us = g_new0(gint64, commits + 1);
+    g_autofree gint64 *gone_us = g_new0(gint64, commits + 1);
+    struct watch watch = {link_redis(argv[2]), commits, gone_us};
+    watch_prepare(&watch);
+    GThread *watcher = g_thread_new("watch", watch_run, &watch);
+
+    link_query(mysql, "SET autocommit = 0");
+    gint64 start_us = g_get_monotonic_time();
+    for (unsigned id = 1; id <= commits; id++) {
+        char sql[80];
+        snprintf(sql, sizeof sql, "UPDATE users SET visits = visits + 1 WHERE id = %u", id);
+        link_query(mysql, sql);
+        gint64 early_us = start_us + (gint64)id * PERIOD_US - g_get_monotonic_time();
+        if (early_us > 0)
+            g_usleep((gulong)early_us);
+        sent_us[id] = g_get_monotonic_time();
+        link_query(mysql, "COMMIT");
+    }
+
+    g_thread_join(watcher);
+    for (unsigned id = 1; id <= commits; id++)
+        printf("%" G_GINT64_FORMAT "\n", gone_us[id] - sent_us[id]);
+    return 0;
+}
