@@ -1,0 +1,196 @@
+/* A Redis that answers, but refuses: no work may be lost, and nothing else may be removed. */
+#include "tests/rig/scenario.h"
+#include "tests/rig/topology.h"
+#include "tests/rig/users.h"
+
+#define EVERYTHING "~* &* +@all"
+
+static void set_acl(struct stack *s, const char *rules)
+{
+    redis(s->redis, text("ACL SETUSER sidecar reset on >secret %s", rules));
+}
+
+/* A Redis of this case's own, in which unstale is a user with these rights. */
+static void use_redis(struct stack *s, const char *acl)
+{
+    standalone_start(s, (struct flavour){0}, "");
+    set_acl(s, acl);
+    s->redis_settings = text("url: 'redis://sidecar:secret@%s'", s->redis->address);
+}
+
+static void start_with_two_users(struct stack *s, const char *acl, const char *rules)
+{
+    use_redis(s, acl);
+    users_create(s, 2);
+    start(s, rules);
+    cache_fill(s, "user:1", "user:2");
+}
+
+static void change_and_expect_unsettled(struct stack *s)
+{
+    users_change(s, 1, 1);
+    expect_exit(unstale(s, "wait --timeout 500ms"), 1);
+}
+
+static void expect_repaired(struct stack *s)
+{
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:2");
+}
+
+static void test_loading(struct stack *s)
+{
+    standalone_start(s, (struct flavour){0}, "--key-load-delay 1000 --loading-process-events-interval-bytes 1024");
+    users_create(s, 2);
+    start(s, USER_RULES);
+    keys_fill_range(s->redis, "user:", 1, 2000);
+    await_mark(s, s->redis);
+    redis(s->redis, "SAVE");
+
+    server_stop(s->redis);
+    users_change(s, 1, 1);
+    server_restart(s->redis);
+    expect_repaired(s);
+}
+
+static void test_readonly(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING, USER_RULES);
+    await_mark(s, s->redis);
+    redis(s->redis, "REPLICAOF 127.0.0.1 %d", port_reserve());
+    change_and_expect_unsettled(s);
+    expect_log(s, "READONLY|replica");
+    redis(s->redis, "REPLICAOF NO ONE");
+    expect_repaired(s);
+}
+
+static void test_busy(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING, USER_RULES);
+    await_mark(s, s->redis);
+    redis(s->redis, "CONFIG SET busy-reply-threshold 10");
+    process_start("endless script", LIST("redis-cli", "-s", s->redis->socket, "EVAL", "while true do end", "0"));
+    eventually(redis_try(s->redis, "PING")->type == REDIS_REPLY_ERROR, "Redis does not become busy");
+    change_and_expect_unsettled(s);
+    expect_log(s, "BUSY");
+    redis(s->redis, "SCRIPT KILL");
+    eventually(redis_try(s->redis, "PING")->type == REDIS_REPLY_STATUS, "Redis stays busy");
+    expect_repaired(s);
+}
+
+static void test_full_redis_still_deletes(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING, USER_RULES);
+    redis(s->redis, "CONFIG SET maxmemory 1");
+    eventually(*redis_info(s->redis, "errorstat_OOM"), "no mark is refused");
+    users_change(s, 1, 1);
+    expect_repaired(s);
+}
+
+static void test_full_redis_gets_its_increment_later(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING, "[{table: shop.users, delete: 'user:<id>', incr: 'version:<id>'}]");
+    redis(s->redis, "CONFIG SET maxmemory 1");
+    change_and_expect_unsettled(s);
+    expect_gone(s, "user:1");
+
+    redis(s->redis, "CONFIG SET maxmemory 0");
+    expect_kept(s, "user:2", "version:1");
+}
+
+static void test_forbidden_command(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING " -unlink -del", USER_RULES);
+    change_and_expect_unsettled(s);
+    expect_log(s, "NOPERM");
+    expect_exit(unstale(s, "status"), 1);
+    struct result result = expect_exit(unstale(s, "check"), 1);
+    expect_match(text("%s%s", result.out, result.err), "UNLINK");
+
+    crash(s);
+    start_again(s);
+    set_acl(s, EVERYTHING);
+    expect_repaired(s);
+}
+
+static void test_forbidden_key(struct stack *s)
+{
+    start_with_two_users(s, "~user:* ~unstale:* +@all", "[{table: shop.users, delete: ['user:<id>', 'card:<id>']}]");
+    cache_fill(s, "card:1");
+    change_and_expect_unsettled(s);
+    set_acl(s, EVERYTHING);
+    expect_gone(s, "card:1");
+    expect_repaired(s);
+}
+
+static void test_password_changed(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING, USER_RULES);
+    await_mark(s, s->redis);
+    redis(s->redis, "ACL SETUSER sidecar resetpass >other");
+    redis(s->redis, "CLIENT KILL USER sidecar");
+    change_and_expect_unsettled(s);
+    expect_log(s, "WRONGPASS|password");
+    set_acl(s, EVERYTHING);
+    expect_repaired(s);
+    expect_no_match(process_log(s->sidecar), "secret");
+}
+
+static void expect_deletes_without(struct stack *s, const char *acl, const char *lost_protection)
+{
+    start_with_two_users(s, acl, USER_RULES);
+    users_change(s, 1, 1);
+    expect_repaired(s);
+    struct result result = unstale(s, "check");
+    expect_match(text("%s%s", result.out, result.err), lost_protection);
+}
+
+static void test_info_denied(struct stack *s)
+{
+    expect_deletes_without(s, EVERYTHING " -info", "INFO.*(restart|roll|fail|sweep)");
+}
+
+static void test_scan_denied(struct stack *s)
+{
+    expect_deletes_without(s, EVERYTHING " -scan", "SCAN.*sweep|sweep.*SCAN");
+}
+
+static void test_mark_denied(struct stack *s)
+{
+    expect_deletes_without(s, "~user:* +@all", "(mark|unstale:).*(restart|roll|restor|und[oi])");
+}
+
+static void test_nothing_but_unlink(struct stack *s)
+{
+    expect_deletes_without(s, "~user:* +unlink", "SCAN");
+}
+
+static void test_denied_sweep_stays_owed(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING " -scan", USER_RULES);
+    cache_fill(s, "user:login:abc");
+    sql(s, "TRUNCATE users");
+    expect_log(s, "NOPERM|SCAN");
+    sql(s, "INSERT INTO users (id) VALUES (1)");
+    expect_gone(s, "user:1");
+
+    set_acl(s, EVERYTHING);
+    expect_gone(s, "user:2");
+    expect_kept(s, "user:login:abc");
+}
+
+static void test_smallest_acl_with_every_protection(struct stack *s)
+{
+    use_redis(s, "~user:* ~unstale:* +unlink +scan +get +set +info");
+    users_try_commands(s);
+    assert_int_equal(redis(s->redis, "ACL LOG")->elements, 0);
+}
+
+SCENARIOS(SCENARIO(test_loading, ON_MARIADB), SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),
+          SCENARIO(test_full_redis_still_deletes, ON_MARIADB),
+          SCENARIO(test_full_redis_gets_its_increment_later, ON_MARIADB), SCENARIO(test_forbidden_command, ON_MARIADB),
+          SCENARIO(test_forbidden_key, ON_MARIADB), SCENARIO(test_password_changed, ON_MARIADB),
+          SCENARIO(test_info_denied, ON_MARIADB), SCENARIO(test_scan_denied, ON_MARIADB),
+          SCENARIO(test_mark_denied, ON_MARIADB), SCENARIO(test_nothing_but_unlink, ON_MARIADB),
+          SCENARIO(test_denied_sweep_stays_owed, ON_MARIADB),
+          SCENARIO(test_smallest_acl_with_every_protection, ON_MARIADB))

@@ -1,0 +1,224 @@
+/* The second delete, which counts from when readers can see the change. */
+#include "tests/rig/scenario.h"
+#include "tests/rig/users.h"
+
+#include <string.h>
+
+#define HOLD_SECONDS 5
+
+static void test_default_is_one_second(struct stack *s)
+{
+    s->second_delete = NULL;
+    users_create(s, 2);
+    start(s, USER_RULES);
+    cache_fill(s, "user:2");
+    gint64 changed = g_get_monotonic_time();
+    users_change(s, 1, 1);
+    eventually(redis_calls(s->redis, "unlink") >= 2, "there is no second delete");
+    assert_true(report_time("the second delete came", changed) >= 1);
+    expect_kept(s, "user:2");
+    assert_int_equal(redis_calls(s->redis, "unlink"), 2);
+}
+
+static void test_first_delete_never_waits(struct stack *s)
+{
+    s->second_delete = "1h";
+    users_create(s, 1);
+    start(s, USER_RULES);
+    users_expect_invalidated(s, 1, 1);
+    eventually(status_number(s, "second_deletes_pending") > 0, "no second delete is pending");
+}
+
+static void expect_only_one_rule_repeats(struct stack *s, const char *rules)
+{
+    users_create(s, 1);
+    start(s, rules);
+    cache_fill(s, "once:1", "twice:1");
+    users_change(s, 1, 1);
+    expect_gone(s, "once:1", "twice:1");
+    cache_fill(s, "once:1", "twice:1");
+    expect_gone(s, "twice:1");
+    expect_kept(s, "once:1");
+}
+
+static void test_off_for_one_rule(struct stack *s)
+{
+    s->second_delete = "1500ms";
+    expect_only_one_rule_repeats(s, "[{table: shop.users, delete: 'once:<id>', second_delete: off},"
+                                    " {table: shop.users, delete: 'twice:<id>'}]");
+}
+
+static void test_on_for_one_rule(struct stack *s)
+{
+    s->second_delete = "off";
+    expect_only_one_rule_repeats(s, "[{table: shop.users, delete: 'once:<id>'},"
+                                    " {table: shop.users, delete: 'twice:<id>', second_delete: 1500ms}]");
+}
+
+static void test_survives_a_crash(struct stack *s)
+{
+    s->second_delete = "2s";
+    users_create(s, 2);
+    start(s, USER_RULES);
+    users_expect_invalidated(s, 1, 1);
+    /* Long enough for a checkpoint that wrongly passed the change to be written. */
+    g_usleep(1200000);
+    crash(s);
+    cache_fill(s, "user:1", "user:2");
+    start_again(s);
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:2");
+}
+
+/* Two instances side by side: `s` on the default for user:ID, and the one returned without it for unguarded:ID. */
+static struct stack *start_with_and_without(struct stack *s)
+{
+    struct stack *without = stack_twin(s);
+    without->second_delete = "off";
+    start(without, "[{table: shop.users, delete: 'unguarded:<id>'}]");
+    s->second_delete = NULL;
+    start(s, USER_RULES);
+    cache_fill(s, "user:1", "unguarded:1", "user:2");
+    return without;
+}
+
+/* After the first deletes, a reader keeps caching the old row for as long as `server` returns it. */
+static void expect_only_the_second_delete_helps(struct stack *s, struct stack *without, struct server *server)
+{
+    expect_gone(s, "user:1", "unguarded:1");
+    int stale_reads = 0;
+    for (; strcmp(database_sql(server, "SELECT version FROM shop.users WHERE id = 1"), "0") == 0; stale_reads++) {
+        cache_fill(s, "user:1", "unguarded:1");
+        g_usleep(50000);
+    }
+    assert_true(stale_reads > 0);
+    gint64 visible = g_get_monotonic_time();
+    expect_gone(s, "user:1");
+    report_time("once the change was visible, the stale key was gone", visible);
+    expect_kept(s, "user:2");
+    expect_kept(without, "unguarded:1");
+}
+
+static void *change_user(void *session)
+{
+    return GINT_TO_POINTER(mysql_query(session, "UPDATE shop.users SET version = 1 WHERE id = 1"));
+}
+
+static void test_commit_held_by_semi_sync(struct stack *s)
+{
+    users_create(s, 2);
+    s->mysql->spoiled = true;
+    if (!server_is(s->mysql, "mariadb"))
+        sql(s, "INSTALL PLUGIN rpl_semi_sync_master SONAME 'semisync_master.so'");
+    struct stack *without = start_with_and_without(s);
+
+    /* No replica acknowledges, so the commit is sent at once and stays invisible until the timeout. */
+    sql(s,
+        "SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC, GLOBAL rpl_semi_sync_master_timeout = %d;"
+        "SET GLOBAL rpl_semi_sync_master_enabled = ON",
+        HOLD_SECONDS * 1000);
+    MYSQL *session = session_open(s->mysql);
+    GThread *writer = g_thread_new("writer", change_user, session);
+    expect_only_the_second_delete_helps(s, without, s->mysql);
+    assert_null(g_thread_join(writer));
+    mysql_close(session);
+}
+
+static struct server *add_replica(struct stack *s)
+{
+    struct server *replica = server_start(s->mysql->kind, s->mysql->options);
+    database_follow(replica, s->mysql, 0);
+    database_catch_up(replica, s->mysql);
+    s->mysql_settings =
+        text("host: 127.0.0.1, port: %d, " MYSQL_LOGIN ", replicas: ['%s']", s->mysql->port, replica->address);
+    return replica;
+}
+
+static void test_replica_behind(struct stack *s)
+{
+    users_create(s, 2);
+    struct server *replica = add_replica(s);
+    database_unfollow(replica);
+    database_follow(replica, s->mysql, HOLD_SECONDS);
+    struct stack *without = start_with_and_without(s);
+    users_change(s, 1, 1);
+    expect_only_the_second_delete_helps(s, without, replica);
+}
+
+static void test_unreachable_replica_delays_nothing_else(struct stack *s)
+{
+    users_create(s, 2);
+    struct server *replica = add_replica(s);
+    start(s, USER_RULES);
+    cache_fill(s, "user:2");
+    database_sql(replica, "STOP SLAVE");
+    server_freeze(replica);
+
+    users_expect_invalidated(s, 1, 1);
+    eventually(redis_calls(s->redis, "unlink") >= 2, "the second delete for the source waits for the replica");
+    eventually(matches(status_text(s, "servers"), "false"), "status does not report the replica");
+    expect_log(s, replica->address);
+
+    /* The debt to the replica outlives a crash. */
+    crash(s);
+    server_thaw(replica);
+    start_again(s);
+    expect_exit(unstale(s, "wait --timeout 500ms"), 1);
+    cache_fill(s, "user:1");
+    database_sql(replica, "START SLAVE");
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:2");
+}
+
+static void test_stopped_replica_costs_bounded_memory(struct stack *s)
+{
+    users_create(s, 1);
+    struct server *replica = add_replica(s);
+    users_start_for_flood(s);
+    database_sql(replica, "STOP SLAVE");
+    const char *first = users_flood_key(1), *last = users_flood_key(FLOOD_ROWS);
+    cache_fill(s, first, last, users_flood_key(FLOOD_ROWS + 1));
+    users_flood(s);
+    expect_gone(s, first, last);
+    eventually(status_number(s, "servers.1.behind_seconds") >= 1, "status does not report the replica");
+
+    cache_fill(s, first, last);
+    database_sql(replica, "START SLAVE");
+    expect_gone(s, first, last);
+    expect_kept(s, users_flood_key(FLOOD_ROWS + 1));
+    users_expect_flood_not_in_memory(s);
+}
+
+static void test_sweep_follows_the_replica_too(struct stack *s)
+{
+    users_create(s, 1);
+    struct server *replica = add_replica(s);
+    start(s, USER_RULES);
+    database_sql(replica, "STOP SLAVE");
+    cache_fill(s, "user:1", "user:login:abc");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "user:1");
+    expect_exit(unstale(s, "wait --timeout 500ms"), 1);
+
+    cache_fill(s, "user:1");
+    database_sql(replica, "START SLAVE");
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:login:abc");
+}
+
+static void test_check_recommends_gtids_only_without_them(struct stack *s)
+{
+    users_create(s, 1);
+    write_settings(s, USER_RULES);
+    struct result result = expect_exit(unstale(s, "check"), 0);
+    assert_int_equal(matches(text("%s%s", result.out, result.err), "gtid.mode"), server_is(s->mysql, "mysql-8.0"));
+}
+
+SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_delete_never_waits, ON_MARIADB),
+          SCENARIO(test_off_for_one_rule, ON_MARIADB), SCENARIO(test_on_for_one_rule, ON_MARIADB),
+          SCENARIO(test_survives_a_crash, ON_MARIADB), SCENARIO(test_replica_behind, ON_BOTH),
+          SCENARIO(test_unreachable_replica_delays_nothing_else, ON_MARIADB),
+          SCENARIO(test_stopped_replica_costs_bounded_memory, ON_MARIADB),
+          SCENARIO(test_sweep_follows_the_replica_too, ON_MARIADB),
+          SCENARIO(test_check_recommends_gtids_only_without_them, ON_80 | ON_84),
+          SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80))

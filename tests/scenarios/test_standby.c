@@ -1,0 +1,211 @@
+/* Instances of one ha_group. `s` starts as the active one. */
+#include "tests/rig/scenario.h"
+#include "tests/rig/topology.h"
+#include "tests/rig/users.h"
+
+#include <string.h>
+
+static void await_role(struct stack *s, const char *role)
+{
+    eventually(strcmp(status_text(s, "role"), role) == 0, "the role is %s, not %s", status_text(s, "role"), role);
+}
+
+static struct stack *start_standby(const struct stack *s, const char *rules)
+{
+    struct stack *standby = stack_twin(s);
+    start(standby, rules);
+    await_role(standby, "standby");
+    return standby;
+}
+
+static void start_active(struct stack *s, const char *rules)
+{
+    s->more_settings = text("ha_group: shop\n%s", s->more_settings ? s->more_settings : "");
+    users_create(s, 3);
+    start(s, rules);
+    await_role(s, "active");
+    eventually(keys_count(s->redis, "unstale:*mark*") > 0, "no mark is written");
+}
+
+static struct stack *start_pair(struct stack *s)
+{
+    start_active(s, USER_RULES);
+    return start_standby(s, USER_RULES);
+}
+
+static const char *lock_name(struct stack *s)
+{
+    const redisReply *keys = redis(s->redis, "KEYS unstale:*lock*");
+    assert_int_equal(keys->elements, 1);
+    return keys->element[0]->str;
+}
+
+static void test_holder_keeps_the_lock(struct stack *s)
+{
+    struct stack *standby = start_pair(s);
+    const char *lock = lock_name(s), *owner = redis(s->redis, "GET %s", lock)->str;
+    long long ttl_ms = redis(s->redis, "PTTL %s", lock)->integer;
+    assert_in_range(ttl_ms, 1, 5000);
+
+    gint64 after_expiry = g_get_monotonic_time() + (ttl_ms + 500) * 1000;
+    while (g_get_monotonic_time() < after_expiry) {
+        users_expect_invalidated(s, 1, 1);
+        assert_string_equal(status_text(standby, "role"), "standby");
+        g_usleep(100000);
+    }
+    assert_string_equal(redis(s->redis, "GET %s", lock)->str, owner);
+    assert_int_equal(status_number(standby, "rules.0.keys"), 0);
+    expect_exit(unstale(standby, "status"), 0);
+}
+
+static void test_takeover_after_a_crash(struct stack *s)
+{
+    struct stack *standby = start_pair(s);
+    cache_fill(s, "user:1", "user:3");
+    crash(s);
+    gint64 crashed = g_get_monotonic_time();
+    users_change(s, 1, 1);
+    expect_gone(s, "user:1");
+    report_time("the standby took over from a crash", crashed);
+    expect_log(standby, "\\bactive\\b");
+
+    /* The old holder comes back as the standby, and can take over in its turn. */
+    start_again(s);
+    await_role(s, "standby");
+    users_expect_invalidated(standby, 2, 2);
+    expect_kept(standby, "user:3");
+    stop(standby);
+    users_expect_invalidated(s, 1, 1);
+    expect_kept(s, "user:3");
+}
+
+static void test_takeover_after_a_clean_stop(struct stack *s)
+{
+    struct stack *standby = start_pair(s);
+    const char *lock = lock_name(s), *owner = redis(s->redis, "GET %s", lock)->str;
+    cache_fill(s, "user:1", "user:3");
+    stop(s);
+    gint64 stopped = g_get_monotonic_time();
+    assert_true(g_strcmp0(redis(s->redis, "GET %s", lock)->str, owner) != 0);
+    users_change(s, 1, 1);
+    expect_gone(s, "user:1");
+    report_time("the standby took over from a clean stop", stopped);
+    expect_kept(standby, "user:3");
+}
+
+static void test_new_instance_resumes_for_a_dead_group(struct stack *s)
+{
+    start_active(s, USER_RULES);
+    cache_fill(s, "user:1", "user:3");
+    stop(s);
+    users_change(s, 1, 1);
+
+    struct stack *successor = stack_twin(s);
+    start(successor, USER_RULES);
+    expect_gone(s, "user:1");
+    expect_kept(successor, "user:3");
+}
+
+static void test_pending_second_delete_is_taken_over(struct stack *s)
+{
+    s->second_delete = "2s";
+    struct stack *standby = start_pair(s);
+    users_expect_invalidated(s, 1, 1);
+    /* Long enough for a mark that wrongly passed the change to be written. */
+    g_usleep(1200000);
+    crash(s);
+    cache_fill(s, "user:1", "user:3");
+    expect_gone(s, "user:1");
+    expect_kept(standby, "user:3");
+}
+
+static void test_unfinished_sweep_is_taken_over(struct stack *s)
+{
+    s->more_settings = "sweep_rate: 1000\n";
+    start_active(s, USER_RULES);
+    s->more_settings = "ha_group: shop\n";
+    struct stack *standby = start_standby(s, USER_RULES);
+    keys_fill_range(s->redis, "user:", 1, 10000);
+    cache_fill(s, "user:login:abc");
+
+    sql(s, "TRUNCATE users");
+    eventually(keys_count(s->redis, "user:[0-9]*") < 7900, "the sweep does not get on");
+    crash(s);
+    assert_true(keys_count(s->redis, "user:[0-9]*") > 0);
+    eventually(keys_count(s->redis, "user:[0-9]*") == 0, "the sweep is not finished");
+    expect_kept(standby, "user:login:abc");
+}
+
+static void test_old_holder_cannot_touch_the_new_lock(struct stack *s)
+{
+    struct stack *standby = start_pair(s);
+    process_signal(s->sidecar, SIGSTOP);
+    await_role(standby, "active");
+    const char *lock = lock_name(s), *owner = redis(s->redis, "GET %s", lock)->str;
+
+    process_signal(s->sidecar, SIGCONT);
+    await_role(s, "standby");
+    stop(s);
+    assert_string_equal(redis(s->redis, "GET %s", lock)->str, owner);
+    cache_fill(s, "user:3");
+    users_expect_invalidated(standby, 1, 1);
+    expect_kept(standby, "user:3");
+}
+
+static void test_holder_works_on_without_the_lock_server(struct stack *s)
+{
+    struct server *pages = server_start("redis", NULL);
+    struct proxy *link = stack_proxy_redis(s);
+    s->more_settings = text("targets: {pages: {url: 'redis://%s'}}\n", pages->address);
+    start_active(s, "[{table: shop.users, target: [redis, pages], delete: 'user:<id>'}]");
+    const char *lock = lock_name(s);
+    cache_fill(s, "user:1", "user:3");
+    keys_fill(pages, LIST("user:1"));
+
+    proxy_cut(link);
+    expect_gone(s, lock);
+    users_change(s, 1, 1);
+    keys_expect_gone(pages, LIST("user:1"));
+    assert_string_equal(status_text(s, "role"), "active");
+
+    proxy_resume(link);
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:3");
+    eventually(key_exists(s->redis, lock), "the lock is not taken again");
+}
+
+static void test_groups_are_independent(struct stack *s)
+{
+    struct stack *other = stack_twin(s);
+    start_active(s, USER_RULES);
+    other->more_settings = "ha_group: reports\n";
+    start(other, "[{table: shop.users, delete: 'report:<id>'}]");
+    await_role(other, "active");
+    cache_fill(s, "user:1", "report:1", "report:2");
+    users_change(s, 1, 1);
+    expect_gone(s, "user:1", "report:1");
+    expect_kept(other, "report:2");
+}
+
+static void test_takeover_on_a_cluster(struct stack *s)
+{
+    struct cluster cluster = cluster_start(s, (struct flavour){0});
+    struct stack *standby = start_pair(s);
+    for (int i = 0; i < CLUSTER_SHARDS; i++)
+        eventually(keys_count(cluster.shards[i], "unstale:*mark*") > 0, "a shard has no mark");
+    keys_fill(s->redis, users_keys(1, 40));
+    stop(s);
+    sql(s, "INSERT INTO users (id) SELECT seq FROM seq_21_to_40");
+    keys_expect_gone(s->redis, users_keys(21, 40));
+    settle(standby);
+    keys_expect_present(s->redis, users_keys(1, 20));
+}
+
+SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeover_after_a_crash, ON_BOTH),
+          SCENARIO(test_takeover_after_a_clean_stop, ON_MARIADB),
+          SCENARIO(test_new_instance_resumes_for_a_dead_group, ON_MARIADB),
+          SCENARIO(test_pending_second_delete_is_taken_over, ON_MARIADB),
+          SCENARIO(test_unfinished_sweep_is_taken_over, ON_MARIADB),
+          SCENARIO(test_old_holder_cannot_touch_the_new_lock, ON_MARIADB),
+          SCENARIO(test_holder_works_on_without_the_lock_server, ON_MARIADB),
+          SCENARIO(test_groups_are_independent, ON_MARIADB), SCENARIO(test_takeover_on_a_cluster, ON_MARIADB))
