@@ -1,0 +1,89 @@
+#include "cdc/binlog/file.h"
+
+#include "base/text.h"
+#include "cdc/binlog/event.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { READ_BYTES = 256 << 10 };
+
+struct binlog_file {
+    char *path;
+    int fd;
+    GString *window;
+    size_t consumed; /* of the window */
+    uint64_t offset; /* of the next event */
+};
+
+/* Reads until the window holds `size` bytes or the file ends, so that a false size costs no more than the file. */
+static bool window_fill(struct binlog_file *file, size_t size, struct bytes *left, GError **error)
+{
+    for (ssize_t got = 1; got && file->window->len - file->consumed < size;) {
+        g_string_erase(file->window, 0, (gssize)file->consumed);
+        file->consumed = 0;
+        got = read(file->fd, text_grow(file->window, READ_BYTES), READ_BYTES);
+        if (got < 0)
+            return fail(error, ERROR_FAILED, "cannot read %s: %s", file->path, g_strerror(errno));
+        file->window->len -= READ_BYTES - (size_t)got;
+    }
+    *left = text_from(file->window, file->consumed);
+    return true;
+}
+
+static bool magic_check(struct binlog_file *file, GError **error)
+{
+    struct bytes start = {0};
+    if (file->fd < 0)
+        return fail(error, ERROR_FAILED, "cannot read %s: %s", file->path, g_strerror(errno));
+    if (!window_fill(file, FIRST_EVENT_OFFSET + EVENT_HEADER_BYTES, &start, error))
+        return false;
+    if (bytes_start_with(start, bytes_of_string("\375bin")))
+        return fail(error, ERROR_FAILED, "%s is encrypted (offset 0); replay it from the server with --from-position",
+                    file->path);
+    if (!bytes_start_with(start, bytes_of_string("\376bin")) || (start.size > 8 && start.data[8] != LOG_FORMAT))
+        return fail(error, ERROR_FAILED, "%s is not a binlog: it lacks the signature at offset 0", file->path);
+    file->offset = file->consumed = FIRST_EVENT_OFFSET;
+    return true;
+}
+
+struct binlog_file *binlog_file_open(const char *path, GError **error)
+{
+    struct binlog_file *file = g_new(struct binlog_file, 1);
+    *file = (struct binlog_file){.path = g_strdup(path), .window = g_string_new(NULL)};
+    file->fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (magic_check(file, error))
+        return file;
+    binlog_file_close(file);
+    return NULL;
+}
+
+void binlog_file_close(struct binlog_file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    g_string_free(file->window, TRUE);
+    g_free(file->path);
+    g_free(file);
+}
+
+bool binlog_file_next(struct binlog_file *file, struct bytes *raw, GError **error)
+{
+    if (!window_fill(file, EVENT_HEADER_BYTES, raw, error))
+        return false;
+    if (raw->size == 0)
+        return true;
+    struct cursor header = cursor_over(*raw);
+    cursor_take(&header, 9);
+    size_t size = cursor_le(&header, 4);
+    if (!header.bad && (size < EVENT_HEADER_BYTES || size > MAX_EVENT_BYTES))
+        return fail(error, ERROR_FAILED, "%s is damaged: no event starts at offset %lu", file->path, file->offset);
+    if (!window_fill(file, size, raw, error))
+        return false;
+    if (header.bad || raw->size < size)
+        return fail(error, ERROR_FAILED, "%s is truncated inside the event at offset %lu", file->path, file->offset);
+    raw->size = size;
+    file->consumed += size;
+    file->offset += size;
+    return true;
+}

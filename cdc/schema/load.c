@@ -1,0 +1,197 @@
+#include "cdc/schema/load.h"
+
+enum { TABLES_PER_QUERY = 500 };
+
+/* Tables of one database, read together. */
+struct group {
+    struct connection *connection;
+    const struct catalog *catalog;
+    char *quoted_db;
+    GString *quoted_names;
+    GHashTable *tables; /* the new ones, by key */
+};
+
+static void kind_read(struct table *table, const char *kind)
+{
+    table->view = strstr(kind, "VIEW");
+    table->versioned = g_str_equal(kind, "SYSTEM VERSIONED");
+}
+
+GPtrArray *tables_list(struct server *server, GError **error)
+{
+    g_autoptr(Result) rows =
+        connection_query(server->connection, error,
+                         "SELECT TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE FROM information_schema.TABLES "
+                         "WHERE TABLE_SCHEMA NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys')");
+    GPtrArray *tables = rows ? g_ptr_array_new_with_free_func(table_unref) : NULL;
+    while (rows && result_next(rows)) {
+        struct table *table = table_new(result_text(rows, 0), result_text(rows, 1));
+        kind_read(table, result_text(rows, 2));
+        g_ptr_array_add(tables, table);
+    }
+    return tables;
+}
+
+/* Each row starts with its table's database and name, which the server may have matched in another letter case. */
+static struct result *group_query(const struct group *group, const char *columns, const char *view,
+                                  const char *db_column, const char *rest, GError **error)
+{
+    return connection_query(group->connection, error,
+                            "SELECT %s, TABLE_NAME, %s FROM information_schema.%s WHERE %s = %s AND TABLE_NAME IN (%s) %s",
+                            db_column, columns, view, db_column, group->quoted_db, group->quoted_names->str, rest);
+}
+
+static struct table *group_next(const struct group *group, struct result *rows)
+{
+    while (rows && result_next(rows)) {
+        g_autofree char *key = catalog_key(group->catalog, result_text(rows, 0), result_text(rows, 1));
+        struct table *table = g_hash_table_lookup(group->tables, key);
+        if (table)
+            return table;
+    }
+    return NULL;
+}
+
+static bool columns_load(const struct group *group, GError **error)
+{
+    g_autoptr(Result) kinds = group_query(group, "TABLE_TYPE", "TABLES", "TABLE_SCHEMA", "", error);
+    for (struct table *table; (table = group_next(group, kinds));) {
+        kind_read(table, result_text(kinds, 2));
+        table->dropped = false;
+    }
+    g_autoptr(Result) rows =
+        kinds ? group_query(group, "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION",
+                            "COLUMNS", "TABLE_SCHEMA", "", error)
+              : NULL;
+    for (struct table *table; (table = group_next(group, rows));) {
+        /* By position, since a generated primary key or a column grant can leave holes. */
+        guint position = (guint)CLAMP(result_number(rows, 2), 1, MAX_COLUMNS);
+        const char *charset = result_text(rows, 5), *expression = result_text(rows, 6);
+        g_autofree char *type = g_utf8_make_valid(result_text(rows, 4), -1);
+        g_array_set_size(table->columns, MAX(table->columns->len, position));
+        g_array_index(table->columns, struct column_spec, position - 1) = (struct column_spec){
+            g_intern_string(result_text(rows, 3)), g_intern_string(type), charset[0] ? g_intern_string(charset) : NULL,
+            expression[0], g_str_equal(expression, "ROW END")};
+    }
+    return rows;
+}
+
+static enum reaction reaction_parse(const char *rule)
+{
+    return g_str_equal(rule, "CASCADE") ? REACTION_CASCADE : g_str_has_prefix(rule, "SET") ? REACTION_SET_NULL : REACTION_NONE;
+}
+
+static bool foreign_keys_load(const struct group *group, GError **error)
+{
+    g_autoptr(Result) rules = group_query(group, "CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE", "REFERENTIAL_CONSTRAINTS",
+                                          "CONSTRAINT_SCHEMA", "", error);
+    g_autoptr(GHashTable) reactions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    while (group_next(group, rules)) {
+        const int pair[] = {reaction_parse(result_text(rules, 3)), reaction_parse(result_text(rules, 4))};
+        g_hash_table_insert(reactions, g_strjoin("\1", result_text(rules, 1), result_text(rules, 2), NULL),
+                            g_memdup2(pair, sizeof pair));
+    }
+    g_autoptr(Result) rows =
+        rules ? group_query(group,
+                            "CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME, REFERENCED_TABLE_SCHEMA, "
+                            "REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME",
+                            "KEY_COLUMN_USAGE", "TABLE_SCHEMA",
+                            "AND REFERENCED_TABLE_NAME IS NOT NULL ORDER BY BINARY TABLE_NAME, 3, 4", error)
+              : NULL;
+    struct foreign_key *key = NULL;
+    for (struct table *table; (table = group_next(group, rows));) {
+        g_autofree char *name = g_strjoin("\1", result_text(rows, 1), result_text(rows, 2), NULL);
+        const int *pair = g_hash_table_lookup(reactions, name); /* MariaDB hides it from a user with only SELECT */
+        if (pair && pair[0] == REACTION_NONE && pair[1] == REACTION_NONE)
+            continue;
+        if (!key || result_number(rows, 3) == 1) {
+            key = table_add_foreign_key(table, result_text(rows, 5), result_text(rows, 6));
+            key->on_delete = pair ? pair[0] : REACTION_CASCADE;
+            key->on_update = pair ? pair[1] : REACTION_CASCADE;
+        }
+        g_ptr_array_add(key->columns, (char *)g_intern_string(result_text(rows, 4)));
+        g_ptr_array_add(key->parent_columns, (char *)g_intern_string(result_text(rows, 7)));
+    }
+    return rows;
+}
+
+/* Reads the tables from *next on that share a database, and appends the new definitions to `loaded`. */
+static bool group_load(const struct catalog *catalog, struct server *server, const GPtrArray *wanted, guint *next,
+                       GPtrArray *loaded, GError **error)
+{
+    const char *db = ((struct table *)wanted->pdata[*next])->db;
+    g_autofree char *quoted_db = connection_quote(server->connection, db);
+    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GHashTable) tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (; *next < wanted->len && g_hash_table_size(tables) < TABLES_PER_QUERY; (*next)++) {
+        const struct table *old = wanted->pdata[*next];
+        if (!g_str_equal(old->db, db))
+            break;
+        struct table *table = table_new(db, old->name);
+        g_autofree char *quoted = connection_quote(server->connection, old->name);
+        table->dropped = true;
+        table->stale = old->stale;
+        g_string_append_printf(names, "%s%s", names->len ? "," : "", quoted);
+        g_hash_table_insert(tables, catalog_key(catalog, db, old->name), table);
+        g_ptr_array_add(loaded, table);
+    }
+    struct group group = {server->connection, catalog, quoted_db, names, tables};
+    return columns_load(&group, error) && foreign_keys_load(&group, error);
+}
+
+/* The parents that the catalog lacks. */
+static GPtrArray *parents_list(const struct catalog *catalog, const GPtrArray *tables)
+{
+    GPtrArray *parents = g_ptr_array_new_with_free_func(table_unref);
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < tables->len; i++) {
+        const GPtrArray *keys = ((struct table *)tables->pdata[i])->foreign_keys;
+        for (guint j = 0; j < keys->len; j++) {
+            const struct foreign_key *key = keys->pdata[j];
+            if (!catalog_find(catalog, key->parent_db, key->parent_name) &&
+                g_hash_table_add(seen, catalog_key(catalog, key->parent_db, key->parent_name)))
+                g_ptr_array_add(parents, table_new(key->parent_db, key->parent_name));
+        }
+    }
+    return parents;
+}
+
+bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrArray *tables, GError **error)
+{
+    if (tables->len == 0) {
+        catalog_seal(catalog);
+        return true;
+    }
+    g_autoptr(GPtrArray) loaded = g_ptr_array_new_with_free_func(table_unref);
+    for (guint next = 0; next < tables->len;)
+        if (!group_load(catalog, server, tables, &next, loaded, error))
+            return false;
+    g_autoptr(Position) head = server_head(server, error);
+    if (!head)
+        return false;
+    for (guint i = 0; i < loaded->len; i++) {
+        struct table *table = loaded->pdata[i];
+        const struct table *older = catalog_find(catalog, table->db, table->name);
+        if (older)
+            table_inherit(table, older);
+        table->since = position_ref(head);
+        catalog_put(catalog, table_ref(table));
+    }
+    g_autoptr(GPtrArray) parents = parents_list(catalog, loaded);
+    return catalog_reload(catalog, server, parents, error);
+}
+
+struct catalog *catalog_load(struct server *server, struct table_filter filter, GError **error)
+{
+    g_autoptr(GPtrArray) all = tables_list(server, error), wanted = g_ptr_array_new();
+    g_autoptr(Position) head = !all ? NULL : server_head(server, error);
+    if (!head)
+        return NULL;
+    for (guint i = 0; i < all->len; i++) {
+        const struct table *table = all->pdata[i];
+        if (filter.accepts(filter.data, table->db, table->name, server->fold_case))
+            g_ptr_array_add(wanted, all->pdata[i]);
+    }
+    g_autoptr(Catalog) catalog = catalog_new(server->fold_case, server->time_zone, head);
+    return catalog_reload(catalog, server, wanted, error) ? g_steal_pointer(&catalog) : NULL;
+}

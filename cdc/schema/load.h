@@ -1,0 +1,18 @@
+#pragma once
+
+/* Reads tables from information_schema into a catalog. */
+
+#include "cdc/schema/catalog.h"
+#include "cdc/source/server.h"
+
+struct table_filter {
+    bool (*accepts)(const void *data, const char *db, const char *name, bool fold_case);
+    const void *data;
+};
+
+/* Every table that we may see, as struct table with only its name and kind. */
+GPtrArray *tables_list(struct server *server, GError **error);
+/* The tables that the filter accepts, and those that cascade into them. */
+struct catalog *catalog_load(struct server *server, struct table_filter filter, GError **error);
+/* Reads these struct table again, or notes that they are gone, in a catalog that is not yet shared. */
+bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrArray *tables, GError **error);

@@ -1,0 +1,265 @@
+#include "cdc/schema/table.h"
+
+#include "cdc/value/temporal.h"
+
+static void foreign_key_free(void *pointer)
+{
+    struct foreign_key *key = pointer;
+    g_free(key->parent_db);
+    g_free(key->parent_name);
+    g_ptr_array_unref(key->columns);
+    g_ptr_array_unref(key->parent_columns);
+    g_free(key);
+}
+
+struct table *table_new(const char *db, const char *name)
+{
+    struct table *table = g_atomic_rc_box_new0(struct table);
+    table->db = g_strdup(db);
+    table->name = g_strdup(name);
+    table->columns = g_array_new(FALSE, TRUE, sizeof(struct column_spec));
+    table->former = g_array_new(FALSE, TRUE, sizeof(struct column_spec));
+    table->foreign_keys = g_ptr_array_new_with_free_func(foreign_key_free);
+    return table;
+}
+
+struct table *table_copy(const struct table *table)
+{
+    struct table *copy = g_atomic_rc_box_dup(sizeof *table, (void *)table);
+    copy->db = g_strdup(table->db);
+    copy->name = g_strdup(table->name);
+    g_array_ref(copy->columns);
+    g_array_ref(copy->former);
+    g_ptr_array_ref(copy->foreign_keys);
+    position_ref(copy->since);
+    return copy;
+}
+
+static void table_clear(void *pointer)
+{
+    struct table *table = pointer;
+    g_free(table->db);
+    g_free(table->name);
+    g_array_unref(table->columns);
+    g_array_unref(table->former);
+    g_ptr_array_unref(table->foreign_keys);
+    position_unref(table->since);
+}
+
+struct table *table_ref(const struct table *table)
+{
+    return table ? g_atomic_rc_box_acquire((void *)table) : NULL;
+}
+
+void table_unref(void *table)
+{
+    if (table)
+        g_atomic_rc_box_release_full(table, table_clear);
+}
+
+struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name)
+{
+    struct foreign_key *key = g_new(struct foreign_key, 1);
+    *key = (struct foreign_key){g_strdup(parent_db), g_strdup(parent_name), g_ptr_array_new(), g_ptr_array_new(), 0, 0};
+    g_ptr_array_add(table->foreign_keys, key);
+    return key;
+}
+
+static const struct column_spec *spec_find(const GArray *specs, const char *name)
+{
+    for (guint i = 0; i < specs->len; i++) {
+        const struct column_spec *spec = &g_array_index(specs, struct column_spec, i);
+        if (spec->name && column_name_equal(spec->name, name))
+            return spec;
+    }
+    return NULL;
+}
+
+const struct column_spec *table_find(const struct table *table, const char *name, bool ever)
+{
+    const struct column_spec *spec = table->dropped && !ever ? NULL : spec_find(table->columns, name);
+    return spec || !ever ? spec : spec_find(table->former, name);
+}
+
+void table_inherit(struct table *table, const struct table *older)
+{
+    const GArray *lists[] = {older->columns, older->former};
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
+        for (guint i = 0; i < lists[list]->len; i++) {
+            const struct column_spec *spec = &g_array_index(lists[list], struct column_spec, i);
+            if (spec->name && !table_find(table, spec->name, true))
+                g_array_append_vals(table->former, spec, 1);
+        }
+    }
+}
+
+static struct column spec_parse(const struct column_spec *spec)
+{
+    struct column column = {0};
+    if (spec->name)
+        column_parse(&column, spec->name, spec->type, spec->charset);
+    column.generated = spec->generated;
+    return column;
+}
+
+static bool spec_fits(const struct column_spec *spec, const struct column *logged)
+{
+    struct column declared = spec_parse(spec);
+    column_clear(&declared);
+    return column_fits(logged, &declared);
+}
+
+static void spec_apply(const struct column_spec *spec, struct layout *layout, size_t index)
+{
+    struct column declared = spec_parse(spec), *column = &layout->columns[index];
+    if (!layout->named) {
+        column_clear(column);
+        column->name = declared.name;
+        column->is_unsigned = declared.is_unsigned;
+        column->charset = declared.type ? declared.charset : NULL;
+        column->labels = g_steal_pointer(&declared.labels);
+    }
+    column->form = declared.form;
+    column->zerofill = declared.zerofill;
+    column->generated = declared.generated;
+    bool old = column->type == TYPE_OLD_TIME || column->type == TYPE_OLD_DATETIME || column->type == TYPE_OLD_TIMESTAMP;
+    if (declared.type && (old || column->type == TYPE_FLOAT || column->type == TYPE_DOUBLE))
+        column->scale = declared.scale;
+    if (old)
+        layout->strides[index].size = (uint16_t)temporal_size(column->type, column->scale);
+    if (column->type == TYPE_YEAR)
+        column->precision = declared.precision;
+    if (spec->row_end)
+        layout->row_end = (int)index;
+    column_clear(&declared);
+}
+
+bool table_describe(const struct table *table, struct layout *layout)
+{
+    size_t count = table->columns->len;
+    bool fits = count && count <= layout->count;
+    for (size_t i = 0; fits && i < layout->count; i++) {
+        /* MariaDB logs hidden columns last: a versioned table's two times, and a hash for each long UNIQUE. */
+        uint8_t type = layout->columns[i].type;
+        fits = i < count ? spec_fits(&g_array_index(table->columns, struct column_spec, i), &layout->columns[i])
+                         : type == TYPE_LONGLONG || (table->versioned && type == TYPE_TIMESTAMP);
+    }
+    if (!fits)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        spec_apply(&g_array_index(table->columns, struct column_spec, i), layout, i);
+    if (table->versioned && layout->row_end < 0 && count + 2 <= layout->count)
+        layout->row_end = (int)count + 1;
+    layout->named = true;
+    layout->guessed = false;
+    return true;
+}
+
+void table_decorate(const struct table *table, struct layout *layout)
+{
+    bool whole = true;
+    for (size_t i = 0; i < layout->count; i++) {
+        const struct column_spec *spec = table_find(table, layout->columns[i].name, true);
+        if (spec && spec_fits(spec, &layout->columns[i]))
+            spec_apply(spec, layout, i);
+        else
+            whole = false;
+    }
+    if (table->versioned && layout->row_end < 0)
+        layout->row_end = layout_find(layout, "row_end");
+    layout->guessed &= !whole;
+}
+
+static json_t *specs_to_json(const GArray *specs)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < specs->len; i++) {
+        const struct column_spec *spec = &g_array_index(specs, struct column_spec, i);
+        const char *role = spec->row_end ? "row_end" : spec->generated ? "generated" : NULL;
+        json_array_append_new(list, json_pack("[s?s?s?s*]", spec->name, spec->type, spec->charset, role));
+    }
+    return list;
+}
+
+static json_t *names_to_json(const GPtrArray *names)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < names->len; i++)
+        json_array_append_new(list, json_string(names->pdata[i]));
+    return list;
+}
+
+json_t *table_to_json(const struct table *table)
+{
+    json_t *keys = json_array();
+    for (guint i = 0; i < table->foreign_keys->len; i++) {
+        const struct foreign_key *key = table->foreign_keys->pdata[i];
+        json_array_append_new(keys, json_pack("{ss ss so so si si}", "db", key->parent_db, "table", key->parent_name,
+                                              "columns", names_to_json(key->columns), "references",
+                                              names_to_json(key->parent_columns), "on_delete", key->on_delete,
+                                              "on_update", key->on_update));
+    }
+    return json_pack("{ss ss so so so sb sb sb sb}", "db", table->db, "table", table->name, "columns",
+                     specs_to_json(table->columns), "former", specs_to_json(table->former), "foreign_keys", keys, "view",
+                     table->view, "versioned", table->versioned, "stale", table->stale, "dropped", table->dropped);
+}
+
+static const char *interned(const json_t *list, size_t index)
+{
+    return g_intern_string(json_string_value(json_array_get(list, index)));
+}
+
+static bool specs_from_json(GArray *specs, const json_t *list)
+{
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        const char *role = interned(item, 3);
+        struct column_spec spec = {interned(item, 0), interned(item, 1), interned(item, 2), role, !g_strcmp0(role, "row_end")};
+        if (spec.name && !spec.type)
+            return false;
+        g_array_append_val(specs, spec);
+    }
+    return json_is_array(list);
+}
+
+static bool foreign_key_from_json(struct table *table, json_t *json)
+{
+    const char *db = NULL, *name = NULL;
+    json_t *columns = NULL, *references = NULL;
+    int on_delete = 0, on_update = 0;
+    if (json_unpack(json, "{ss ss so so si si}", "db", &db, "table", &name, "columns", &columns, "references",
+                    &references, "on_delete", &on_delete, "on_update", &on_update) != 0)
+        return false;
+    struct foreign_key *key = table_add_foreign_key(table, db, name);
+    key->on_delete = on_delete;
+    key->on_update = on_update;
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        if (!interned(columns, i) || !interned(references, i))
+            return false;
+        g_ptr_array_add(key->columns, (char *)interned(columns, i));
+        g_ptr_array_add(key->parent_columns, (char *)interned(references, i));
+    }
+    return true;
+}
+
+struct table *table_from_json(const json_t *json)
+{
+    const char *db = NULL, *name = NULL;
+    json_t *columns = NULL, *former = NULL, *keys = NULL;
+    int view = 0, versioned = 0, stale = 0, dropped = 0;
+    if (json_unpack((json_t *)json, "{ss ss so so so sb sb sb sb}", "db", &db, "table", &name, "columns", &columns,
+                    "former", &former, "foreign_keys", &keys, "view", &view, "versioned", &versioned, "stale", &stale,
+                    "dropped", &dropped) != 0)
+        return NULL;
+    struct table *table = table_new(db, name);
+    table->view = view;
+    table->versioned = versioned;
+    table->stale = stale;
+    table->dropped = dropped;
+    bool whole = specs_from_json(table->columns, columns) && specs_from_json(table->former, former);
+    for (size_t i = 0; whole && i < json_array_size(keys); i++)
+        whole = foreign_key_from_json(table, json_array_get(keys, i));
+    if (!whole)
+        g_clear_pointer(&table, table_unref);
+    return table;
+}

@@ -1,0 +1,51 @@
+#pragma once
+
+/* A table as information_schema described it at one time. Reference-counted, and immutable once shared. */
+
+#include "cdc/binlog/table_map.h"
+#include "cdc/position.h"
+
+/* The strings are interned, since sharded tables repeat them by the thousand. */
+struct column_spec {
+    const char *name; /* NULL for a column that the server hides from us */
+    const char *type, *charset;
+    bool generated, row_end;
+};
+
+enum reaction { REACTION_NONE, REACTION_CASCADE, REACTION_SET_NULL };
+
+struct foreign_key {
+    char *parent_db, *parent_name;
+    GPtrArray *columns, *parent_columns; /* interned names */
+    int on_delete, on_update;            /* enum reaction */
+};
+
+struct table {
+    char *db, *name;
+    GArray *columns;         /* struct column_spec */
+    GArray *former;          /* those that it used to have: keys made from them may still be cached */
+    GPtrArray *foreign_keys; /* only those that change this table's rows */
+    bool view, versioned;
+
+    struct position *since; /* the end of the log just after it was read; it holds from there until the next DDL */
+    bool stale;             /* that DDL has come, and may not have been visible when this was read */
+    bool dropped;
+};
+
+struct table *table_new(const char *db, const char *name);
+struct table *table_copy(const struct table *table);
+struct table *table_ref(const struct table *table);
+void table_unref(void *table);
+struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name);
+/* Keeps the columns of an older definition that this one lacks. */
+void table_inherit(struct table *table, const struct table *older);
+
+/* NULL if it has no such column; with `ever`, if it never had. */
+const struct column_spec *table_find(const struct table *table, const char *name, bool ever);
+/* Gives a layout its names and the rest from this table. False, with the layout unchanged, if the two do not fit. */
+bool table_describe(const struct table *table, struct layout *layout);
+/* For a layout with logged names: adds what the log never says, such as ZEROFILL. */
+void table_decorate(const struct table *table, struct layout *layout);
+
+json_t *table_to_json(const struct table *table);
+struct table *table_from_json(const json_t *json);

@@ -1,0 +1,56 @@
+#include "cdc/source/client.h"
+
+#ifdef MARIADB_PACKAGE_VERSION
+
+enum { COMMAND_DUMP = 18, COMMAND_DUMP_GTID = 30, END_OF_STREAM = 0xfe };
+
+struct client_dump {
+    char unused;
+};
+
+void client_configure(MYSQL *mysql, enum tls_mode tls)
+{
+    my_bool enforce = (my_bool)(tls != TLS_OFF), verify = (my_bool)(tls == TLS_VERIFY);
+    mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &enforce);
+    mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
+}
+
+static void le_append(GByteArray *out, uint64_t value, guint size)
+{
+    value = htole64(value);
+    g_byte_array_append(out, (const uint8_t *)&value, size);
+}
+
+/* The library's own replication calls know nothing of MySQL's GTIDs and fail on 5.7, so we send the commands. */
+struct client_dump *client_dump_open(MYSQL *mysql, const struct dump_request *request)
+{
+    g_autoptr(GByteArray) body = g_byte_array_new();
+    if (request->gtids) { /* flags(2) server_id(4) name_length(4) offset(8) set_length(4) set */
+        le_append(body, 0, 2);
+        le_append(body, request->server_id, 4);
+        le_append(body, 0, 4);
+        le_append(body, request->offset, 8);
+        le_append(body, request->gtids->len, 4);
+        g_byte_array_append(body, request->gtids->data, request->gtids->len);
+    } else { /* offset(4) flags(2) server_id(4) name */
+        le_append(body, request->offset, 4);
+        le_append(body, 0, 2);
+        le_append(body, request->server_id, 4);
+        g_byte_array_append(body, (const uint8_t *)request->file, (guint)strlen(request->file));
+    }
+    int command = request->gtids ? COMMAND_DUMP_GTID : COMMAND_DUMP;
+    if (mysql->methods->db_command(mysql, command, (const char *)body->data, body->len, 1, NULL))
+        return NULL;
+    return g_new0(struct client_dump, 1);
+}
+
+bool client_dump_next(MYSQL *mysql, struct client_dump *dump G_GNUC_UNUSED, struct bytes *event)
+{
+    unsigned long size = mysql_net_read_packet(mysql);
+    if (size == packet_error || size == 0)
+        return false;
+    *event = bytes_of(mysql->net.read_pos + 1, mysql->net.read_pos[0] == END_OF_STREAM ? 0 : size - 1);
+    return true;
+}
+
+#endif

@@ -1,0 +1,164 @@
+#include "cdc/stream/statements.h"
+
+#include "base/log.h"
+#include "cdc/schema/reach.h"
+#include "cdc/stream/query.h"
+
+struct statements {
+    const struct change_sink *sink;
+    struct tracker *tracker;
+    struct locale *locale;
+    struct server *server;
+    const struct progress *progress;
+    struct reach *reach;
+    struct position *reach_since; /* the end of the log when triggers, views and routines were last consulted */
+};
+
+/* A ruled table, or one that cascades into one, and what a statement does to it. */
+struct touch {
+    struct table *table;
+    unsigned effects;
+};
+
+struct statements *statements_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale,
+                                  struct server *server, const struct progress *progress)
+{
+    struct statements *s = g_new(struct statements, 1);
+    *s = (struct statements){sink, tracker, locale, server, progress, reach_new(server), NULL};
+    return s;
+}
+
+void statements_free(struct statements *s)
+{
+    reach_free(s->reach);
+    position_unref(s->reach_since);
+    g_free(s);
+}
+
+static void touch_clear(void *touch)
+{
+    table_unref(((struct touch *)touch)->table);
+}
+
+static void touch_add(GArray *touches, const struct catalog *catalog, struct table *table, unsigned effects, const struct position *here)
+{
+    /* What we read before this statement knows whether there was anything to drop; what we read after does not. */
+    bool read_after = position_covers(table->since ? table->since : catalog->since, here);
+    if (effects & EFFECT_DROP && (table->dropped || !table->since) && !read_after)
+        effects = 0;
+    /* Likewise a definition from after a foreign key was dropped has hidden that key's cascades from us. */
+    if (effects & EFFECT_UNLINK && read_after)
+        effects |= EFFECT_WRITE;
+    g_array_append_vals(touches, &(struct touch){table, effects}, 1);
+}
+
+static GArray *touches_list(const struct statements *s, const struct statement *statement, const struct position *here)
+{
+    const struct catalog *catalog = tracker_catalog(s->tracker);
+    const struct table_filter *filter = &s->sink->filter;
+    GArray *touches = g_array_new(FALSE, FALSE, sizeof(struct touch));
+    g_array_set_clear_func(touches, touch_clear);
+    GHashTableIter iter;
+    void *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
+        const struct mention *m = pointer;
+        g_autoptr(GPtrArray) all = m->name ? NULL : catalog_list(catalog);
+        for (guint i = 0; all && i < all->len; i++)
+            if (catalog_names_equal(catalog, ((struct table *)all->pdata[i])->db, m->db))
+                touch_add(touches, catalog, table_ref(all->pdata[i]), m->effects, here);
+        const struct table *known = m->name ? catalog_find(catalog, m->db, m->name) : NULL;
+        /* In a write, a name that we do not know is an alias or a temporary table. */
+        bool defined = m->name && m->effects & (EFFECT_DATA | EFFECT_DEFINE);
+        if (known || (defined && filter->accepts(filter->data, m->db, m->name, catalog->fold_case)))
+            touch_add(touches, catalog, known ? table_ref(known) : table_new(m->db, m->name), m->effects, here);
+    }
+    return touches;
+}
+
+static bool touches_redefine(struct statements *s, const GArray *touches, GError **error)
+{
+    g_autoptr(Catalog) catalog = catalog_ref(tracker_catalog(s->tracker));
+    g_autoptr(GPtrArray) tables = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < touches->len; i++) {
+        const struct touch *touch = &g_array_index(touches, struct touch, i);
+        if (touch->effects & EFFECT_DEFINE && g_hash_table_add(seen, touch->table))
+            g_ptr_array_add(tables, touch->table);
+        /* Foreign keys follow a parent's new name, and its columns'. */
+        const GPtrArray *children = catalog_children(catalog, touch->table->db, touch->table->name);
+        for (guint j = 0; children && touch->effects & EFFECT_COLUMNS && j < children->len; j++)
+            if (g_hash_table_add(seen, children->pdata[j]))
+                g_ptr_array_add(tables, children->pdata[j]);
+    }
+    if (!tables->len)
+        return true;
+    if (!tracker_redefine(s->tracker, tables, error))
+        return false;
+    s->sink->catalog(s->sink->data, tracker_catalog(s->tracker));
+    return true;
+}
+
+/* Keys may have been made from the old columns or the new, and the two can print differently. */
+static void touch_report(struct statements *s, const struct touch *touch, const char *verb)
+{
+    const struct change_sink *sink = s->sink;
+    const struct catalog *catalog = tracker_catalog(s->tracker);
+    const struct table *before = touch->table, *after = catalog_find(catalog, before->db, before->name);
+    bool cascades = touch->effects & EFFECT_WRITE;
+    if (sink->filter.accepts(sink->filter.data, before->db, before->name, catalog->fold_case))
+        log_info("%s on %s.%s logged no rows; sweeping its keys", verb, before->db, before->name);
+    if (before->since || !after)
+        sink->table(sink->data, catalog, before, cascades);
+    if (after && after != before)
+        sink->table(sink->data, catalog, after, cascades);
+}
+
+static bool writes_follow(struct statements *s, struct statement *statement, const struct position *here, GError **error)
+{
+    bool writes = false;
+    GHashTableIter iter;
+    void *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);)
+        writes |= ((struct mention *)pointer)->effects & (EFFECT_INSERT | EFFECT_WRITE | EFFECT_CALL);
+    /* Earlier statements were judged by a present that already lacked what this one removes. */
+    statement->opaque |= statement->removes_code && position_covers(s->reach_since, here);
+    if (!writes) { /* any DDL may move or redefine a trigger */
+        if (statement->defines_code || g_hash_table_size(statement->mentions)) {
+            reach_free(s->reach);
+            s->reach = reach_new(s->server);
+        }
+        return true;
+    }
+    bool asked = false;
+    if (!tracker_confirm(s->tracker, "", "", error) || !reach_extend(s->reach, statement, &asked, error))
+        return false;
+    if (asked) {
+        position_unref(s->reach_since);
+        s->reach_since = server_head(s->server, error);
+    }
+    return !asked || s->reach_since;
+}
+
+bool statements_apply(struct statements *s, const struct query *query, bool *concerned, GError **error)
+{
+    g_autoptr(Position) here = progress_reach(s->progress);
+    g_autoptr(Statement) statement = query_recognise(query, s->locale, error);
+    if (!statement || !writes_follow(s, statement, here, error))
+        return false;
+    g_autoptr(GArray) touches = touches_list(s, statement, here);
+    if (!touches_redefine(s, touches, error))
+        return false;
+    for (guint i = 0; i < touches->len; i++) {
+        const struct touch *touch = &g_array_index(touches, struct touch, i);
+        if (touch->effects & (EFFECT_DATA | EFFECT_INSERT | EFFECT_WRITE) && !touch->table->view) {
+            touch_report(s, touch, statement->verb);
+            *concerned = true;
+        }
+    }
+    if (statement->opaque) {
+        log_warning("a statement in the binlog may have written any table; sweeping every rule");
+        s->sink->everything(s->sink->data, tracker_catalog(s->tracker));
+        *concerned = true;
+    }
+    return true;
+}

@@ -1,0 +1,175 @@
+#include "cdc/stream/tracker.h"
+
+#include "base/text.h"
+#include "cdc/schema/load.h"
+#include "cdc/source/visible.h"
+#include "cdc/stream/lookahead.h"
+
+struct tracker {
+    const struct log_range *range;
+    const struct progress *progress;
+    struct locale *locale;
+    struct lookahead *lookahead;
+    struct catalog *catalog;
+    struct position *last_ddl; /* once this is visible, so is the DDL of every stale table */
+    bool settled;              /* no table is stale */
+};
+
+struct tracker *tracker_new(const struct log_range *range, const struct progress *progress, struct locale *locale,
+                            const struct catalog *catalog)
+{
+    struct tracker *t = g_new(struct tracker, 1);
+    *t = (struct tracker){range, progress, locale, lookahead_new(range->settings, range->server, locale),
+                          catalog_ref(catalog), position_copy(progress->done), false};
+    return t;
+}
+
+void tracker_free(struct tracker *t)
+{
+    lookahead_free(t->lookahead);
+    catalog_unref(t->catalog);
+    position_unref(t->last_ddl);
+    g_free(t);
+}
+
+const struct catalog *tracker_catalog(const struct tracker *t)
+{
+    return t->catalog;
+}
+
+static struct table *stale_copy(const struct table *table, bool stale)
+{
+    struct table *copy = table_copy(table);
+    copy->stale = stale;
+    return copy;
+}
+
+static bool is_unchanged(const struct catalog *old, const struct catalog *new, const struct table *table)
+{
+    const struct table *before = catalog_find(old, table->db, table->name);
+    json_auto_t *a = before ? table_to_json(before) : NULL, *b = table_to_json(catalog_find(new, table->db, table->name));
+    return json_equal(a, b);
+}
+
+/* Each table is left stale or not as it is given. A catalog that learnt nothing is kept, and so is all bound to it. */
+static bool tables_reload(struct tracker *t, const GPtrArray *tables, bool keep_if_same, GError **error)
+{
+    g_autoptr(Catalog) next = catalog_copy(t->catalog);
+    if (!catalog_reload(next, t->range->server, tables, error))
+        return false;
+    for (guint i = 0; i < tables->len; i++)
+        keep_if_same = keep_if_same && is_unchanged(t->catalog, next, tables->pdata[i]);
+    if (!keep_if_same)
+        catalog_assign(&t->catalog, next);
+    return true;
+}
+
+/* Only a sure sign counts here, which is all that a first probe can give. */
+static bool ddl_is_visible(struct tracker *t, bool *shown, GError **error)
+{
+    struct visibility first = {0};
+    g_autoptr(Position) visible = NULL;
+    bool answered = source_visible(t->range->server, &first, &visible, error);
+    position_unref(first.candidate);
+    *shown = t->range->files || position_shows(visible, t->last_ddl);
+    return answered;
+}
+
+/* With no server to ask, a definition is of use only if it was read after this DDL. */
+static void tables_outdate(struct tracker *t, const GPtrArray *tables)
+{
+    g_autoptr(Catalog) next = catalog_copy(t->catalog);
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        if (table->since && !position_covers(table->since, t->last_ddl))
+            catalog_put(next, stale_copy(table, true));
+    }
+    catalog_seal(next);
+    catalog_assign(&t->catalog, next);
+}
+
+bool tracker_redefine(struct tracker *t, const GPtrArray *tables, GError **error)
+{
+    position_unref(t->last_ddl);
+    t->last_ddl = progress_reach(t->progress);
+    if (!t->range->server) {
+        tables_outdate(t, tables);
+        return true;
+    }
+    bool shown = false;
+    if (!ddl_is_visible(t, &shown, error))
+        return false;
+    g_autoptr(GPtrArray) marked = g_ptr_array_new_with_free_func(table_unref);
+    for (guint i = 0; i < tables->len; i++)
+        g_ptr_array_add(marked, stale_copy(tables->pdata[i], !shown));
+    t->settled &= shown;
+    return tables_reload(t, marked, false, error);
+}
+
+bool tracker_confirm(struct tracker *t, const char *db, const char *name, GError **error)
+{
+    if (t->settled || !t->range->server)
+        return true;
+    const struct table *written = catalog_find(t->catalog, db, name);
+    g_autoptr(GPtrArray) all = catalog_list(t->catalog), stale = g_ptr_array_new_with_free_func(table_unref);
+    bool shown = true;
+    for (guint i = 0; i < all->len; i++) {
+        const struct table *table = all->pdata[i];
+        if (table->stale && !stale->len && !ddl_is_visible(t, &shown, error))
+            return false;
+        if (table->stale)
+            g_ptr_array_add(stale, stale_copy(table, !shown && table != written));
+    }
+    t->settled = shown;
+    return !stale->len || tables_reload(t, stale, true, error);
+}
+
+static bool labels_decode(struct tracker *t, struct column *column, GError **error)
+{
+    const struct charmap *map = NULL;
+    if (!locale_charmap(t->locale, column->charset, &map, error))
+        return false;
+    for (guint i = 0; i < column->labels->len; i++) {
+        g_autoptr(GBytes) logged = column->labels->pdata[i];
+        g_autoptr(GString) label = g_string_new(NULL);
+        struct bytes text = bytes_of(g_bytes_get_data(logged, NULL), g_bytes_get_size(logged));
+        bool decoded = column->charset && charset_decode(column->charset, map, text, label);
+        column->labels->pdata[i] = decoded ? g_bytes_new(label->str, label->len) : NULL;
+    }
+    return true;
+}
+
+static bool table_reload(struct tracker *t, const char *db, const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) one = g_ptr_array_new_with_free_func(table_unref);
+    g_ptr_array_add(one, table_new(db, name));
+    return tables_reload(t, one, true, error);
+}
+
+bool tracker_describe(struct tracker *t, const char *db, const char *name, struct layout *layout, GError **error)
+{
+    struct server *server = t->range->server;
+    if (server && !catalog_find(t->catalog, db, name) && !table_reload(t, db, name, error))
+        return false;
+    const struct table *table = catalog_find(t->catalog, db, name);
+    if (layout->named) {
+        for (size_t i = 0; i < layout->count; i++)
+            if (layout->columns[i].labels && !labels_decode(t, &layout->columns[i], error))
+                return false;
+        if (table)
+            table_decorate(table, layout);
+        return true;
+    }
+    /* A definition that holds and yet does not fit was changed with sql_log_bin=0, so it is read once more. */
+    for (int reloads = 0; table && !table->stale; reloads++) {
+        bool holds = true;
+        if (!t->range->files && !lookahead_holds(t->lookahead, t->catalog, table, t->progress->done, &holds, error))
+            return false;
+        if (!holds || table_describe(table, layout) || reloads || !server)
+            break;
+        if (!table_reload(t, db, name, error))
+            return false;
+        table = catalog_find(t->catalog, db, name);
+    }
+    return true;
+}

@@ -1,0 +1,147 @@
+#include "config/rule_settings.h"
+
+#include "base/text.h"
+
+#define RULE(member) offsetof(struct rule_settings, member)
+#define ACTION(member) offsetof(struct action_settings, member)
+
+const struct field RULE_FIELDS[] = {
+    {"table", FIELD_SCALARS, RULE(tables), NULL, NULL},
+    {"table_regex", FIELD_SCALAR, RULE(table_regex), NULL, NULL},
+    {"name", FIELD_SCALAR, RULE(name), NULL, NULL},
+    {"target", FIELD_SCALARS, RULE(targets), NULL, NULL},
+    {"events", FIELD_SCALARS, RULE(event_names), NULL, NULL},
+    {"changed", FIELD_SCALARS, RULE(changed), NULL, NULL},
+    {"when", FIELD_MAP, RULE(when), NULL, NULL},
+    {"let", FIELD_MAP, RULE(let), NULL, NULL},
+    {"delete", FIELD_SCALARS, RULE(action_nodes[ACTION_DELETE]), NULL, NULL},
+    {"delete_tagged", FIELD_NODE, RULE(action_nodes[ACTION_DELETE_TAGGED]), NULL, NULL},
+    {"delete_matching", FIELD_SCALARS, RULE(action_nodes[ACTION_DELETE_MATCHING]), NULL, NULL},
+    {"hdel", FIELD_NODE, RULE(action_nodes[ACTION_HDEL]), NULL, NULL},
+    {"incr", FIELD_SCALARS, RULE(action_nodes[ACTION_INCR]), NULL, NULL},
+    {"script", FIELD_NODE, RULE(action_nodes[ACTION_SCRIPT]), NULL, NULL},
+    {"publish", FIELD_NODE, RULE(action_nodes[ACTION_PUBLISH]), NULL, NULL},
+    {"sweep", FIELD_SCALARS, RULE(sweep), NULL, NULL},
+    {"second_delete", FIELD_DURATION, RULE(second_delete_ms), NULL, NULL},
+    {0},
+};
+
+/* The actions that are written as a map. */
+static const struct field ACTION_FIELDS[ACTION_KINDS][5] = {
+    [ACTION_DELETE_TAGGED] = {{"key", FIELD_SCALAR, ACTION(keys), NULL, NULL},
+                              {"member_prefix", FIELD_SCALAR, ACTION(args), NULL, NULL}},
+    [ACTION_HDEL] = {{"key", FIELD_SCALAR, ACTION(keys), NULL, NULL},
+                     {"field", FIELD_SCALAR, ACTION(args), NULL, NULL}},
+    [ACTION_PUBLISH] = {{"channel", FIELD_SCALAR, ACTION(keys), NULL, NULL},
+                        {"message", FIELD_SCALAR, ACTION(args), NULL, NULL}},
+    [ACTION_SCRIPT] = {{"lua", FIELD_TEXT, ACTION(lua), NULL, NULL},
+                       {"file", FIELD_PATH, ACTION(file), NULL, NULL},
+                       {"keys", FIELD_SCALARS, ACTION(keys), NULL, NULL},
+                       {"args", FIELD_SCALARS, ACTION(args), NULL, NULL}},
+};
+
+const char *action_name(enum action_kind kind)
+{
+    static const char *const names[] = {"delete", "delete_tagged", "delete_matching", "hdel", "incr", "script", "publish"};
+    return names[kind];
+}
+
+static bool action_read(struct field_reader *reader, struct action_settings *action, GError **error)
+{
+    const struct node *at = action->at;
+    const struct field *fields = ACTION_FIELDS[action->kind];
+    const char *name = action_name(action->kind);
+    if (!fields->name || (action->kind == ACTION_DELETE_TAGGED && at->kind == NODE_TEXT)) {
+        action->keys = at;
+        return true;
+    }
+    if (!fields_read(reader, at, name, fields, action, error))
+        return false;
+    if (action->kind != ACTION_SCRIPT)
+        return (action->keys && (action->args || action->kind == ACTION_DELETE_TAGGED)) ||
+               node_fail(at, error, "%s needs a %s; add it", name, fields[action->keys ? 1 : 0].name);
+    if (!action->lua == !action->file)
+        return node_fail(at, error, "script needs either lua or file; give one of them");
+    if (action->file)
+        action->lua = field_file(reader, node_find(at, "file"), action->file, error);
+    return action->lua;
+}
+
+static bool actions_read(struct field_reader *reader, struct rule_settings *rule, GError **error)
+{
+    size_t count = 0;
+    for (int kind = 0; kind < ACTION_KINDS; kind++)
+        count += node_count(rule->action_nodes[kind]);
+    if (!count)
+        return node_fail(rule->at, error, "this rule does nothing; add an action, such as \"delete: 'user:<id>'\"");
+    rule->actions = g_new0(struct action_settings, count);
+    g_ptr_array_add(reader->blocks, rule->actions);
+    for (int kind = 0; kind < ACTION_KINDS; kind++) {
+        for (size_t i = 0; i < node_count(rule->action_nodes[kind]); i++) {
+            struct action_settings *action = &rule->actions[rule->action_count++];
+            *action = (struct action_settings){.kind = kind, .at = node_item(rule->action_nodes[kind], i)};
+            if (!action_read(reader, action, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool events_read(struct rule_settings *rule, GError **error)
+{
+    static const char *const names[] = {"insert", "update", "delete"};
+    rule->events = rule->event_names ? 0 : EVENT_INSERT | EVENT_UPDATE | EVENT_DELETE;
+    for (size_t i = 0; i < node_count(rule->event_names); i++) {
+        const struct node *item = node_item(rule->event_names, i);
+        unsigned event = 0;
+        for (size_t j = 0; j < G_N_ELEMENTS(names); j++)
+            event |= (unsigned)!g_ascii_strcasecmp(item->text, names[j]) << j;
+        if (!event)
+            return node_fail(item, error, "unknown event \"%s\"; use insert, update or delete", item->text);
+        rule->events |= event;
+    }
+    return true;
+}
+
+/* An empty list would make a rule that silently never fires. */
+static bool list_check(const struct node *list, GError **error)
+{
+    return !list || node_count(list) || node_fail(list, error, "this list is empty; fill it, or remove the line");
+}
+
+static bool maps_check(const struct rule_settings *rule, GError **error)
+{
+    for (size_t i = 0; i < node_pairs(rule->let); i++)
+        if (node_value(rule->let, i)->kind != NODE_TEXT)
+            return node_fail(node_value(rule->let, i), error, "let takes name: 'template'");
+    for (size_t i = 0; i < node_pairs(rule->when); i++) {
+        const struct node *values = node_value(rule->when, i);
+        if (!list_check(values, error))
+            return false;
+        for (size_t j = 0; j < node_count(values); j++)
+            if (!node_item(values, j)->text)
+                return node_fail(values, error, "when takes column: [values], such as {status: [paid, sent]}");
+    }
+    return true;
+}
+
+bool rule_settings_read(struct field_reader *reader, const struct node *map, int64_t second_delete_ms,
+                        struct rule_settings *rule, GError **error)
+{
+    *rule = (struct rule_settings){.at = map, .second_delete_ms = second_delete_ms};
+    if (!fields_read(reader, map, "a rule", RULE_FIELDS, rule, error))
+        return false;
+    if (!rule->tables == !rule->table_regex)
+        return node_fail(map, error, "a rule needs either table or table_regex, such as \"table: shop.users\"");
+    const struct node *lists[] = {rule->tables, rule->targets, rule->event_names, rule->changed, rule->sweep};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        if (!list_check(lists[i], error))
+            return false;
+    const char *sweep = rule->sweep && rule->sweep->text ? rule->sweep->text : "";
+    rule->sweep_off = !g_ascii_strcasecmp(sweep, "off") || !g_ascii_strcasecmp(sweep, "false");
+    if (!g_ascii_strcasecmp(sweep, "on") || !g_ascii_strcasecmp(sweep, "true"))
+        return node_fail(rule->sweep, error, "sweep takes globs or off; sweeps are on by default, so remove the line");
+    if (rule->sweep_off)
+        rule->sweep = NULL;
+    return maps_check(rule, error) && events_read(rule, error) && actions_read(reader, rule, error);
+}
