@@ -1,0 +1,200 @@
+#include "tests/torture/world.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tests/rig/kafka.h"
+#include "tests/torture/tables.h"
+
+#ifndef STEPPED_CLOCK
+#define STEPPED_CLOCK "build/tests/torture/stepped_clock.so"
+#endif
+
+/* Processes are killed but the machine is not, so a write that reached the kernel is safe. */
+#define DATABASE_OPTIONS                                                                                               \
+    "--sync-binlog=0 --innodb-flush-log-at-trx-commit=2 --read-only --relay-log-recovery --performance-schema=OFF "
+
+struct server *world_source(struct world *world)
+{
+    return world->databases[g_atomic_int_get(&world->source)];
+}
+
+struct server *world_replica(struct world *world)
+{
+    return world->databases[!g_atomic_int_get(&world->source)];
+}
+
+void world_catch_up(struct world *world)
+{
+    struct server *replica = world_replica(world);
+    /* A broken replica is the torture's own trouble, and should not look like a slow one. */
+    const char *error = database_field(replica, "SHOW REPLICA STATUS", "Last_SQL_Error");
+    if (error && *error)
+        rig_fail("the replica has stopped: %s\n%s", error, process_log(replica->process));
+    database_catch_up(replica, world_source(world));
+}
+
+static struct process *start_on_stepped_clock(struct world *world, struct stack *s, const char *command)
+{
+    const char *asan = g_getenv("ASAN_OPTIONS");
+    const char *const *argv = LIST("env", "LD_PRELOAD=" STEPPED_CLOCK, text("CLOCK_STEP_FILE=%s", world->clock_path),
+                                   text("ASAN_OPTIONS=verify_asan_link_order=0:%s", asan ? asan : ""), unstale_path(),
+                                   command, "-c", s->settings_path);
+    struct process *process = process_start(text("unstale %s in %s", command, s->dir), argv);
+    process->under_test = true;
+    return process;
+}
+
+static bool answers_status(struct stack *s)
+{
+    if (!process_running(s->sidecar))
+        rig_fail("%s ended by itself, with status %d", s->sidecar->name, s->sidecar->status);
+    return *status_text(s, "role") != '\0';
+}
+
+void world_start_sidecar(struct world *world, struct stack *sidecar)
+{
+    if (sidecar->sidecar)
+        g_ptr_array_add(world->ended, sidecar->sidecar);
+    sidecar->sidecar = start_on_stepped_clock(world, sidecar, "run");
+    /* From here on it has its signal handlers. */
+    eventually(answers_status(sidecar), "%s does not answer `status`", sidecar->sidecar->name);
+}
+
+void world_start_worker(struct world *world)
+{
+    if (world->worker)
+        g_ptr_array_add(world->ended, world->worker);
+    world->worker = start_on_stepped_clock(world, world->sidecars[0], "retry");
+}
+
+void world_forget_ended(struct world *world)
+{
+    for (guint i = 0; i < world->ended->len; i++) {
+        struct process *process = world->ended->pdata[i];
+        process_finish(process); /* fails on a sanitizer's report */
+        process->under_test = false;
+    }
+    g_ptr_array_set_size(world->ended, 0);
+}
+
+void world_restart_database(struct world *world, struct server *database)
+{
+    server_restart(database);
+    if (database == world_source(world))
+        database_sql(database, "SET GLOBAL read_only = 0");
+}
+
+void world_promote(struct world *world)
+{
+    struct server *promoted = world_replica(world);
+    database_unfollow(promoted);
+    database_sql(promoted, "SET GLOBAL read_only = 0");
+    g_atomic_int_set(&world->source, !world->source);
+    if (!world->topology->hosts)
+        proxy_redirect(world->mysql_links[0], promoted);
+}
+
+void world_step_clock(struct world *world, int offset_seconds)
+{
+    assert_return_code(truncate(world->clock_path, 24 * 3600 + offset_seconds), errno);
+}
+
+void world_write_settings(struct world *world)
+{
+    for (int i = 0; i < world->sidecar_count; i++)
+        write_settings(world->sidecars[i], tables_rules(world->extra_rule));
+}
+
+static void start_databases(struct world *world, const char *kind)
+{
+    bool mariadb = strcmp(kind, "mariadb") == 0;
+    const char *options = mariadb ? DATABASE_OPTIONS "--log-slave-updates"
+                                  : DATABASE_OPTIONS GTID_OPTIONS " --replica-parallel-workers=1";
+    for (int i = 0; i < 2; i++)
+        world->databases[i] = server_launch(kind, options);
+    for (int i = 0; i < 2; i++) {
+        server_await(world->databases[i]);
+        world->mysql_links[i] = proxy_start(world->databases[i]);
+    }
+    database_sql(world_source(world), "SET GLOBAL read_only = 0");
+    database_prepare(world_source(world));
+    tables_create(world_source(world));
+    database_follow(world_replica(world), world_source(world), 0);
+    world_catch_up(world);
+}
+
+static void configure(struct world *world, struct stack *s)
+{
+    int ports[] = {proxy_port(world->mysql_links[0]), proxy_port(world->mysql_links[1])};
+    const char *address = world->topology->hosts ? text("hosts: ['127.0.0.1:%d', '127.0.0.1:%d']", ports[0], ports[1])
+                                                 : text("host: 127.0.0.1, port: %d", ports[0]);
+    /* Readers use both servers, and either may be the replica. */
+    s->mysql_settings = text("%s, " MYSQL_LOGIN ", replicas: ['%s', '%s']", address, world->databases[0]->address,
+                             world->databases[1]->address);
+    s->redis = world->caches.nodes[0];
+    s->redis_settings = caches_settings(&world->caches);
+    if (world->topology->cache == CACHE_SINGLE)
+        world->redis_link = stack_proxy_redis(s);
+    s->second_delete = text("%dms", SECOND_DELETE_MS);
+    s->sweep_interval = "500ms";
+    s->more_settings = text("sweep_rate: 200000\n%s", world->topology->standby ? "ha_group: torture\n" : "");
+    if (world->kafka)
+        kafka_use_broker(s, world->kafka, "");
+}
+
+struct world *world_start(struct stack *s, const struct topology *topology, const char *mysql_kind)
+{
+    struct world *world = rig_keep(g_new0(struct world, 1));
+    world->topology = topology;
+    world->ended = g_ptr_array_new();
+    world->clock_path = text("%s/clock", s->dir);
+    file_write(world->clock_path, "");
+    world_step_clock(world, 0);
+
+    world->kafka = topology->kafka ? server_launch("kafka", NULL) : NULL;
+    start_databases(world, mysql_kind);
+    caches_start(&world->caches, topology->cache);
+    configure(world, s);
+    world->sidecars[world->sidecar_count++] = s;
+    if (topology->standby)
+        world->sidecars[world->sidecar_count++] = stack_twin(s);
+    world_write_settings(world);
+
+    if (world->kafka) {
+        server_await(world->kafka);
+        world_start_worker(world);
+    }
+    for (int i = 0; i < world->sidecar_count; i++) {
+        world_start_sidecar(world, world->sidecars[i]);
+        expect_log(world->sidecars[i], "\\bready\\b");
+    }
+    return world;
+}
+
+/* The role may pass to the other sidecar during a wait, so each wait is short. */
+static bool active_has_settled(struct world *world)
+{
+    for (int i = 0; i < world->sidecar_count; i++) {
+        struct stack *s = world->sidecars[i];
+        if (!answers_status(s) || strcmp(status_text(s, "role"), "active") != 0)
+            continue;
+        struct process *wait = unstale_start(s, "wait --timeout 10s");
+        int status = process_finish(wait).status;
+        g_ptr_array_add(world->ended, wait);
+        if (status == 0)
+            return true;
+    }
+    return false;
+}
+
+void world_settle(struct world *world)
+{
+    caches_await_stable(&world->caches);
+    world_catch_up(world);
+    if (world->worker && !process_running(world->worker))
+        rig_fail("the retry worker ended by itself, with status %d", world->worker->status);
+    eventually_within(3 * DEADLINE_SECONDS, active_has_settled(world), "unstale does not settle: %s",
+                      unstale(world->sidecars[0], "status --json").out);
+}
