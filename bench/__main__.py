@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from bench import chart, report, suite_peers, suite_wide
-from bench.context import BenchError, Context, say
+from bench.context import INSTALLED, BenchError, Context, say
 from bench.results import CONTENDERS, Result
 
 SUITES = {
@@ -32,8 +32,7 @@ def _parse() -> argparse.Namespace:
     add("--mysql-options", type=shlex.split, default=[], metavar="'--OPTION...'")
     add("--build", type=Path, default=Path("build"))
     add("--unstale", type=Path, help="by default BUILD/unstale")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "unstale/bench"
-    add("--cache", type=Path, default=cache, help="where generated loads and the peers' jars are kept")
+    add("--cache", type=Path, default=INSTALLED / "bench", help="where generated loads and the peers' jars are kept")
     options = parser.parse_args()
     if unknown := set(options.cases) - set(SUITES[options.suite][0]):
         parser.error(f"no case {', '.join(unknown)} in this suite; there are {cases}")

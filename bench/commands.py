@@ -9,7 +9,7 @@ from functools import partial
 from bench import loads
 from bench.backlog import Backlog, open_backlogs
 from bench.catch_up import Race
-from bench.context import BenchError, Context, Words, run, timed
+from bench.context import INSTALLED, BenchError, Context, Words, run, timed
 from bench.effects import populate, removal
 from bench.live import Live, open_live
 from bench.results import Figures, Result, Trial, interleave
@@ -165,7 +165,7 @@ def _replay(race: Race, sidecar: Sidecar) -> Figures:
 
 def replay(context: Context) -> Iterator[Result]:
     # Of the servers that `make setup` installs, only MySQL 5.7 comes with this tool.
-    tool = shutil.which("mysqlbinlog") or str(context.cache.parent / "mysql-5.7/bin/mysqlbinlog")
+    tool = shutil.which("mysqlbinlog") or str(INSTALLED / "mysql-5.7/bin/mysqlbinlog")
     load = loads.distinct_rows(context)
     with open_backlogs(context, load) as backlogs, redis_server(context) as redis:
         for backlog in backlogs.tenth, backlogs.whole:

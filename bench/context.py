@@ -1,6 +1,7 @@
 """What one invocation shares: its options, its folders, and ways to run and watch processes."""
 
 import ctypes
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,8 @@ from pathlib import Path
 from typing import IO
 
 ROOT = Path(__file__).resolve().parent.parent
+# Where tests/setup.sh puts what does not come from apt.
+INSTALLED = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "unstale"
 PATIENCE_S = 300
 
 Words = Sequence[str | int | Path]
