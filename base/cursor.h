@@ -106,6 +106,22 @@ static inline uint64_t cursor_packed(struct cursor *c)
     return first < 252 ? first : cursor_le(c, first == 252 ? 2 : first == 253 ? 3 : 8);
 }
 
+/* Quick, and not for secrets. Its high bits are the best. */
+static inline uint64_t bytes_hash(struct bytes bytes)
+{
+    const uint64_t odd = 0x9e3779b97f4a7c15;
+    uint64_t hash = bytes.size, word = 0;
+    for (size_t i = 0; i + 8 < bytes.size; i += 8) {
+        memcpy(&word, bytes.data + i, 8);
+        hash = (hash ^ word) * odd;
+        hash ^= hash >> 32;
+    }
+    struct cursor last = cursor_over(bytes);
+    cursor_take(&last, bytes.size > 8 ? bytes.size - 8 : 0);
+    hash = (hash ^ cursor_le(&last, cursor_left(&last))) * odd;
+    return (hash ^ hash >> 32) * odd;
+}
+
 static inline int64_t sign_extend(uint64_t value, size_t size)
 {
     uint64_t sign = (uint64_t)1 << ((8 * size - 1) & 63);

@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <jansson.h>
 #include <stdatomic.h>
@@ -69,19 +70,6 @@ static void line_write(enum log_level level, const char *message)
     }
 }
 
-/* Servers and users supply parts of a message, and must not start a line or steer a terminal. */
-static char *message_clean(const char *raw)
-{
-    char *message = g_utf8_make_valid(raw, -1);
-    for (char *at = message; *at;) {
-        char *next = g_utf8_next_char(at);
-        if (g_unichar_iscntrl(g_utf8_get_char(at)))
-            memset(at, ' ', (size_t)(next - at));
-        at = next;
-    }
-    return message;
-}
-
 void log_write(enum log_level level, const char *format, ...)
 {
     if (!log_enabled(level))
@@ -90,7 +78,7 @@ void log_write(enum log_level level, const char *format, ...)
     va_start(args, format);
     g_autofree char *raw = g_strdup_vprintf(format, args);
     va_end(args);
-    g_autofree char *message = message_clean(raw);
+    g_autofree char *message = text_one_line(raw);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&logger.lock);
     if (level == LEVEL_ERROR) {

@@ -55,8 +55,13 @@ void text_pad(GString *text, size_t start, size_t width, char fill)
 
 void text_add_printable(GString *text, struct bytes bytes)
 {
-    text_end(text);
     for (size_t i = 0; i < bytes.size;) {
+        size_t plain = i;
+        while (plain < bytes.size && bytes.data[plain] >= ' ' && bytes.data[plain] < 0x7f && bytes.data[plain] != '\\')
+            plain++;
+        text_add(text, bytes_of(bytes.data + i, plain - i));
+        if ((i = plain) == bytes.size)
+            break;
         const char *at = (const char *)bytes.data + i;
         gunichar c = g_utf8_get_char_validated(at, (gssize)(bytes.size - i));
         if (c == '\\') {
@@ -69,6 +74,7 @@ void text_add_printable(GString *text, struct bytes bytes)
             g_string_append_printf(text, "\\x%02x", bytes.data[i++]);
         }
     }
+    text_end(text);
 }
 
 char *text_printable(struct bytes bytes)
@@ -78,10 +84,32 @@ char *text_printable(struct bytes bytes)
     return g_string_free(text, FALSE);
 }
 
+char *text_one_line(const char *raw)
+{
+    char *message = g_utf8_make_valid(raw, -1);
+    for (char *at = message; *at;) {
+        char *next = g_utf8_next_char(at);
+        if (g_unichar_iscntrl(g_utf8_get_char(at)))
+            memset(at, ' ', (size_t)(next - at));
+        at = next;
+    }
+    return message;
+}
+
 void text_free(void *text)
 {
     if (text)
         g_string_free(text, TRUE);
+}
+
+guint bytes_table_hash(const void *bytes)
+{
+    return (guint)(bytes_hash(*(const struct bytes *)bytes) >> 32);
+}
+
+gboolean bytes_table_equal(const void *a, const void *b)
+{
+    return bytes_equal(*(const struct bytes *)a, *(const struct bytes *)b);
 }
 
 enum { MAX_SUGGESTED_LENGTH = 130, MAX_LISTED = 20 };

@@ -49,7 +49,13 @@ void text_pad(GString *text, size_t start, size_t width, char fill);
 /* Safe for one line of a terminal: control characters, invalid UTF-8 and backslashes become escapes. */
 void text_add_printable(GString *text, struct bytes bytes);
 char *text_printable(struct bytes bytes);
+/* For a message with parts from servers or users, which must not start a line or steer a terminal. */
+char *text_one_line(const char *raw);
 void text_free(void *text);
+
+/* For a GHashTable whose keys start with a struct bytes. */
+guint bytes_table_hash(const void *bytes);
+gboolean bytes_table_equal(const void *a, const void *b);
 
 /* `; did you mean "x"?` for the nearest of the names, or else a list of them. */
 char *text_suggest(const char *wrong, const GPtrArray *names);

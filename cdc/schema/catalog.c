@@ -120,6 +120,22 @@ void catalog_resume(struct catalog *catalog, const struct catalog *saved)
     catalog_seal(catalog);
 }
 
+void catalog_succeed(struct catalog *catalog, const struct catalog *old)
+{
+    GHashTableIter iter;
+    void *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, old->tables); g_hash_table_iter_next(&iter, NULL, &pointer);) {
+        const struct table *before = pointer;
+        struct table *table = (struct table *)catalog_find(catalog, before->db, before->name);
+        if (!table) {
+            catalog_put(catalog, table = table_new(before->db, before->name));
+            table->dropped = true;
+            table->since = position_ref(catalog->since);
+        }
+        table_inherit(table, before);
+    }
+}
+
 static int table_compare(const void *left, const void *right)
 {
     const struct table *a = *(struct table *const *)left, *b = *(struct table *const *)right;

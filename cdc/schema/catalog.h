@@ -28,6 +28,8 @@ void catalog_put(struct catalog *catalog, struct table *table);
 void catalog_seal(struct catalog *catalog);
 /* Prefers the saved definitions to these newer ones: they hold from the checkpoint on. */
 void catalog_resume(struct catalog *catalog, const struct catalog *saved);
+/* After a gap the old definitions hold no more, but keys may still be cached that were made from them. */
+void catalog_succeed(struct catalog *catalog, const struct catalog *old);
 
 char *catalog_key(const struct catalog *catalog, const char *db, const char *name);
 const struct table *catalog_find(const struct catalog *catalog, const char *db, const char *name);

@@ -181,10 +181,10 @@ bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrAr
     return catalog_reload(catalog, server, parents, error);
 }
 
-struct catalog *catalog_load(struct server *server, struct table_filter filter, GError **error)
+struct catalog *catalog_load(struct server *server, const GPtrArray *all, struct table_filter filter, GError **error)
 {
-    g_autoptr(GPtrArray) all = tables_list(server, error), wanted = g_ptr_array_new();
-    g_autoptr(Position) head = !all ? NULL : server_head(server, error);
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    g_autoptr(Position) head = server_head(server, error);
     if (!head)
         return NULL;
     for (guint i = 0; i < all->len; i++) {

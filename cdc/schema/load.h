@@ -12,7 +12,7 @@ struct table_filter {
 
 /* Every table that we may see, as struct table with only its name and kind. */
 GPtrArray *tables_list(struct server *server, GError **error);
-/* The tables that the filter accepts, and those that cascade into them. */
-struct catalog *catalog_load(struct server *server, struct table_filter filter, GError **error);
+/* Those of `all` that the filter accepts, and those that cascade into them. */
+struct catalog *catalog_load(struct server *server, const GPtrArray *all, struct table_filter filter, GError **error);
 /* Reads these struct table again, or notes that they are gone, in a catalog that is not yet shared. */
 bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrArray *tables, GError **error);

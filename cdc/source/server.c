@@ -1,7 +1,5 @@
 #include "cdc/source/server.h"
 
-#include <stdio.h>
-
 static const char *variable(GHashTable *variables, const char *name)
 {
     const char *value = g_hash_table_lookup(variables, name);
@@ -170,13 +168,16 @@ struct position *server_present(struct server *server, GError **error)
     g_autoptr(Position) present = server_head(server, error);
     if (!present || !server->gtids)
         return g_steal_pointer(&present);
-    /* The offset is past transactions that are logged but not yet committed; MySQL's executed GTIDs are not. */
+    /* The offset can be past transactions that are logged but not yet committed; MySQL's executed GTIDs are not. */
     if (!server->mariadb) {
-        position_set_file(present, server->id, NULL, 0);
-        return g_steal_pointer(&present);
+        g_autoptr(Result) owned = connection_query_row(server->connection, error, "SELECT @@global.gtid_owned");
+        g_autoptr(Position) later = owned ? server_head(server, error) : NULL;
+        if (later && (result_text(owned, 0)[0] || !position_shows(present, later)))
+            position_set_file(present, server->id, NULL, 0);
+        return later ? g_steal_pointer(&present) : NULL;
     }
-    g_autoptr(Result) rows = connection_query(server->connection, error, "SHOW STATUS LIKE 'binlog\\_snapshot%%'");
-    if (!rows || !result_next(rows))
+    g_autoptr(Result) rows = connection_query_row(server->connection, error, "SHOW STATUS LIKE 'binlog\\_snapshot%%'");
+    if (!rows)
         return NULL;
     g_autofree char *file = g_strdup(result_text(rows, 1)), *quoted = connection_quote(server->connection, file);
     g_autoptr(Position) visible = position_new(server->id, file, result_next(rows) ? result_number(rows, 1) : 0);

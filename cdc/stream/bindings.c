@@ -1,6 +1,7 @@
 #include "cdc/stream/bindings.h"
 
 #include "base/log.h"
+#include "base/text.h"
 
 enum { MAX_BOUND_TABLES = 20000 };
 
@@ -35,20 +36,6 @@ struct bindings {
     GString *inflated;
 };
 
-static guint bound_hash(const void *pointer)
-{
-    const struct bytes *identity = pointer;
-    guint hash = 5381;
-    for (size_t i = 0; i < identity->size; i++)
-        hash = hash * 33 + identity->data[i];
-    return hash;
-}
-
-static gboolean bound_equal(const void *a, const void *b)
-{
-    return bytes_equal(*(const struct bytes *)a, *(const struct bytes *)b);
-}
-
 static void bound_clear(struct bound *bound)
 {
     if (bound->binding)
@@ -68,7 +55,7 @@ struct bindings *bindings_new(const struct change_sink *sink, struct tracker *tr
 {
     struct bindings *b = g_new(struct bindings, 1);
     *b = (struct bindings){.sink = sink, .tracker = tracker, .locale = locale, .names_required = names_required};
-    b->tables = g_hash_table_new_full(bound_hash, bound_equal, bound_free, NULL);
+    b->tables = g_hash_table_new_full(bytes_table_hash, bytes_table_equal, bound_free, NULL);
     b->mapped = g_array_new(FALSE, FALSE, sizeof(struct mapped));
     b->cells = g_array_new(FALSE, TRUE, sizeof(struct cell));
     b->inflated = g_string_new(NULL);

@@ -147,6 +147,7 @@ static bool format_read(struct reader *r, struct binlog_event *event, GError **e
     r->mariadb |= event_is_from_mariadb(event);
     r->created = event->timestamp;
     r->offset += r->offset == FIRST_EVENT_OFFSET ? event->raw.size : 0;
+    r->closes = !r->seeking && !r->moved && r->anchored && r->offset >= r->skip_until;
     return r->moved || !done->created || done->created == r->created || reset_fail(r, error);
 }
 
@@ -207,6 +208,8 @@ static enum read_result transaction_begin(struct reader *r, const struct binlog_
     if (is_beyond_range(r, &start))
         return READ_END;
     r->framing = start.opens ? OPEN : STARTED;
+    if (start.commit_us / G_USEC_PER_SEC >= r->range.since_s)
+        r->range.since_s = 0;
     progress_lock(r->progress);
     r->progress->inside = true;
     r->progress->transaction = start;
@@ -242,6 +245,7 @@ static enum read_result logged_read(struct reader *r, struct binlog_event *event
     r->anchored = true;
     if (r->offset <= r->skip_until) {
         *event = (struct binlog_event){.role = ROLE_NO_DATA};
+        r->closes = r->offset == r->skip_until;
         return READ_EVENT;
     }
     if (event->role == ROLE_GTID)
@@ -253,6 +257,8 @@ static enum read_result logged_read(struct reader *r, struct binlog_event *event
         r->anchor_offset = (uint32_t)start;
         r->anchor_crc = event_fingerprint(event);
     }
+    if (r->range.since_s)
+        *event = (struct binlog_event){.role = ROLE_NO_DATA};
     return READ_EVENT;
 }
 

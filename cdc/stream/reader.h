@@ -23,6 +23,7 @@ struct log_range {
     char *const *files;          /* read these instead of the server's log */
     const struct position *until; /* end once this is covered; NULL: never */
     const struct position *limit; /* end before the first transaction that this does not show */
+    int64_t since_s;              /* pass over the transactions before the first at or after this time */
     int64_t until_s;              /* end before the first transaction after this time; 0: never */
 };
 

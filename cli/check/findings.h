@@ -1,0 +1,19 @@
+#pragma once
+
+/* What `check` looks at, and how it says what it finds. */
+
+#include "cli/inspect.h"
+
+enum verdict { VERDICT_OK, VERDICT_NOTE, VERDICT_WARNING, VERDICT_PROBLEM, VERDICT_MISTAKE /* in the settings */, VERDICTS };
+
+struct findings {
+    unsigned counts[VERDICTS];
+};
+
+/* Prints one line. */
+void finding(struct findings *findings, enum verdict verdict, const char *format, ...) G_GNUC_PRINTF(3, 4);
+
+/* Returns the ruled tables, or NULL if they could not be read. */
+struct catalog *check_mysql(struct findings *findings, const struct ruleset *rules);
+/* `catalog` may be NULL. */
+void check_redis(struct findings *findings, struct target *target, const struct catalog *catalog);

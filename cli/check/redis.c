@@ -1,0 +1,180 @@
+#include "cli/check/findings.h"
+
+#include "invalidator/rules/planner.h"
+
+enum { SCAN_LIMIT_MS = 3000, MIN_TELLING_LITERAL = 3 };
+
+struct looking {
+    struct findings *findings;
+    struct target *target;
+    GPtrArray *rules;   /* of each pattern */
+    GPtrArray *missing; /* GString: the title of each pattern that took no key */
+    GPtrArray *missing_rules;
+    GHashTable *prefixes; /* what was found in front of each missing pattern's first literal, by that */
+};
+
+static bool command_check(struct looking *l, enum verdict verdict, const char *loss, const char *verb, const char *key, const char *const *words)
+{
+    struct bytes args[8] = {0};
+    for (size_t i = 0; words[i]; i++)
+        args[i] = bytes_of_string(words[i]);
+    struct answer answer = inspect_ask(l->target, verb, bytes_of_string(key), args);
+    g_autofree char *problem = answer.problem;
+    if (problem)
+        finding(l->findings, verdict, "Redis target \"%s\" refuses %s (%s), so %s; allow it in the ACL: see docs/redis.md", l->target->settings->name, verb, problem, loss);
+    return !problem;
+}
+
+/* With keys that no one else can have. */
+static void rights_check(struct looking *l)
+{
+    const struct ruleset *rules = l->target->rules;
+    g_autofree char *unique = g_uuid_string_random(), *mark = g_strconcat(MARK_PREFIX, unique, NULL);
+    if (command_check(l, VERDICT_WARNING, "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET", mark, (const char *[]){mark, "", "PX", "1", NULL}))
+        command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET", mark, (const char *[]){mark, NULL});
+    if (g_hash_table_size(rules->scripts) || (rules->settings->ha_group && l->target->index == 0))
+        command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL", mark, (const char *[]){"return 0", "0", NULL});
+    const GPtrArray *nodes = topology_nodes(l->target->topology);
+    for (guint i = 0; i < nodes->len; i++) {
+        const struct redis_node *node = nodes->pdata[i];
+        if (node->primary && !node->run_id[0])
+            finding(l->findings, VERDICT_WARNING, "Redis at %s refuses INFO, so only the mark shows that it restarted or is a replica; allow +info in the ACL", node->address->label);
+    }
+}
+
+static void delete_check(struct looking *l, const struct batch *batch)
+{
+    g_autofree char *unique = g_uuid_string_random();
+    for (guint i = 0; i < batch->piles->len; i++) {
+        const struct pile *pile = batch->piles->pdata[i];
+        struct op op;
+        for (struct cursor c = cursor_over(text_from(pile->ops, 0)); pile->kind == PILE_SWEEPS && op_next(&c, &op);) {
+            g_autoptr(GPtrArray) literals = glob_literals(op_arg(op, 0));
+            if (!op_arg(op, 0).size || op_kind_named(op_arg(op, 2)) != OP_DELETE || target_keyspace(l->target)->jdk)
+                continue;
+            g_autofree char *key = g_strconcat(text_end(literals->pdata[0]), unique, NULL);
+            g_autofree char *loss = g_strdup_printf("rule %s cannot delete its keys", pile->rule->name);
+            if (!command_check(l, VERDICT_PROBLEM, loss, "UNLINK", key, (const char *[]){key, NULL}))
+                return;
+        }
+    }
+}
+
+static void on_nothing(void *data G_GNUC_UNUSED, struct bytes ops G_GNUC_UNUSED)
+{
+}
+
+static void on_patterns(void *pointer, const struct sieve *sieve)
+{
+    struct looking *l = pointer;
+    for (guint i = 0; i < sieve->patterns->len; i++) {
+        const struct pattern *pattern = &g_array_index(sieve->patterns, struct pattern, i);
+        const struct rule *rule = l->rules->pdata[i];
+        g_autofree char *title = pattern_text(pattern);
+        if (pattern->matched)
+            finding(l->findings, VERDICT_OK, "rule %s: a sweep of '%s' would match %lu keys", rule->name, title, pattern->matched);
+        if (pattern->near_misses)
+            finding(l->findings, VERDICT_WARNING, "rule %s: a sweep would leave %lu keys that match only if a value holds a colon; if they are the rule's, add: sweep: '%s'",
+                    rule->name, pattern->near_misses, title);
+        if (pattern->matched || pattern->near_misses)
+            continue;
+        g_ptr_array_add(l->missing, g_string_new_len((const char *)op_arg(pattern->sweep, 3).data, (gssize)op_arg(pattern->sweep, 3).size));
+        g_ptr_array_add(l->missing_rules, (void *)rule);
+    }
+}
+
+static char *first_literal(const GString *title)
+{
+    g_autoptr(GPtrArray) literals = glob_literals(text_from(title, 0));
+    return g_strdup(text_end(literals->pdata[0]));
+}
+
+static void on_lookalikes(void *pointer, struct bytes ops)
+{
+    struct looking *l = pointer;
+    struct op op;
+    for (struct cursor c = cursor_over(ops); op_next(&c, &op);) {
+        struct bytes key = op_arg(op, 0);
+        GHashTableIter iter;
+        void *literal = NULL, *known = NULL;
+        for (g_hash_table_iter_init(&iter, l->prefixes); g_hash_table_iter_next(&iter, &literal, &known);) {
+            const uint8_t *at = known ? NULL : memmem(key.data, key.size, literal, strlen(literal));
+            if (at && !bytes_equal(bytes_of(key.data, (size_t)(at - key.data)), target_keyspace(l->target)->prefix))
+                g_hash_table_iter_replace(&iter, text_printable(bytes_of(key.data, (size_t)(at - key.data))));
+        }
+    }
+}
+
+/* A wrong prefix is the likeliest mistake, so look for the same text behind another. */
+static void missing_report(struct looking *l, bool whole)
+{
+    g_autoptr(GString) sweeps = g_string_new(NULL);
+    for (guint i = 0; i < l->missing->len; i++) {
+        g_autofree char *literal = first_literal(l->missing->pdata[i]);
+        g_autoptr(GString) glob = g_string_new("*");
+        glob_add_literal(glob, bytes_of_string(literal));
+        text_add_char(glob, '*');
+        if (strlen(literal) >= MIN_TELLING_LITERAL && g_hash_table_insert(l->prefixes, g_steal_pointer(&literal), NULL))
+            sweep_of_glob(sweeps, text_from(glob, 0));
+    }
+    if (sweeps->len)
+        inspect_scan(l->target, text_from(sweeps, 0), &(struct inspection){on_lookalikes, .data = l, .limit_ms = SCAN_LIMIT_MS}, NULL);
+    for (guint i = 0; i < l->missing->len; i++) {
+        g_autofree char *literal = first_literal(l->missing->pdata[i]), *title = text_printable(text_from(l->missing->pdata[i], 0));
+        const char *prefix = g_hash_table_lookup(l->prefixes, literal);
+        g_autofree char *fix = !prefix ? g_strdup("unless none is cached just now, check the template, the prefix and the DB number")
+                               : g_str_has_prefix(prefix, "\\xac\\xed") ? g_strdup("there are such keys in Java's encoding: set key_encoding: jdk")
+                                                                        : g_strdup_printf("there are such keys behind another prefix: set prefix: '%s'", prefix);
+        finding(l->findings, VERDICT_WARNING, "rule %s: no key of the shape '%s' is in %starget \"%s\"; %s", ((struct rule *)l->missing_rules->pdata[i])->name, title,
+                whole ? "" : "the part that was scanned of ", l->target->settings->name, fix);
+    }
+}
+
+static void shapes_check(struct looking *l, const struct batch *batch)
+{
+    g_autoptr(GString) sweeps = g_string_new(NULL);
+    for (guint i = 0; i < batch->piles->len; i++) {
+        const struct pile *pile = batch->piles->pdata[i];
+        struct op op;
+        for (struct cursor c = cursor_over(text_from(pile->ops, 0)); pile->kind == PILE_SWEEPS && op_next(&c, &op);) {
+            if (op_arg(op, 0).size) {
+                op_append(sweeps, op);
+                g_ptr_array_add(l->rules, (void *)pile->rule);
+            }
+        }
+    }
+    g_autoptr(GError) error = NULL;
+    if (sweeps->len)
+        inspect_scan(l->target, text_from(sweeps, 0), &(struct inspection){on_nothing, on_patterns, l, .limit_ms = SCAN_LIMIT_MS}, &error);
+    if (error_is(error, ERROR_REFUSED)) {
+        finding(l->findings, VERDICT_WARNING, "Redis target \"%s\" refuses SCAN (%s), so nothing can be swept after a TRUNCATE, a cascade or a gap; allow +scan in the ACL",
+                l->target->settings->name, error->message);
+        return;
+    }
+    if (error)
+        finding(l->findings, VERDICT_NOTE, "only a part of target \"%s\" was scanned; `unstale sweep --dry-run` lists all that a sweep would match", l->target->settings->name);
+    missing_report(l, !error);
+}
+
+void check_redis(struct findings *findings, struct target *target, const struct catalog *catalog)
+{
+    g_autoptr(GError) error = NULL;
+    if (!target_await(target, &error)) {
+        finding(findings, VERDICT_PROBLEM, "%s; check that it is up, and its url and password", error->message);
+        return;
+    }
+    struct health health = topology_health(target->topology);
+    g_autofree char *cluster = g_strdup_printf("a Cluster of %u primaries", health.up);
+    const struct redis_node *first = topology_nodes(target->topology)->pdata[0];
+    finding(findings, VERDICT_OK, "Redis target \"%s\" at %s, %s", target->settings->name, first->address->label,
+            topology_is_cluster(target->topology) ? cluster : target->settings->sentinel.master ? "found through Sentinel" : "a single server");
+    g_autoptr(GPtrArray) rules = g_ptr_array_new(), missing = g_ptr_array_new_with_free_func(text_free), missing_rules = g_ptr_array_new();
+    g_autoptr(GHashTable) prefixes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    struct looking l = {findings, target, rules, missing, missing_rules, prefixes};
+    rights_check(&l);
+    g_autoptr(Batch) batch = catalog ? batch_of_everything(target->rules, NULL, catalog, target->index) : NULL;
+    if (batch) {
+        delete_check(&l, batch);
+        shapes_check(&l, batch);
+    }
+}

@@ -1,0 +1,146 @@
+#include "base/log.h"
+#include "cli/inspect.h"
+#include "invalidator/rules/planner.h"
+
+/* The row that the user has typed: every column is text, already as SELECT would print it. */
+struct typed_row {
+    struct layout layout;
+    struct cell *cells;
+    GPtrArray *values; /* GString */
+};
+
+static void value_read(const char *text, const struct column_spec *spec, GString *out)
+{
+    struct column column;
+    column_parse(&column, spec->name, spec->type, spec->charset);
+    bool binary = !spec->charset && !column.form && (column.type == TYPE_STRING || column.type == TYPE_VARCHAR || column.type == TYPE_BLOB);
+    if (binary && g_regex_match_simple("^0x([0-9a-fA-F]{2})+$", text, 0, 0)) {
+        for (text += 2; *text; text += 2)
+            text_add_char(out, (char)(g_ascii_xdigit_value(text[0]) * 16 + g_ascii_xdigit_value(text[1])));
+    } else {
+        g_string_append(out, text);
+        text_pad(out, 0, column.zerofill, '0');
+    }
+    column_clear(&column);
+}
+
+static bool row_read(struct typed_row *row, const struct table *table, char **pairs, int count, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < table->columns->len; i++) {
+        const char *name = g_array_index(table->columns, struct column_spec, i).name;
+        row->layout.columns[i] = (struct column){name, TYPE_VARCHAR, .charset = charset_by_name("binary")};
+        if (name)
+            g_ptr_array_add(names, (char *)name);
+    }
+    for (int i = 0; i < count; i++) {
+        g_auto(GStrv) parts = g_strsplit(pairs[i], "=", 2);
+        if (!parts[0] || !parts[1])
+            return fail(error, ERROR_SETTINGS, "\"%s\" is not column=value", pairs[i]);
+        int column = layout_find(&row->layout, parts[0]);
+        g_autofree char *hint = column < 0 ? text_suggest(parts[0], names) : NULL;
+        if (column < 0)
+            return fail(error, ERROR_SETTINGS, "%s.%s has no column \"%s\"%s", table->db, table->name, parts[0], hint);
+        GString *value = g_string_new(NULL);
+        g_ptr_array_add(row->values, value);
+        value_read(parts[1], &g_array_index(table->columns, struct column_spec, column), value);
+        row->cells[column] = (struct cell){(const uint8_t *)value->str, (uint32_t)value->len, g_str_equal(parts[1], "NULL") ? CELL_NULL : CELL_VALUE};
+    }
+    return true;
+}
+
+static void op_explain(struct op op, struct target *target, const struct rule *rule)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    uint32_t first = 0, count = 0;
+    op_describe(op, line);
+    op_keys(op, &first, &count);
+    struct bytes key = op_arg(op, first);
+    struct answer exists = {OUTCOME_RETRY, 0, NULL};
+    if (count && topology_health(target->topology).up)
+        exists = inspect_ask(target, "EXISTS", key, (struct bytes[]){key, {0}});
+    const char *state = op.kind == OP_SWEEP ? "needs more columns" : !count ? "-" : exists.outcome != OUTCOME_DONE ? "unknown" : exists.number ? "exists" : "absent";
+    printf("%-40.*s  %-8s  (rule %s, target %s)\n", (int)line->len - 1, line->str, state, rule->name, target->settings->name);
+    g_free(exists.problem);
+}
+
+static void pile_explain(const struct pile *pile, struct target *target)
+{
+    struct op op;
+    for (struct cursor ops = cursor_over(text_from(pile->ops, 0)); op_next(&ops, &op);) {
+        for (uint32_t i = 0; i < (op.kind == OP_DELETE ? op.count : 1); i++) {
+            struct op one = op_tail(op, i, op.kind);
+            if (op.kind == OP_DELETE)
+                one = (struct op){OP_DELETE, 1, bytes_of(one.args.data, one.args.size - op_tail(one, 1, op.kind).args.size)};
+            op_explain(one, target, pile->rule);
+        }
+    }
+}
+
+static bool row_explain(struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog, const struct table *table, struct typed_row *row, GError **error)
+{
+    struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
+    struct planner planner;
+    planner_init(&planner, rules, NULL, collector, -1);
+    struct plan *plan = plan_new(&planner, catalog, table, &row->layout);
+    planner_add_any_row(&planner, plan, &(struct rows){.before = row->cells, .after = row->cells, .layout = &row->layout});
+    g_autoptr(Batch) batch = collector_take(collector);
+    plan_free(plan);
+    planner_clear(&planner);
+    collector_free(collector);
+    if (!batch->count)
+        log_info("no rule makes a key of this row: a value is NULL, `when` does not match, or the key is protected");
+    g_autoptr(GPtrArray) targets = targets_new(loop, rules, error);
+    g_autoptr(GError) down = NULL;
+    for (guint i = 0; targets && i < batch->piles->len; i++) {
+        const struct pile *pile = batch->piles->pdata[i];
+        target_await(targets->pdata[pile->target], down ? NULL : &down);
+        pile_explain(pile, targets->pdata[pile->target]);
+    }
+    if (down)
+        g_propagate_error(error, g_steal_pointer(&down));
+    return !*error;
+}
+
+static const struct table *table_choose(const struct ruleset *rules, const struct catalog *catalog, const char *name, GError **error)
+{
+    g_autofree char *glob = strchr(name, '.') ? g_strdup(name) : g_strconcat("*.", name, NULL);
+    if (!command_check_tables(glob, rules, catalog, error))
+        return NULL;
+    struct table_pattern *pattern = table_pattern_new(glob);
+    g_autoptr(GPtrArray) all = catalog_list(catalog);
+    const struct table *found = NULL;
+    unsigned count = 0;
+    for (guint i = 0; i < all->len; i++) {
+        const struct table *table = all->pdata[i];
+        if (!table->dropped && table_pattern_matches(pattern, table->db, table->name, catalog->fold_case) &&
+            ruleset_filter(rules).accepts(rules, table->db, table->name, catalog->fold_case) && ++count)
+            found = table;
+    }
+    table_pattern_free(pattern);
+    if (count != 1)
+        fail(error, ERROR_SETTINGS, "%s names %u tables; give one, as database.table", name, count);
+    return count == 1 ? found : NULL;
+}
+
+static bool explain(struct invocation *call, GError **error)
+{
+    if (!command_parse(call, NULL, error))
+        return false;
+    if (call->argc < 1)
+        return fail(error, ERROR_SETTINGS, "name a table and a row, as in: %s", call->command->example);
+    g_autoptr(Ruleset) rules = command_load(call, SETTINGS_ALL, error);
+    g_auto(Survey) survey = {0};
+    const struct table *table = rules && inspect_mysql(rules, NULL, &survey, error) ? table_choose(rules, survey.catalog, call->argv[0], error) : NULL;
+    if (!table)
+        return false;
+    guint count = table->columns->len;
+    g_autofree struct column *columns = g_new0(struct column, count);
+    g_autofree struct cell *cells = g_new0(struct cell, count);
+    g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(text_free);
+    struct typed_row row = {{count, .columns = columns, .named = true}, cells, values};
+    return row_read(&row, table, call->argv + 1, call->argc - 1, error) && row_explain(call->loop, rules, survey.catalog, table, &row, error);
+}
+
+const struct command EXPLAIN_COMMAND = {"explain", "TABLE COLUMN=VALUE...", "Show the keys of one row, and whether each is cached now.",
+                                        "unstale explain shop.users id=42 email=ann@example.com", explain};

@@ -1,0 +1,173 @@
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/timer.h"
+#include "cli/errand.h"
+#include "cli/meter.h"
+#include "cli/replay_range.h"
+#include "retry/worker.h"
+
+#include <unistd.h>
+
+enum { MAX_DEAD_LETTER_WAIT_MS = 20000, TICK_MS = 100 };
+
+struct replay {
+    const struct replay_options *options;
+    struct errand errand;
+    struct meter meter;
+    struct feed *feed;
+    struct timer *timer;
+    uint64_t keys, sweeps;
+    GError *error;
+};
+
+static bool on_room(void *pointer)
+{
+    const struct replay *r = pointer;
+    return !r->errand.engine || engine_has_room(r->errand.engine, ORIGIN_LIVE);
+}
+
+static void transaction_print(const struct replay *r, const struct batch *batch)
+{
+    const struct feed_state *state = feed_state(r->feed);
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(batch->commit_us / G_USEC_PER_SEC);
+    g_autofree char *when = time ? g_date_time_format(time, "%F %T%z") : NULL, *end = position_text(state->done);
+    g_autofree char *gtid = state->transaction.gtid.number ? gtid_text(&state->transaction.gtid) : NULL;
+    g_autofree char *key = text_printable(bytes_of_string(r->options->key));
+    for (guint i = 0; i < batch->piles->len; i++) {
+        const struct pile *pile = batch->piles->pdata[i];
+        if (pile->count)
+            printf("%s\t%s\t%s\t%s\t%s%s\n", key, when ? when : "-", gtid ? gtid : "-", end, pile->rule->name, pile->kind == PILE_SWEEPS ? "\tby a sweep" : "");
+    }
+}
+
+static void on_batch(void *pointer, struct batch *batch)
+{
+    struct replay *r = pointer;
+    for (guint i = 0; i < batch->piles->len; i++) {
+        const struct pile *pile = batch->piles->pdata[i];
+        *(pile->kind == PILE_SWEEPS ? &r->sweeps : &r->keys) += pile->count;
+        if (r->options->dry_run && !r->options->key)
+            ops_print(NULL, text_from(pile->ops, 0));
+    }
+    if (r->options->key)
+        transaction_print(r, batch);
+    if (r->errand.engine)
+        engine_accept(r->errand.engine, batch, ORIGIN_REPAIR, NULL);
+    else if (ferror(stdout)) /* such as `| head` having had enough */
+        r->errand.reading = false;
+}
+
+static void on_ended(void *pointer, const GError *error)
+{
+    struct replay *r = pointer;
+    if (error && !r->error)
+        r->error = g_error_copy(error);
+    r->errand.reading = false;
+}
+
+static void on_timer(void *pointer)
+{
+    struct replay *r = pointer;
+    if (r->errand.reading)
+        feed_poll(r->feed);
+    meter_show(&r->meter, feed_state(r->feed)->done, r->keys);
+    timer_set(r->timer, TICK_MS);
+}
+
+static bool range_replay(struct event_base *loop, const struct replay_options *o, const struct ruleset *rules, int64_t rate, GError **error)
+{
+    static const struct feed_calls calls = {on_room, on_batch, NULL, on_ended};
+    int64_t start_ms = clock_ms();
+    g_auto(ReplayRange) range = {0};
+    struct replay r = {o, .errand.reading = true};
+    if (!replay_range_find(o, rules, &range, error) || (!o->dry_run && !errand_start(&r.errand, loop, rules, range.catalog, !o->files, error)))
+        return false;
+    if (r.errand.engine) {
+        r.errand.engine->tables = o->tables;
+        if (r.errand.engine->watch)
+            watch_follow(r.errand.engine->watch, range.label);
+    }
+    if (!(o->dry_run && isatty(STDOUT_FILENO)))
+        meter_start(&r.meter, g_steal_pointer(&range.files), o->files ? NULL : range.from, range.until);
+    struct feed_order order = {rules, range.catalog, range.from, range.until, NULL, range.since_s, range.until_s, o->files, !range.label,
+                               o->tables, -1, rate, .key = g_intern_string(o->key)};
+    r.feed = feed_start(loop, &order, &calls, &r);
+    r.timer = timer_new(loop, on_timer, &r);
+    timer_set(r.timer, TICK_MS);
+    while (o->dry_run && r.errand.reading)
+        event_base_loop(loop, EVLOOP_ONCE);
+    bool settled = o->dry_run || errand_finish(&r.errand, r.error ? NULL : &r.error);
+    meter_clear(&r.meter);
+    g_autofree char *end = position_text(feed_state(r.feed)->done);
+    log_info("replayed up to %s in %.1f s: %lu keys and %lu sweeps%s", end, (double)(clock_ms() - start_ms) / 1000, r.keys, r.sweeps, o->dry_run ? ", none of them done" : "");
+    timer_free(r.timer);
+    feed_stop(r.feed);
+    errand_clear(&r.errand);
+    if (r.error)
+        g_propagate_error(error, r.error);
+    return settled && !r.error;
+}
+
+static bool dead_letters_replay(struct event_base *loop, const struct ruleset *rules, bool dry_run, GError **error)
+{
+    struct worker *worker = worker_new(loop, rules, true, error);
+    if (!worker)
+        return false;
+    const struct postroom *room = &worker->room;
+    worker->room.list = dry_run ? ops_print : NULL;
+    uint64_t progress = 0;
+    for (int64_t moved_ms = clock_ms(); !consumer_is_done(worker->consumers->pdata[0]) && clock_ms() - moved_ms < MAX_DEAD_LETTER_WAIT_MS;) {
+        event_base_loop(loop, EVLOOP_ONCE);
+        moved_ms = progress == room->done + room->scanned.scanned ? moved_ms : clock_ms();
+        progress = room->done + room->scanned.scanned;
+    }
+    log_info("tried %lu dead letters, with %lu keys", room->done, room->keys);
+    bool done = consumer_is_done(worker->consumers->pdata[0]) ? !room->dead || fail(error, ERROR_FAILED, "%lu failed again, and are back in the dead-letter topic", room->dead)
+                                                              : fail(error, ERROR_FAILED, "not finished: Redis or Kafka does not answer; run this again once it does");
+    worker_free(worker);
+    return done;
+}
+
+static bool options_run(struct invocation *call, struct replay_options *o, GError **error)
+{
+    /* So that a shell's glob can follow --file. */
+    guint named = o->files ? g_strv_length(o->files) : 0;
+    if (call->argc && !named)
+        return fail(error, ERROR_SETTINGS, "unexpected argument \"%s\"; put quotes around a time, and --file before binlog files", call->argv[0]);
+    if (named) {
+        o->files = g_renew(char *, o->files, named + (guint)call->argc + 1);
+        for (int i = 0; i <= call->argc; i++)
+            o->files[named + (guint)i] = i < call->argc ? g_strdup(call->argv[i]) : NULL;
+    }
+    if (!!o->from_position + !!o->from_gtid + (o->since || o->files) + o->dead_letters != 1)
+        return fail(error, ERROR_SETTINGS, "give one start: --from-position, --from-gtid, --since, --file or --dead-letters");
+    if (o->dead_letters && (o->until || o->tables || o->key || o->rate))
+        return fail(error, ERROR_SETTINGS, "--dead-letters goes only with --dry-run");
+    g_autoptr(Ruleset) rules = command_load(call, o->dead_letters ? SETTINGS_WORKER : SETTINGS_ALL, error);
+    int64_t rate = rules && !o->dry_run ? rules->settings->rate : OFF;
+    if (!rules || (o->rate && !g_ascii_string_to_signed(o->rate, 10, 1, INT32_MAX, &rate, NULL)))
+        return rules && fail(error, ERROR_SETTINGS, "--rate takes keys a second, such as 5000");
+    return o->dead_letters ? dead_letters_replay(call->loop, rules, o->dry_run, error) : range_replay(call->loop, o, rules, rate, error);
+}
+
+static bool replay(struct invocation *call, GError **error)
+{
+    struct replay_options o = {0};
+    const GOptionEntry options[] = {
+        {"from-position", 0, 0, G_OPTION_ARG_STRING, &o.from_position, "Start here", "FILE:POS"},
+        {"from-gtid", 0, 0, G_OPTION_ARG_STRING, &o.from_gtid, "Start after these transactions", "SET"},
+        {"since", 0, 0, G_OPTION_ARG_STRING, &o.since, "Start at a time: 2h, 09:30, '2027-01-31 09:30'", "TIME"},
+        {"file", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o.files, "Read these binlog files; MySQL need not be up", "BINLOG..."},
+        {"dead-letters", 0, 0, G_OPTION_ARG_NONE, &o.dead_letters, "Try Kafka's dead letters again", NULL},
+        {"until", 0, 0, G_OPTION_ARG_STRING, &o.until, "End at a time, FILE:POS or GTID set (default: now)", "END"},
+        {"table", 0, 0, G_OPTION_ARG_STRING, &o.tables, "Only the rules of this table, or of this glob", "DB.TABLE"},
+        {"key", 0, 0, G_OPTION_ARG_STRING, &o.key, "Only this key; print when, and by which transaction", "KEY"},
+        {"rate", 0, 0, G_OPTION_ARG_STRING, &o.rate, "At most this many keys a second", "N"},
+        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &o.dry_run, "Print the keys, and remove none", NULL},
+        {0}};
+    bool done = command_parse(call, options, error) && options_run(call, &o, error);
+    options_free(options);
+    return done;
+}
+
+const struct command REPLAY_COMMAND = {"replay", "", "Remove the keys of past changes again, beside a running sidecar.", "unstale replay --since 2h --table shop.users", replay};

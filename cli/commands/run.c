@@ -1,0 +1,119 @@
+#include "base/log.h"
+#include "base/task.h"
+#include "cli/command.h"
+#include "cli/monitor/control.h"
+#include "cli/monitor/http.h"
+#include "cli/monitor/report.h"
+#include "invalidator/rules/fit.h"
+
+struct running {
+    struct sidecar *sidecar;
+    struct producer *producer;
+};
+
+static void on_reload(void *running)
+{
+    sidecar_reload(((struct running *)running)->sidecar);
+}
+
+static json_t *on_report(void *pointer)
+{
+    struct running *running = pointer;
+    return sidecar_report(running->sidecar, running->producer);
+}
+
+static bool sidecar_serve(struct event_base *loop, const struct ruleset *rules, struct running *running, GError **error)
+{
+    struct service service = {loop, on_reload, on_report, running};
+    struct evhttp *http = NULL;
+    struct control *control = control_start(&service, running->sidecar, error);
+    bool served = control && http_start(&service, rules->settings->http, &http, error);
+    if (served && !running->sidecar->error)
+        service_run(&service);
+    g_clear_pointer(&http, evhttp_free);
+    g_clear_pointer(&control, control_stop);
+    if (!served || !running->sidecar->error)
+        return served;
+    g_propagate_error(error, g_steal_pointer(&running->sidecar->error));
+    return false;
+}
+
+static bool sidecar_run(struct event_base *loop, const struct ruleset *rules, GError **error)
+{
+    struct running running = {0};
+    if (rules->settings->kafka.brokers->len && !(running.producer = producer_new(loop, &rules->settings->kafka, error)))
+        return false;
+    running.sidecar = sidecar_new(loop, rules, running.producer ? producer_handoff(running.producer) : (struct handoff){0}, error);
+    bool ran = running.sidecar && sidecar_serve(loop, rules, &running, error);
+    g_clear_pointer(&running.sidecar, sidecar_free);
+    g_clear_pointer(&running.producer, producer_free);
+    return ran;
+}
+
+/* Follows the log from now, with neither Redis nor the state folder. */
+struct rehearsal {
+    struct event_base *loop;
+    const struct ruleset *rules;
+    struct task *survey;
+    struct feed *feed;
+    GError *error;
+};
+
+static bool rehearsal_has_room(void *rehearsal G_GNUC_UNUSED)
+{
+    return true;
+}
+
+static void rehearsal_end(void *pointer, const GError *error)
+{
+    struct rehearsal *r = pointer;
+    r->error = error ? g_error_copy(error) : NULL;
+    event_base_loopbreak(r->loop);
+}
+
+static void rehearsal_print(void *rehearsal, struct batch *batch)
+{
+    for (guint i = 0; i < batch->piles->len; i++)
+        ops_print(NULL, text_from(((struct pile *)batch->piles->pdata[i])->ops, 0));
+    if (fflush(stdout) != 0)
+        rehearsal_end(rehearsal, NULL);
+}
+
+static void rehearsal_connected(void *rehearsal G_GNUC_UNUSED, const char *label)
+{
+    log_info("ready: printing the keys of each change on %s, and removing none", label);
+}
+
+static void rehearsal_begin(void *pointer, struct survey *survey, const GError *error)
+{
+    static const struct feed_calls calls = {rehearsal_has_room, rehearsal_print, rehearsal_connected, rehearsal_end};
+    struct rehearsal *r = pointer;
+    g_autoptr(GError) misfit = NULL;
+    g_clear_pointer(&r->survey, task_stop);
+    if (error || !rules_accept(r->rules, survey->catalog, NULL, survey->all_tables, &misfit))
+        rehearsal_end(r, error ? error : misfit);
+    else
+        r->feed = feed_start(r->loop, &(struct feed_order){r->rules, survey->catalog, survey->present, .only_target = -1, .rate = OFF, .patient = true}, &calls, r);
+}
+
+static bool rehearsal_run(struct event_base *loop, const struct ruleset *rules, GError **error)
+{
+    struct rehearsal r = {loop, .rules = rules};
+    r.survey = survey_start(loop, rules, NULL, false, rehearsal_begin, &r);
+    service_run(&(struct service){.loop = loop});
+    task_stop(r.survey);
+    g_clear_pointer(&r.feed, feed_stop);
+    if (r.error)
+        g_propagate_error(error, r.error);
+    return !r.error;
+}
+
+static bool run(struct invocation *call, GError **error)
+{
+    gboolean dry_run = FALSE;
+    const GOptionEntry options[] = {{"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the keys; touch neither Redis nor the checkpoint", NULL}, {0}};
+    g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
+    return rules && (dry_run ? rehearsal_run : sidecar_run)(call->loop, rules, error);
+}
+
+const struct command RUN_COMMAND = {"run", NULL, "Follow the binlog, and remove the keys of each changed row.", "unstale run -c unstale.yaml", run};

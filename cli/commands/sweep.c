@@ -1,0 +1,82 @@
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/errand.h"
+#include "cli/inspect.h"
+#include "invalidator/rules/planner.h"
+#include "invalidator/sidecar/state.h"
+
+#include <unistd.h>
+
+/* A sweep needs only the columns' types, so it can do without MySQL. */
+static struct catalog *catalog_get(const struct ruleset *rules, GError **error)
+{
+    g_auto(Survey) survey = {0};
+    if (inspect_mysql(rules, NULL, &survey, error))
+        return g_steal_pointer(&survey.catalog);
+    struct catalog *saved = error_is(*error, ERROR_SETTINGS) ? NULL : state_read_catalog(rules->settings->state_dir);
+    if (saved) {
+        log_warning("%s; using the saved schema", (*error)->message);
+        g_clear_error(error);
+    }
+    return saved;
+}
+
+static void on_patterns(void *data G_GNUC_UNUSED, const struct sieve *sieve)
+{
+    sieve_report(sieve);
+}
+
+static bool target_list(struct target *target, const struct batch *batch, GError **error)
+{
+    g_autoptr(GString) sweeps = g_string_new(NULL);
+    for (guint i = 0; i < batch->piles->len; i++) {
+        const struct pile *pile = batch->piles->pdata[i];
+        if (pile->target == target->index && pile->kind == PILE_SWEEPS)
+            text_add(sweeps, text_from(pile->ops, 0));
+        else if (pile->target == target->index)
+            ops_print(NULL, text_from(pile->ops, 0));
+    }
+    struct inspection listing = {ops_print, .patterns = on_patterns};
+    if (sweeps->len && !inspect_scan(target, text_from(sweeps, 0), &listing, error))
+        return false;
+    if (sweeps->len)
+        log_info("a sweep of \"%s\" would take %lu keys", target->settings->name, listing.counts.removed);
+    return true;
+}
+
+static void on_show(void *pointer)
+{
+    struct sweep_counts counts = engine_sweep_counts(((struct errand *)pointer)->engine);
+    if (counts.progress > 0)
+        fprintf(stderr, "%3.0f%%  %lu keys\033[K\r", 100 * counts.progress, counts.keys.removed);
+}
+
+static bool sweep(struct invocation *call, GError **error)
+{
+    gboolean dry_run = FALSE;
+    g_autofree char *tables = NULL;
+    const GOptionEntry options[] = {{"table", 0, 0, G_OPTION_ARG_STRING, &tables, "Only the rules of this table, or of this glob", "DB.TABLE"},
+                                    {"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the keys, and remove none", NULL},
+                                    {0}};
+    g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
+    g_autoptr(Catalog) catalog = rules ? catalog_get(rules, error) : NULL;
+    g_auto(Errand) errand = {.show = isatty(STDERR_FILENO) ? on_show : NULL, .data = &errand};
+    if (!catalog || !command_check_tables(tables, rules, catalog, error) || !errand_start(&errand, call->loop, rules, catalog, false, error))
+        return false;
+    g_autoptr(Batch) batch = batch_of_everything(rules, tables, catalog, -1);
+    for (guint i = 0; dry_run && i < errand.targets->len; i++)
+        if (!target_list(errand.targets->pdata[i], batch, error))
+            return false;
+    if (dry_run)
+        return true;
+    int64_t start_ms = clock_ms();
+    batch->reach = position_ref(catalog->since);
+    engine_accept(errand.engine, batch, ORIGIN_REPAIR, NULL);
+    if (!errand_finish(&errand, error))
+        return false;
+    log_info("done in %.1f s: %lu keys swept, and %lu fixed keys sent", (double)(clock_ms() - start_ms) / 1000,
+             engine_sweep_counts(errand.engine).keys.removed, errand.engine->counts.sent);
+    return true;
+}
+
+const struct command SWEEP_COMMAND = {"sweep", NULL, "Remove every key that the rules could have produced.", "unstale sweep --table shop.users --dry-run", sweep};

@@ -1,0 +1,178 @@
+#include "cli/init/guess.h"
+
+enum { MAX_SAMPLED_KEY_BYTES = 250, MAX_SHAPES = 1000 };
+
+static GHashTable *tally_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+static void tally_add(GHashTable *tally, const char *name)
+{
+    unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(tally, name));
+    if (count || g_hash_table_size(tally) < MAX_SHAPES)
+        g_hash_table_insert(tally, g_strdup(name), GUINT_TO_POINTER(count + 1));
+}
+
+static void candidate_free(void *pointer)
+{
+    struct candidate *c = pointer;
+    g_free(c->db);
+    g_free(c->name);
+    g_ptr_array_unref(c->primary);
+    g_ptr_array_unref(c->unique);
+    g_hash_table_unref(c->columns);
+    g_hash_table_unref(c->found);
+    g_free(c);
+}
+
+void guesses_init(struct guesses *g)
+{
+    *g = (struct guesses){g_ptr_array_new_with_free_func(candidate_free), tally_new(), tally_new()};
+}
+
+void guesses_clear(struct guesses *g)
+{
+    g_ptr_array_unref(g->candidates);
+    g_hash_table_unref(g->by_word);
+    g_hash_table_unref(g->unexplained);
+}
+
+static char *singular(const char *name)
+{
+    size_t length = strlen(name);
+    if (g_str_has_suffix(name, "ies"))
+        return g_strdup_printf("%.*sy", (int)length - 3, name);
+    bool es = g_str_has_suffix(name, "sses") || g_str_has_suffix(name, "xes") || g_str_has_suffix(name, "hes");
+    return g_strndup(name, length - (es ? 2 : g_str_has_suffix(name, "s") && !g_str_has_suffix(name, "ss")));
+}
+
+/* The same for order_items, OrderItem and order-item. */
+static char *word_of(const char *name)
+{
+    g_autoptr(GString) word = g_string_new(NULL);
+    for (; *name; name++)
+        if (*name != '_' && *name != '-')
+            g_string_append_c(word, g_ascii_tolower(*name));
+    return singular(word->str);
+}
+
+struct candidate *guesses_add_table(struct guesses *g, const char *db, const char *name)
+{
+    struct candidate *c = g_new(struct candidate, 1);
+    *c = (struct candidate){g_strdup(db), g_strdup(name), g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free), tally_new(), tally_new()};
+    g_ptr_array_add(g->candidates, c);
+    g_hash_table_insert(g->by_word, word_of(name), c);
+    const char *unprefixed = strchr(name, '_'); /* wp_posts, auth_user */
+    g_autofree char *word = unprefixed ? word_of(unprefixed) : NULL;
+    if (word && word[0] && !g_hash_table_contains(g->by_word, word))
+        g_hash_table_insert(g->by_word, g_steal_pointer(&word), c);
+    return c;
+}
+
+static bool is_number(const char *text)
+{
+    return text[0] && !text[strspn(text, "0123456789")];
+}
+
+static bool looks_like_value(const char *text)
+{
+    return is_number(text) || strchr(text, '@') || (strlen(text) >= 16 && strpbrk(text, "0123456789"));
+}
+
+static bool column_takes(const struct candidate *c, const char *column, const char *value)
+{
+    return !g_hash_table_lookup(c->columns, column) || is_number(value);
+}
+
+static const char *column_named(const struct candidate *c, const char *label)
+{
+    g_autofree char *wanted = word_of(label);
+    GHashTableIter iter;
+    void *column = NULL;
+    for (g_hash_table_iter_init(&iter, c->columns); g_hash_table_iter_next(&iter, &column, NULL);) {
+        g_autofree char *word = word_of(column), *id = g_strconcat(wanted, "id", NULL);
+        if (g_str_equal(word, wanted) || g_str_equal(word, id))
+            return column;
+    }
+    return NULL;
+}
+
+/* The column that a part of a key stands for: the one that the part before it names, or the next of the primary key. */
+static const char *column_guess(const struct candidate *c, const char *label, const char *value, guint *primaries)
+{
+    const char *column = label ? column_named(c, label) : NULL;
+    if (column && column_takes(c, column, value))
+        return column;
+    if (column_named(c, value))
+        return NULL;
+    for (guint i = 0; strchr(value, '@') && i < c->unique->len; i++)
+        if (strcasestr(c->unique->pdata[i], "mail"))
+            return c->unique->pdata[i];
+    column = !label && *primaries < c->primary->len ? c->primary->pdata[*primaries] : NULL;
+    *primaries += column && column_takes(c, column, value);
+    return column && column_takes(c, column, value) ? column : NULL;
+}
+
+static void literal_add(GString *template, const char *text)
+{
+    for (; *text; text++) {
+        if (*text == '<' || *text == '\\')
+            g_string_append_c(template, '\\');
+        g_string_append_c(template, *text);
+    }
+}
+
+void guesses_add_key(struct guesses *g, struct bytes key)
+{
+    g_autofree char *text = g_strndup((const char *)key.data, key.size);
+    if (key.size > MAX_SAMPLED_KEY_BYTES || !g_utf8_validate_len(text, key.size, NULL) || g_regex_match_simple("[\\p{C}\\p{Zl}\\p{Zp}]", text, 0, 0))
+        return;
+    g_autoptr(GString) template = g_string_new(NULL), shape = g_string_new(NULL);
+    g_autofree char *label = NULL;
+    struct candidate *table = NULL;
+    guint primaries = 0, placeholders = 0, parts = 0;
+    bool explained = true;
+    for (const char *at = text; *at;) {
+        size_t gap = strspn(at, ":/{}"), length = strcspn(at + gap, ":/{}");
+        g_autofree char *part = g_strndup(at + gap, length), *word = word_of(part);
+        g_string_append_len(template, at, (gssize)gap);
+        if (parts++ < 2)
+            g_string_append(g_string_append_len(shape, at, (gssize)gap), parts == 2 || looks_like_value(part) ? "*" : part);
+        at += gap + length;
+        const char *column = table && length ? column_guess(table, label, part, &primaries) : NULL;
+        g_clear_pointer(&label, g_free);
+        if (column) {
+            g_string_append_printf(template, "<%s>", column);
+            placeholders++;
+            continue;
+        }
+        literal_add(template, part);
+        explained &= !table || !looks_like_value(part);
+        if (table && length)
+            label = g_strdup(part);
+        else if (!table)
+            table = g_hash_table_lookup(g->by_word, word);
+    }
+    if (explained && placeholders)
+        tally_add(table->found, template->str);
+    else if (parts > 1)
+        tally_add(g->unexplained, shape->str);
+}
+
+GPtrArray *candidate_propose(const struct candidate *c)
+{
+    GPtrArray *templates = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *name = singular(c->name);
+    g_autoptr(GString) start = g_string_new(NULL);
+    literal_add(start, name);
+    GString *by_primary = g_string_new(start->str);
+    for (guint i = 0; i < c->primary->len; i++)
+        g_string_append_printf(by_primary, ":<%s>", (char *)c->primary->pdata[i]);
+    if (c->primary->len)
+        g_ptr_array_add(templates, g_strdup(by_primary->str));
+    g_string_free(by_primary, TRUE);
+    for (guint i = 0; i < c->unique->len; i++)
+        g_ptr_array_add(templates, g_strdup_printf("%s:%s:<%s>", start->str, (char *)c->unique->pdata[i], (char *)c->unique->pdata[i]));
+    return templates;
+}

@@ -1,0 +1,259 @@
+#include "invalidator/engine/watch.h"
+
+#include "base/backoff.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/task.h"
+#include "cdc/source/visible.h"
+
+enum { QUICK_PROBE_MS = 100, IDLE_PROBE_MS = 5000, HURRY_MS = 500, MAX_SIGHTINGS = 256, FAR_BEHIND_MS = 5000 };
+
+struct sighting {
+    struct position *position;
+    int64_t ms;
+};
+
+/* One server's thread. */
+struct prober {
+    struct settings *settings;
+    const struct address *address;
+    bool is_source;
+
+    GMutex lock;
+    GCond wanted;
+    int64_t hurry_until_ms;
+    struct sighting latest;
+    char *problem;
+
+    /* The loop's. */
+    struct watch *watch;
+    struct task *task;
+    GArray *history; /* struct sighting, oldest first */
+    char *shown_problem;
+    int64_t hurried_ms, complained_ms;
+};
+
+struct watch {
+    struct event_base *loop;
+    struct settings *settings;
+    void (*changed)(void *data);
+    void *data;
+    struct prober *probers[MAX_REPLICAS + 1];
+    unsigned count;
+};
+
+static void prober_pause(struct prober *p, struct cancel *cancel)
+{
+    int64_t start_ms = clock_ms();
+    cancel_sleep(cancel, QUICK_PROBE_MS);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&p->lock);
+    while (!cancel_requested(cancel) && clock_ms() > p->hurry_until_ms &&
+           g_cond_wait_until(&p->wanted, &p->lock, (start_ms + IDLE_PROBE_MS) * 1000))
+        continue;
+}
+
+static void prober_run(struct task *task, void *pointer)
+{
+    struct prober *p = pointer;
+    struct cancel *cancel = task_cancel(task);
+    g_autoptr(Server) server = NULL;
+    struct visibility state = {0};
+    for (unsigned failures = 0; !cancel_requested(cancel);) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Position) visible = NULL;
+        server = server ? server : server_open(&p->settings->mysql, p->address, PROBE_TIMEOUT_S, cancel, &error);
+        bool answered = server && (p->is_source ? source_visible(server, &state, &visible, &error) : replica_visible(server, &visible, &error));
+        g_mutex_lock(&p->lock);
+        if (visible) {
+            position_assign(&p->latest.position, visible);
+            p->latest.ms = clock_ms();
+        }
+        g_free(p->problem);
+        p->problem = answered || !failures ? NULL : g_strdup(error->message);
+        g_mutex_unlock(&p->lock);
+        task_wake(task);
+        if (answered) {
+            failures = 0;
+            prober_pause(p, cancel);
+        } else {
+            g_clear_pointer(&server, server_close);
+            position_assign(&state.candidate, NULL);
+            cancel_sleep(cancel, backoff_ms(failures++, QUICK_PROBE_MS, 1000));
+        }
+    }
+    position_unref(state.candidate);
+}
+
+static void prober_free(void *pointer)
+{
+    struct prober *p = pointer;
+    g_array_unref(p->history);
+    position_unref(p->latest.position);
+    settings_unref(p->settings);
+    g_free(p->problem);
+    g_free(p->shown_problem);
+    g_free(p);
+}
+
+static const struct sighting *sighting_at(const struct prober *p, guint index)
+{
+    return &g_array_index(p->history, struct sighting, index);
+}
+
+/* Forgetting a sighting only makes things seem to have become visible later than they did. */
+static void history_add(struct prober *p, struct sighting sighting)
+{
+    if (p->history->len && !position_shows(sighting.position, sighting_at(p, p->history->len - 1)->position) &&
+        !position_covers(sighting.position, sighting_at(p, p->history->len - 1)->position))
+        g_array_set_size(p->history, 0); /* it went back: another server, or a restored one */
+    if (p->history->len == MAX_SIGHTINGS) /* every other one of the older half goes */
+        for (guint i = 1; i <= MAX_SIGHTINGS / 4; i++)
+            g_array_remove_index(p->history, i);
+    g_array_append_val(p->history, sighting);
+}
+
+static void replica_report(struct prober *p, unsigned server)
+{
+    struct watched state = watch_describe(p->watch, server);
+    if ((!state.problem && state.behind_ms < FAR_BEHIND_MS) || (p->complained_ms && clock_ms() - p->complained_ms < 60000))
+        return;
+    p->complained_ms = clock_ms();
+    if (state.problem)
+        log_error("replica %s is unreachable, and its second deletes wait: %s", state.label, state.problem);
+    else
+        log_warning("replica %s is %ld s behind, and its second deletes wait", state.label, state.behind_ms / 1000);
+}
+
+static void prober_woken(void *pointer)
+{
+    struct prober *p = pointer;
+    g_mutex_lock(&p->lock);
+    struct sighting latest = {g_steal_pointer(&p->latest.position), p->latest.ms};
+    g_free(p->shown_problem);
+    p->shown_problem = g_strdup(p->problem);
+    g_mutex_unlock(&p->lock);
+    const struct position *last = p->history->len ? sighting_at(p, p->history->len - 1)->position : NULL;
+    if (latest.position && !(position_equal(latest.position, last) && position_shows(last, latest.position) && !latest.position->gtids == !last->gtids))
+        history_add(p, latest);
+    else
+        position_unref(latest.position);
+    for (unsigned i = 1; i < p->watch->count; i++)
+        if (p->watch->probers[i] == p)
+            replica_report(p, i);
+    p->watch->changed(p->watch->data);
+}
+
+static void sighting_clear(void *sighting)
+{
+    position_unref(((struct sighting *)sighting)->position);
+}
+
+static struct prober *prober_start(struct watch *watch, const struct address *address, bool is_source)
+{
+    static const struct task_calls calls = {"probe", prober_run, prober_woken, prober_free};
+    struct prober *p = g_new(struct prober, 1);
+    *p = (struct prober){settings_ref(watch->settings), address, is_source, .watch = watch};
+    p->history = g_array_new(FALSE, FALSE, sizeof(struct sighting));
+    g_array_set_clear_func(p->history, sighting_clear);
+    p->task = task_start(watch->loop, &calls, p);
+    return p;
+}
+
+static void prober_stop(struct prober *p)
+{
+    g_mutex_lock(&p->lock);
+    cancel_request(task_cancel(p->task));
+    g_cond_signal(&p->wanted);
+    g_mutex_unlock(&p->lock);
+    task_stop(p->task);
+}
+
+struct watch *watch_new(struct event_base *loop, const struct settings *settings, void (*changed)(void *data), void *data)
+{
+    struct watch *watch = g_new(struct watch, 1);
+    *watch = (struct watch){loop, settings_ref(settings), changed, data, .count = 1 + settings->mysql.replicas->len};
+    watch->probers[0] = prober_start(watch, settings->mysql.hosts->pdata[0], true);
+    for (unsigned i = 1; i < watch->count; i++)
+        watch->probers[i] = prober_start(watch, settings->mysql.replicas->pdata[i - 1], false);
+    return watch;
+}
+
+void watch_free(struct watch *watch)
+{
+    for (unsigned i = 0; i < watch->count; i++)
+        prober_stop(watch->probers[i]);
+    settings_unref(watch->settings);
+    g_free(watch);
+}
+
+unsigned watch_count(const struct watch *watch)
+{
+    return watch ? watch->count : 0;
+}
+
+static void prober_replace(struct watch *watch, unsigned server, const struct address *address)
+{
+    prober_stop(watch->probers[server]);
+    watch->probers[server] = prober_start(watch, address, server == 0);
+}
+
+void watch_follow(struct watch *watch, const char *label)
+{
+    const GPtrArray *hosts = watch->settings->mysql.hosts;
+    for (guint i = 0; i < hosts->len; i++)
+        if (g_str_equal(((struct address *)hosts->pdata[i])->label, label))
+            prober_replace(watch, 0, hosts->pdata[i]);
+}
+
+void watch_forget(struct watch *watch)
+{
+    for (unsigned i = 0; i < watch->count; i++)
+        prober_replace(watch, i, watch->probers[i]->address);
+}
+
+void watch_hurry(struct watch *watch, unsigned server)
+{
+    struct prober *p = watch->probers[server];
+    int64_t now = clock_ms();
+    if (now - p->hurried_ms < QUICK_PROBE_MS)
+        return;
+    p->hurried_ms = now;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&p->lock);
+    p->hurry_until_ms = now + HURRY_MS;
+    g_cond_signal(&p->wanted);
+}
+
+int64_t watch_since_ms(const struct watch *watch, unsigned server, const struct position *position)
+{
+    const struct prober *p = watch->probers[server];
+    guint low = 0, high = p->history->len;
+    if (!high || !position_shows(sighting_at(p, --high)->position, position))
+        return -1;
+    while (low < high) {
+        guint middle = (low + high) / 2;
+        if (position_shows(sighting_at(p, middle)->position, position))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return sighting_at(p, high)->ms;
+}
+
+const struct position *watch_ripe(const struct watch *watch, unsigned server, int64_t delay_ms)
+{
+    const struct prober *p = watch->probers[server];
+    for (guint i = p->history->len; i-- > 0;)
+        if (sighting_at(p, i)->ms + delay_ms <= clock_ms())
+            return sighting_at(p, i)->position;
+    return NULL;
+}
+
+struct watched watch_describe(const struct watch *watch, unsigned server)
+{
+    const struct prober *source = watch->probers[0], *p = watch->probers[server];
+    struct watched state = {p->address->label, p->shown_problem, 0};
+    for (guint i = 0; server && i < source->history->len && !state.behind_ms; i++)
+        if (watch_since_ms(watch, server, sighting_at(source, i)->position) < 0)
+            state.behind_ms = clock_ms() - sighting_at(source, i)->ms;
+    return state;
+}

@@ -1,0 +1,180 @@
+#include "invalidator/op.h"
+
+struct header {
+    uint32_t kind, count, size;
+};
+
+static const struct {
+    const char *name;
+    uint32_t min_args, max_args;
+} KINDS[OP_KINDS] = {
+    {"delete", 1, UINT32_MAX}, {"delete_tagged", 2, 2},   {"hdel", 2, 2},    {"hdel_matching", 3, 3},
+    {"incr", 1, 1},            {"script", 2, UINT32_MAX}, {"publish", 2, 2}, {"sweep", SWEEP_ARGS, UINT32_MAX},
+    {"delete_matching", SWEEP_ARGS, UINT32_MAX},
+};
+
+const char *op_name(enum op_kind kind)
+{
+    return KINDS[kind].name;
+}
+
+enum op_kind op_kind_named(struct bytes name)
+{
+    int kind = 0;
+    while (kind < OP_KINDS && !bytes_equal(name, bytes_of_string(KINDS[kind].name)))
+        kind++;
+    return kind;
+}
+
+static struct header header_at(const void *at)
+{
+    struct header header;
+    memcpy(&header, at, sizeof header);
+    return header;
+}
+
+size_t op_open(GString *ops, enum op_kind kind)
+{
+    text_add(ops, bytes_of(&(struct header){kind, 0, 0}, sizeof(struct header)));
+    return ops->len - sizeof(struct header);
+}
+
+void bulk_add(GString *out, struct bytes arg)
+{
+    text_add_char(out, '$');
+    text_add_number(out, arg.size, 0);
+    char *at = text_grow(out, arg.size + 4);
+    at[0] = at[arg.size + 2] = '\r';
+    at[1] = at[arg.size + 3] = '\n';
+    if (arg.size)
+        memcpy(at + 2, arg.data, arg.size);
+}
+
+void op_add(GString *ops, size_t start, struct bytes arg)
+{
+    bulk_add(ops, arg);
+    uint32_t count = op_count_at(ops, start) + 1, size = (uint32_t)(ops->len - start - sizeof(struct header));
+    memcpy(ops->str + start + offsetof(struct header, count), &count, sizeof count);
+    memcpy(ops->str + start + offsetof(struct header, size), &size, sizeof size);
+}
+
+uint32_t op_count_at(const GString *ops, size_t start)
+{
+    uint32_t count = 0;
+    memcpy(&count, ops->str + start + offsetof(struct header, count), sizeof count);
+    return count;
+}
+
+void op_append(GString *ops, struct op op)
+{
+    text_add(ops, bytes_of(&(struct header){op.kind, op.count, (uint32_t)op.args.size}, sizeof(struct header)));
+    text_add(ops, op.args);
+}
+
+void op_add_delete(GString *ops, size_t *open, struct bytes key)
+{
+    if (*open == SIZE_MAX || op_count_at(ops, *open) >= KEYS_PER_DELETE)
+        *open = op_open(ops, OP_DELETE);
+    op_add(ops, *open, key);
+}
+
+bool op_next(struct cursor *ops, struct op *op)
+{
+    if (!cursor_left(ops))
+        return false;
+    struct header header = header_at(cursor_take(ops, sizeof header).data);
+    *op = (struct op){header.kind, header.count, cursor_take(ops, header.size)};
+    return true;
+}
+
+struct bytes op_next_arg(struct cursor *args)
+{
+    size_t size = 0;
+    cursor_byte(args);
+    for (uint8_t digit; (digit = cursor_byte(args)) >= '0';)
+        size = size * 10 + digit - '0';
+    cursor_byte(args);
+    struct bytes arg = cursor_take(args, size);
+    cursor_take(args, 2);
+    return arg;
+}
+
+struct op op_tail(struct op op, uint32_t first, enum op_kind kind)
+{
+    struct cursor args = cursor_over(op.args);
+    for (uint32_t i = 0; i < first; i++)
+        op_next_arg(&args);
+    return (struct op){kind, op.count - first, cursor_rest(&args)};
+}
+
+struct bytes op_arg(struct op op, uint32_t index)
+{
+    struct cursor args = cursor_over(op_tail(op, index, op.kind).args);
+    return op_next_arg(&args);
+}
+
+/* UINT32_MAX for what is no small number. */
+static uint32_t arg_number(struct bytes arg)
+{
+    uint32_t number = arg.size && arg.size < 6 ? 0 : UINT32_MAX;
+    for (size_t i = 0; i < arg.size && number != UINT32_MAX; i++)
+        number = g_ascii_isdigit(arg.data[i]) ? number * 10 + arg.data[i] - '0' : UINT32_MAX;
+    return number;
+}
+
+void op_keys(struct op op, uint32_t *first, uint32_t *count)
+{
+    *first = op.kind == OP_SCRIPT ? 2 : 0;
+    *count = op.kind == OP_SCRIPT ? arg_number(op_arg(op, 1)) : op.kind == OP_DELETE ? op.count : op.kind < OP_SCRIPT;
+}
+
+bool op_is_valid(struct op op)
+{
+    if (op.kind >= OP_KINDS || op.count < KINDS[op.kind].min_args)
+        return false;
+    uint32_t supplied = 0, first = 0, keys = 0;
+    if (op_is_sweep(op.kind)) {
+        supplied = op_arg(op, 0).size > 0;
+        op = op_tail(op, SWEEP_ARGS, op_kind_named(op_arg(op, 2)));
+        if (op_is_sweep(op.kind) || (op.kind == OP_SCRIPT && op.count < 2))
+            return false;
+    }
+    op_keys(op, &first, &keys);
+    uint32_t count = op.count + supplied;
+    return count >= KINDS[op.kind].min_args && count <= KINDS[op.kind].max_args && keys <= count - first &&
+           (!supplied || (op.kind == OP_DELETE ? op.count == 0 : keys > 0));
+}
+
+static void args_describe(struct op op, GString *out)
+{
+    struct cursor args = cursor_over(op.args);
+    for (uint32_t i = 0; i < (op.kind == OP_HDEL_MATCHING ? op.count - 1 : op.count); i++) {
+        struct bytes arg = op_next_arg(&args);
+        if (arg.size || op.kind != OP_TAGGED)
+            text_add_printable(g_string_append_c(out, ' '), arg);
+    }
+}
+
+void op_describe(struct op op, GString *out)
+{
+    if (op.kind == OP_DELETE) {
+        for (struct cursor args = cursor_over(op.args); cursor_left(&args); text_add_char(out, '\n'))
+            text_add_printable(out, op_next_arg(&args));
+        return;
+    }
+    g_string_append(out, "# ");
+    if (op_is_sweep(op.kind)) {
+        struct bytes glob = op_arg(op, 0);
+        if (glob.size) {
+            g_string_append_printf(out, "%s ", op_name(op.kind));
+            text_add_printable(out, glob);
+        }
+        op = op_tail(op, SWEEP_ARGS, op_kind_named(op_arg(op, 2)));
+        g_string_append(out, glob.size && op.kind != OP_DELETE ? " with " : "");
+    }
+    if (op.kind != OP_DELETE) {
+        g_string_append(out, op_name(op.kind));
+        args_describe(op, out);
+    }
+    text_add_char(out, '\n');
+}

@@ -1,0 +1,189 @@
+#include "invalidator/redis/target.h"
+
+#include "base/clock.h"
+#include "base/timer.h"
+
+enum { MAX_REDIRECTS = 5, QUICK_RETRY_MS = 20, MAX_PARKED_MS = 300, STALL_MS = 250, FIRST_TRY_MS = 6000 };
+
+static bool has_any(const char *text, const char *const *parts)
+{
+    while (*parts && !strstr(text, *parts))
+        parts++;
+    return *parts;
+}
+
+enum outcome reply_outcome(const redisReply *reply)
+{
+    static const char *const denied[] = {"NOPERM", "unknown command", "CROSSSLOT", "ACL failure", "executing the script can't", NULL};
+    static const char *const passing[] = {"OOM ", "READONLY", "MISCONF", "NOREPLICAS", "cluster is down", "non local key", NULL};
+    static const char *const hopeless[] = {"WRONGTYPE", "not an integer", "would overflow", "script", NULL};
+    if (!reply_is_error(reply, ""))
+        return reply ? OUTCOME_DONE : OUTCOME_RETRY;
+    if (has_any(reply->str, denied))
+        return OUTCOME_DENIED;
+    /* What we do not know may pass, and to give up would lose work. */
+    bool busy = reply_is_error(reply, "BUSY");
+    return !busy && !has_any(reply->str, passing) && has_any(reply->str, hopeless) ? OUTCOME_REJECTED : OUTCOME_RETRY;
+}
+
+static void request_park(struct request *request, int64_t deadline_ms)
+{
+    request->deadline_ms = deadline_ms;
+    g_queue_push_tail(&request->target->parked, request);
+    timer_within(request->target->timer, QUICK_RETRY_MS);
+}
+
+static void on_reply(void *pointer, const redisReply *reply);
+
+static void request_send(struct request *request, struct redis_node *node, bool asking)
+{
+    if (asking)
+        link_ask(node->link, NULL, NULL, "ASKING", NULL);
+    link_send(node->link, request->verb, request->count, request->args, on_reply, request);
+}
+
+static void request_route(struct request *request)
+{
+    struct target *target = request->target;
+    struct redis_node *node = target->closing ? NULL : topology_route(target->topology, request->key);
+    if (redis_node_is_up(node)) {
+        request_send(request, node, false);
+        return;
+    }
+    /* A node that has only just gone gets a moment to come back. After that, its work fails at once. */
+    int64_t deadline_ms = request->deadline_ms ? request->deadline_ms : node ? node->down_since_ms + MAX_PARKED_MS : 0;
+    if (!target->closing && clock_ms() < deadline_ms)
+        request_park(request, deadline_ms);
+    else
+        request->done(request, OUTCOME_RETRY, NULL);
+}
+
+static bool request_redirect(struct request *request, const redisReply *reply)
+{
+    struct topology *topology = request->target->topology;
+    const struct redis_node *asked = topology_route(topology, request->key);
+    struct redis_node *node = asked ? topology_redirect(topology, reply->str, asked->address->host) : NULL;
+    if (request->redirects++ >= MAX_REDIRECTS)
+        return false;
+    if (redis_node_is_up(node) && node->primary)
+        request_send(request, node, reply_is_error(reply, "ASK"));
+    else
+        request_park(request, clock_ms() + MAX_PARKED_MS);
+    return true;
+}
+
+static void on_reply(void *pointer, const redisReply *reply)
+{
+    struct request *request = pointer;
+    struct target *target = request->target;
+    enum outcome outcome = reply_outcome(reply);
+    if (outcome != OUTCOME_RETRY || target->closing) {
+        request->done(request, outcome, reply);
+        return;
+    }
+    if ((reply_is_error(reply, "MOVED ") || reply_is_error(reply, "ASK ")) && request_redirect(request, reply))
+        return;
+    /* These say that the process is no longer what it was when we connected: it may hold other data now. */
+    struct redis_node *node = topology_route(target->topology, request->key);
+    if (node && (reply_is_error(reply, "READONLY") || reply_is_error(reply, "LOADING") || reply_is_error(reply, "BUSY ") ||
+                 reply_is_error(reply, "MASTERDOWN") || reply_is_error(reply, "NOAUTH")))
+        redis_node_reset(node, reply->str);
+    if (request->retried) {
+        request->done(request, outcome, reply);
+        return;
+    }
+    request->retried = true;
+    request_park(request, clock_ms() + MAX_PARKED_MS);
+}
+
+void target_send(struct target *target, struct request *request)
+{
+    request->target = target;
+    request->redirects = 0;
+    request->retried = false;
+    request->deadline_ms = 0;
+    request_route(request);
+}
+
+static void parked_route(void *pointer)
+{
+    struct target *target = pointer;
+    for (guint count = target->parked.length; count > 0; count--)
+        request_route(g_queue_pop_head(&target->parked));
+}
+
+static void on_changed(void *pointer)
+{
+    struct target *target = pointer;
+    unsigned up = topology_health(target->topology).up;
+    target->recoveries += up > target->last_up;
+    target->last_up = up;
+    if (target->changed)
+        target->changed(target->changed_data);
+}
+
+static void target_free(void *pointer)
+{
+    struct target *target = pointer;
+    target->closing = true;
+    g_clear_pointer(&target->topology, topology_free);
+    parked_route(target);
+    timer_free(target->timer);
+    g_hash_table_unref(target->scripts);
+    ruleset_unref(target->rules);
+    settings_unref(target->owner);
+    g_free(target);
+}
+
+GPtrArray *targets_new(struct event_base *loop, const struct ruleset *rules, GError **error)
+{
+    g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func(target_free);
+    for (size_t i = 0; i < rules->settings->target_count; i++) {
+        struct target *target = g_new(struct target, 1);
+        *target = (struct target){&rules->settings->targets[i], loop, (int)i, .owner = settings_ref(rules->settings),
+                                  .timer = timer_new(loop, parked_route, target)};
+        target->scripts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        g_ptr_array_add(targets, target);
+        target_set_rules(target, rules);
+        if (!(target->topology = topology_new(loop, target->settings, on_changed, target, error)))
+            return NULL;
+    }
+    return g_steal_pointer(&targets);
+}
+
+void target_set_rules(struct target *target, const struct ruleset *rules)
+{
+    ruleset_unref(target->rules);
+    target->rules = ruleset_ref(rules);
+    GHashTableIter iter;
+    void *sha1 = NULL, *text = NULL;
+    for (g_hash_table_iter_init(&iter, rules->scripts); g_hash_table_iter_next(&iter, &sha1, &text);)
+        if (!g_hash_table_contains(target->scripts, sha1))
+            g_hash_table_insert(target->scripts, g_strdup(sha1), g_strdup(text));
+}
+
+const struct keyspace *target_keyspace(const struct target *target)
+{
+    return &target->rules->keyspaces[target->index];
+}
+
+bool target_await(struct target *target, GError **error)
+{
+    /* A name with two addresses can fail on the first, so a failure counts only after a few tries. */
+    struct health health = topology_health(target->topology);
+    for (int64_t start = clock_ms(); health.down && clock_ms() - start < (health.tried ? MAX_PARKED_MS : FIRST_TRY_MS);) {
+        timer_within(target->timer, QUICK_RETRY_MS);
+        event_base_loop(target->loop, EVLOOP_ONCE);
+        health = topology_health(target->topology);
+    }
+    return !health.down || fail(error, ERROR_DOWN, "Redis target \"%s\" at %s is down: %s", target->settings->name, health.where, health.problem);
+}
+
+bool target_is_stalled(const struct target *target)
+{
+    const GPtrArray *nodes = topology_nodes(target->topology);
+    for (guint i = 0; i < nodes->len; i++)
+        if (link_silence_ms(((struct redis_node *)nodes->pdata[i])->link) > STALL_MS)
+            return true;
+    return false;
+}

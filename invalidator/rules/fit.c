@@ -1,0 +1,140 @@
+#include "invalidator/rules/fit.h"
+
+static bool column_check(const struct table *table, const char *name, const struct node *at, GError **error)
+{
+    if (table_find(table, name, false))
+        return true;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < table->columns->len; i++)
+        if (g_array_index(table->columns, struct column_spec, i).name)
+            g_ptr_array_add(names, (char *)g_array_index(table->columns, struct column_spec, i).name);
+    g_autofree char *hint = text_suggest(name, names);
+    return node_fail(at, error, "%s.%s has no column \"%s\"%s", table->db, table->name, name, hint);
+}
+
+/* Other tools write {id} or ${id}. Here that is literal text, and would silently match nothing. */
+static bool braces_check(const struct template *template, const struct table *table, GError **error)
+{
+    const char *text = template->at->text;
+    for (const char *open = strchr(text, '{'), *close; open && (close = strchr(open, '}')); open = strchr(open + 1, '{')) {
+        g_autofree char *name = g_strstrip(g_strndup(open + 1, (size_t)(close - open - 1)));
+        if ((open == text || open[-1] != '\\') && table_find(table, name, false))
+            return node_fail(template->at, error,
+                             "{%s} is literal text; write <%s> for the column's value, {<%s>} for a hash tag, "
+                             "or \\{%s} if the key really holds that",
+                             name, name, name, name);
+    }
+    return true;
+}
+
+static bool table_check(const struct rule *rule, const struct table *table, GError **error)
+{
+    const struct scope *scope = &rule->scope;
+    const struct node *changed = rule->settings->changed;
+    for (guint i = 0; i < scope->slot_names->len; i++)
+        if (!(rule->group_slots >> i & 1) && !column_check(table, scope->slot_names->pdata[i], scope->slot_places->pdata[i], error))
+            return false;
+    for (size_t i = 0; i < node_count(changed); i++)
+        if (!column_check(table, node_item(changed, i)->text, node_item(changed, i), error))
+            return false;
+    for (guint i = 0; i < rule->actions->len; i++) { /* keys only: a message may well be JSON */
+        const GPtrArray *keys = g_array_index(rule->actions, struct action, i).keys;
+        for (guint j = 0; j < keys->len; j++)
+            if (!braces_check(keys->pdata[j], table, error))
+                return false;
+    }
+    return true;
+}
+
+static bool pattern_check(const struct table_pattern *pattern, const struct catalog *catalog, const GPtrArray *all_tables, GError **error)
+{
+    const struct table *table = catalog_find(catalog, pattern->db, pattern->name);
+    if (table && table->view)
+        return node_fail(pattern->at, error, "%s is a view, and the binlog has only its base tables' rows; name those", pattern->at->text);
+    if (!pattern->literal || (table && !table->dropped))
+        return true;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; all_tables && i < all_tables->len; i++)
+        g_ptr_array_add(names, g_strconcat(((struct table *)all_tables->pdata[i])->db, ".", ((struct table *)all_tables->pdata[i])->name, NULL));
+    g_autofree char *hint = text_suggest(pattern->at->text, names);
+    if (g_str_has_suffix(hint, "?"))
+        return node_fail(pattern->at, error, "there is no table %s%s", pattern->at->text, hint);
+    return node_fail(pattern->at, error,
+                     "there is no table %s that this user can see; correct the name, or run: GRANT REFERENCES ON *.* TO this user",
+                     pattern->at->text);
+}
+
+static void misfit_clear(void *misfit)
+{
+    g_free(((struct misfit *)misfit)->text);
+}
+
+GArray *rules_misfits(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *all_tables)
+{
+    g_autofree GError **errors = g_new0(GError *, rules->count + 1);
+    g_autoptr(GPtrArray) tables = catalog_list(catalog);
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        g_autoptr(GPtrArray) matched = ruleset_match(rules, table->db, table->name, catalog->fold_case);
+        for (guint j = 0; !table->dropped && !table->view && j < matched->len; j++) {
+            const struct rule *rule = matched->pdata[j];
+            if (!errors[rule->index])
+                table_check(rule, table, &errors[rule->index]);
+        }
+    }
+    GArray *misfits = g_array_new(FALSE, FALSE, sizeof(struct misfit));
+    g_array_set_clear_func(misfits, misfit_clear);
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->rules[i];
+        g_autoptr(GError) error = errors[i];
+        for (guint j = 0; j < rule->tables->len && !error; j++)
+            pattern_check(rule->tables->pdata[j], catalog, all_tables, &error);
+        if (error)
+            g_array_append_vals(misfits, &(struct misfit){rule, g_strdup(error->message)}, 1);
+    }
+    return misfits;
+}
+
+static void node_digest(const struct node *node, GChecksum *checksum)
+{
+    g_checksum_update(checksum, (const guchar *)(node->text ? node->text : ""), node->text ? (gssize)strlen(node->text) + 1 : 1);
+    for (guint i = 0; node->items && i < node->items->len; i++)
+        node_digest(node->items->pdata[i], checksum);
+}
+
+static char *rule_fingerprint(const struct rule *rule)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    node_digest(rule->settings->at, checksum);
+    return g_strndup(g_checksum_get_string(checksum), 16);
+}
+
+bool rules_accept(const struct ruleset *rules, struct catalog *catalog, const struct catalog *saved,
+                  const GPtrArray *all_tables, GError **error)
+{
+    g_autoptr(GArray) misfits = rules_misfits(rules, catalog, all_tables);
+    for (guint i = 0; i < misfits->len; i++) {
+        const struct misfit *misfit = &g_array_index(misfits, struct misfit, i);
+        g_autofree char *fingerprint = rule_fingerprint(misfit->rule);
+        if (error && !(saved && g_hash_table_contains(saved->accepted, fingerprint)))
+            return fail(error, ERROR_SETTINGS, "%s", misfit->text);
+    }
+    for (size_t i = 0; i < rules->count; i++)
+        g_hash_table_add(catalog->accepted, rule_fingerprint(&rules->rules[i]));
+    return true;
+}
+
+GPtrArray *rules_databases(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    GPtrArray *dbs = g_ptr_array_new();
+    struct table_filter filter = ruleset_filter(rules);
+    for (guint i = 0; i < all_tables->len; i++) {
+        const struct table *table = all_tables->pdata[i];
+        if (!g_hash_table_contains(seen, table->db) && filter.accepts(rules, table->db, table->name, fold_case)) {
+            g_hash_table_add(seen, table->db);
+            g_ptr_array_add(dbs, table->db);
+        }
+    }
+    return dbs;
+}

@@ -1,0 +1,38 @@
+#pragma once
+
+/* How one target spells its keys, and which of them must never be touched. */
+
+#include "config/settings.h"
+#include "invalidator/rules/shape.h"
+
+/* No sweep takes our marks and locks. */
+#define MARK_PREFIX "unstale:mark:"
+#define LOCK_PREFIX "unstale:lock:"
+
+static inline bool is_own_key(struct bytes key)
+{
+    return bytes_start_with(key, bytes_of_string(MARK_PREFIX)) || bytes_start_with(key, bytes_of_string(LOCK_PREFIX));
+}
+
+struct keyspace {
+    struct bytes prefix;
+    bool jdk;
+    GRegex *protect;     /* NULL if nothing is protected */
+    GPtrArray *guarded;  /* GString: a protected key starts with one of these, with or without the prefix */
+    /* Regexes of the rules' counters, which a sweep must not delete: with numbers for values, and with any text. */
+    GString *numbered_counters, *all_counters;
+};
+
+/* It borrows from the settings. */
+void keyspace_init(struct keyspace *keyspace, const struct target_settings *settings);
+void keyspace_clear(struct keyspace *keyspace);
+
+/* A "name" is a key before its encoding, prefix included. */
+bool keyspace_protects(const struct keyspace *keyspace, struct bytes name);
+/* Both return what they were given, or bytes in `scratch`; NULL data if there is no such key or name. */
+struct bytes keyspace_encode(const struct keyspace *keyspace, struct bytes name, GString *scratch);
+struct bytes keyspace_decode(const struct keyspace *keyspace, struct bytes key, GString *scratch);
+/* Whether a key that did not come from a template may be touched. */
+bool keyspace_allows(const struct keyspace *keyspace, struct bytes key, GString *scratch);
+/* Appends a SCAN pattern that takes at least the keys of the names that the glob takes. */
+void keyspace_add_match(const struct keyspace *keyspace, struct bytes glob, GString *out);

@@ -1,0 +1,204 @@
+#include "invalidator/rules/planner.h"
+
+#include "invalidator/rules/view.h"
+
+struct tally {
+    uint64_t rows, keys, skips;
+};
+
+struct plan {
+    GArray *views;
+    struct tally *tallies; /* by view */
+};
+
+static bool table_is_wanted(const void *pointer, const char *db, const char *name, bool fold_case)
+{
+    const struct planner *planner = pointer;
+    struct table_filter ruled = ruleset_filter(planner->emitter.rules);
+    return (!planner->tables || table_pattern_matches(planner->tables, db, name, fold_case)) && ruled.accepts(ruled.data, db, name, fold_case);
+}
+
+void planner_init(struct planner *planner, const struct ruleset *rules, const char *tables,
+                  struct collector *collector, int only_target)
+{
+    *planner = (struct planner){.tables = tables ? table_pattern_new(tables) : NULL, .filter = {table_is_wanted, planner}};
+    emitter_init(&planner->emitter, rules, collector, only_target);
+}
+
+void planner_clear(struct planner *planner)
+{
+    emitter_clear(&planner->emitter);
+    g_clear_pointer(&planner->tables, table_pattern_free);
+}
+
+struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table, struct layout *layout)
+{
+    g_autoptr(GArray) views = views_list(planner->emitter.rules, planner->filter, catalog, table, layout, true);
+    if (!views->len)
+        return NULL;
+    struct plan *plan = g_new(struct plan, 1);
+    *plan = (struct plan){g_array_ref(views), g_new0(struct tally, views->len)};
+    return plan;
+}
+
+void plan_free(void *pointer)
+{
+    struct plan *plan = pointer;
+    g_array_unref(plan->views);
+    g_free(plan->tallies);
+    g_free(plan);
+}
+
+/* Generous, since a needless match only deletes more: letter case is ignored, 1.50 is 1.5, and true is 1. */
+static bool value_is(const char *value, const struct node *wanted)
+{
+    const char *text = wanted->text;
+    if (wanted->kind == NODE_NULL || !g_ascii_strcasecmp(value, text))
+        return wanted->kind != NODE_NULL;
+    if (!wanted->quoted && (!g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false")))
+        text = g_ascii_tolower(text[0]) == 't' ? "1" : "0";
+    char *value_end = NULL, *text_end = NULL;
+    return g_ascii_isdigit(text[text[0] == '-']) && strtold(value, &value_end) == strtold(text, &text_end) &&
+           value_end > value && !*value_end && !*text_end;
+}
+
+/* A value that is not known passes. */
+static bool conditions_pass(const struct rule *rule, const struct image *image, GString *scratch)
+{
+    for (guint i = 0; i < rule->conditions->len; i++) {
+        const struct condition *condition = &g_array_index(rule->conditions, struct condition, i);
+        scratch->len = 0;
+        enum value_state state = slot_render(image, condition->slot, scratch);
+        bool passes = state == VALUE_UNKNOWN;
+        for (size_t j = 0; !passes && j < node_count(condition->values); j++) {
+            const struct node *wanted = node_item(condition->values, j);
+            passes = state == VALUE_NULL ? wanted->kind == NODE_NULL : value_is(text_end(scratch), wanted);
+        }
+        if (!passes)
+            return false;
+    }
+    return true;
+}
+
+/* Emits the actions that use one of these slots, or all of them. Returns whether the image passed `when`. */
+static bool image_emit(struct emitter *e, const struct rule *rule, const struct image *image, const uint64_t *only_slots)
+{
+    if (!conditions_pass(rule, image, e->name))
+        return false;
+    for (guint i = 0; i < rule->actions->len; i++) {
+        const struct action *action = &g_array_index(rule->actions, struct action, i);
+        if (!only_slots || action->slots & *only_slots)
+            action_emit(e, rule, action, image);
+    }
+    return true;
+}
+
+static bool any_changed(const struct rows *row, const GArray *columns)
+{
+    for (guint i = 0; columns && i < columns->len; i++)
+        if (rows_column_changed(row, (size_t)g_array_index(columns, int, i)))
+            return true;
+    return !columns;
+}
+
+static bool view_applies(const struct view *view, const struct rows *row)
+{
+    if (view->cause)
+        return row->event == view->cause && !(row->flags & (ROWS_NO_FOREIGN_KEY_CHECKS | ROWS_CASCADES_LOGGED)) &&
+               (row->event == EVENT_DELETE || any_changed(row, view->referenced));
+    return view->rule->settings->events & row->event && (row->event != EVENT_UPDATE || any_changed(row, view->changed));
+}
+
+static uint64_t slots_changed(const struct view *view, const struct rows *row)
+{
+    uint64_t changed = 0;
+    for (guint i = 0; i < view->rule->scope.slot_names->len; i++) {
+        const int *from = view->slots[i].from;
+        if (from[0] != from[1] || (from[0] >= 0 && row->event == EVENT_UPDATE && rows_column_changed(row, (size_t)from[0])))
+            changed |= (uint64_t)1 << i;
+    }
+    return changed;
+}
+
+void planner_add_row(struct planner *planner, struct plan *plan, const struct rows *row)
+{
+    struct emitter *e = &planner->emitter;
+    for (guint i = 0; i < plan->views->len; i++) {
+        const struct view *view = &g_array_index(plan->views, struct view, i);
+        if (!view_applies(view, row))
+            continue;
+        enum row_event event = view->cause ? view->effect : row->event;
+        struct image image = {view->slots, 0, row->layout->columns, row->before, row->before};
+        e->keys = e->skips = 0;
+        e->swept = e->matched = false;
+        bool old = event != EVENT_INSERT && image_emit(e, view->rule, &image, NULL), new = false;
+        uint64_t changed = old && event == EVENT_UPDATE ? slots_changed(view, row) : 0;
+        if (event != EVENT_DELETE && (!old || changed)) {
+            image.side = 1;
+            image.cells = row->event == EVENT_DELETE ? row->before : row->after;
+            new = image_emit(e, view->rule, &image, old ? &changed : NULL);
+        }
+        plan->tallies[i].rows += old || new;
+        plan->tallies[i].keys += e->keys;
+        plan->tallies[i].skips += e->skips;
+    }
+}
+
+void planner_add_any_row(struct planner *planner, struct plan *plan, const struct rows *row)
+{
+    for (guint i = 0; i < plan->views->len; i++) {
+        const struct view *view = &g_array_index(plan->views, struct view, i);
+        planner->emitter.swept = planner->emitter.matched = false;
+        if (!view->cause)
+            image_emit(&planner->emitter, view->rule, &(struct image){view->slots, 1, row->layout->columns, row->after, row->before}, NULL);
+    }
+}
+
+/* One thread writes a counter at a time, so this need not pay for a locked instruction. */
+static void counter_add(atomic_uint_fast64_t *counter, uint64_t amount)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount, memory_order_relaxed);
+}
+
+void planner_count(struct planner *planner, struct plan *plan)
+{
+    for (guint i = 0; planner->counting && i < plan->views->len; i++) {
+        struct rule_counters *counters = g_array_index(plan->views, struct view, i).rule->counters;
+        counter_add(&counters->rows, plan->tallies[i].rows);
+        counter_add(&counters->keys, plan->tallies[i].keys);
+        counter_add(&counters->skips, plan->tallies[i].skips);
+        plan->tallies[i] = (struct tally){0};
+    }
+}
+
+void planner_add_table(struct planner *planner, const struct catalog *catalog, const struct table *table, bool cascades)
+{
+    struct emitter *e = &planner->emitter;
+    g_autoptr(GArray) views = views_list(e->rules, planner->filter, catalog, table, NULL, cascades);
+    for (guint i = 0; i < views->len; i++) {
+        const struct view *view = &g_array_index(views, struct view, i);
+        e->swept = e->matched = false;
+        for (int side = 0; side <= (view->effect == EVENT_UPDATE); side++)
+            image_emit(e, view->rule, &(struct image){.slots = view->slots, .side = side}, NULL);
+    }
+}
+
+void planner_add_everything(struct planner *planner, const struct catalog *catalog)
+{
+    g_autoptr(GPtrArray) tables = catalog_list(catalog);
+    for (guint i = 0; i < tables->len; i++)
+        if (!((struct table *)tables->pdata[i])->view)
+            planner_add_table(planner, catalog, tables->pdata[i], false);
+}
+
+struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog, int only_target)
+{
+    struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
+    struct planner planner;
+    planner_init(&planner, rules, tables, collector, only_target);
+    planner_add_everything(&planner, catalog);
+    struct batch *batch = collector_take(collector);
+    planner_clear(&planner);
+    collector_free(collector);
+    return batch;
+}

@@ -1,0 +1,173 @@
+#include "invalidator/rules/ruleset.h"
+
+#include "invalidator/rules/rule.h"
+
+struct table_pattern *table_pattern_new(const char *text)
+{
+    g_autoptr(GRegex) form = g_regex_new("^(?|`([^`]+)`|([^.`,]+))\\.(?|`([^`]+)`|([^.`,]+))$", 0, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    if (!g_utf8_validate(text, -1, NULL) || !g_regex_match(form, text, 0, &match))
+        return NULL;
+    struct table_pattern *pattern = g_new(struct table_pattern, 1);
+    *pattern = (struct table_pattern){NULL, g_match_info_fetch(match, 1), g_match_info_fetch(match, 2), !strpbrk(text, "*?")};
+    return pattern;
+}
+
+void table_pattern_free(void *pointer)
+{
+    struct table_pattern *pattern = pointer;
+    g_free(pattern->db);
+    g_free(pattern->name);
+    g_free(pattern);
+}
+
+static bool part_matches(const char *glob, const char *text, bool fold_case)
+{
+    if (!fold_case) /* most fail on their first letters, before anything is compiled */
+        return strncmp(glob, text, strcspn(glob, "*?")) == 0 && g_pattern_match_simple(glob, text);
+    g_autofree char *lower_glob = g_utf8_strdown(glob, -1), *lower_text = g_utf8_strdown(text, -1);
+    return part_matches(lower_glob, lower_text, false);
+}
+
+bool table_pattern_matches(const struct table_pattern *pattern, const char *db, const char *name, bool fold_case)
+{
+    return part_matches(pattern->name, name, fold_case) && part_matches(pattern->db, db, fold_case);
+}
+
+bool rule_matches(const struct rule *rule, const char *db, const char *name, bool fold_case)
+{
+    static const char *const system[] = {"mysql", "sys", "information_schema", "performance_schema", NULL};
+    bool matches = false;
+    if (rule->regex) {
+        g_autofree char *whole = g_strconcat(db, ".", name, NULL);
+        matches = g_regex_match(fold_case ? rule->folded_regex : rule->regex, whole, 0, NULL);
+    }
+    for (guint i = 0; i < rule->tables->len && !matches; i++)
+        matches = table_pattern_matches(rule->tables->pdata[i], db, name, fold_case);
+    return matches && !g_strv_contains(system, db);
+}
+
+char *rule_group(const struct rule *rule, const char *db, const char *name, const char *group)
+{
+    g_autofree char *whole = g_strconcat(db, ".", name, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_regex_match(g_regex_match(rule->regex, whole, 0, NULL) ? rule->regex : rule->folded_regex, whole, 0, &match);
+    int number = g_regex_get_string_number(rule->regex, group), start = -1;
+    bool took_part = number < g_match_info_get_match_count(match) && g_match_info_fetch_pos(match, number, &start, NULL) && start >= 0;
+    return took_part ? g_match_info_fetch(match, number) : NULL;
+}
+
+static char *name_key(const char *db, const char *name)
+{
+    g_autofree char *whole = g_strconcat(db, ".", name, NULL);
+    return g_utf8_strdown(whole, -1);
+}
+
+GPtrArray *ruleset_match(const struct ruleset *rules, const char *db, const char *name, bool fold_case)
+{
+    g_autofree char *key = name_key(db, name);
+    const GPtrArray *lists[] = {g_hash_table_lookup(rules->by_name, key), rules->by_pattern};
+    GPtrArray *found = g_ptr_array_new();
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
+        for (guint i = 0; lists[list] && i < lists[list]->len; i++)
+            if (rule_matches(lists[list]->pdata[i], db, name, fold_case))
+                g_ptr_array_add(found, lists[list]->pdata[i]);
+    return found;
+}
+
+static bool filter_accepts(const void *rules, const char *db, const char *name, bool fold_case)
+{
+    g_autoptr(GPtrArray) found = ruleset_match(rules, db, name, fold_case);
+    return found->len;
+}
+
+struct table_filter ruleset_filter(const struct ruleset *rules)
+{
+    return (struct table_filter){filter_accepts, rules};
+}
+
+static void rule_index(struct ruleset *rules, struct rule *rule)
+{
+    bool literal = !rule->regex;
+    for (guint i = 0; i < rule->tables->len; i++)
+        literal &= ((struct table_pattern *)rule->tables->pdata[i])->literal;
+    if (!literal)
+        g_ptr_array_add(rules->by_pattern, rule);
+    for (guint i = 0; literal && i < rule->tables->len; i++) {
+        const struct table_pattern *pattern = rule->tables->pdata[i];
+        g_autofree char *key = name_key(pattern->db, pattern->name);
+        GPtrArray *list = g_hash_table_lookup(rules->by_name, key);
+        if (!list)
+            g_hash_table_insert(rules->by_name, g_steal_pointer(&key), list = g_ptr_array_new());
+        if (!g_ptr_array_find(list, rule, NULL))
+            g_ptr_array_add(list, rule);
+    }
+}
+
+/* A name is a metric's label, so no two may be the same. */
+static bool rule_name(struct rule *rule, GHashTable *taken, GError **error)
+{
+    const struct rule_settings *s = rule->settings;
+    const struct node *given = s->name ? s->name : s->tables ? node_item(s->tables, 0) : s->table_regex;
+    if (s->name && g_hash_table_contains(taken, given->text))
+        return node_fail(given, error, "another rule is named \"%s\"; choose a different name", given->text);
+    rule->name = g_hash_table_contains(taken, given->text) ? g_strdup_printf("%s#%zu", given->text, rule->index + 1) : g_strdup(given->text);
+    g_hash_table_add(taken, rule->name);
+    return true;
+}
+
+struct ruleset *ruleset_new(const struct settings *settings, GError **error)
+{
+    g_autoptr(Ruleset) rules = g_atomic_rc_box_new0(struct ruleset);
+    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
+    rules->settings = settings_ref(settings);
+    rules->rules = g_new0(struct rule, settings->rule_count);
+    rules->keyspaces = g_new(struct keyspace, settings->target_count);
+    rules->scripts = g_hash_table_new(g_str_hash, g_str_equal);
+    rules->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    rules->by_pattern = g_ptr_array_new();
+    for (size_t i = 0; i < settings->target_count; i++)
+        keyspace_init(&rules->keyspaces[i], &settings->targets[i]);
+    while (rules->count < settings->rule_count) {
+        struct rule *rule = &rules->rules[rules->count];
+        *rule = (struct rule){.settings = &settings->rules[rules->count], .index = rules->count, .first_outlet = rules->outlet_count};
+        rules->count++;
+        if (!rule_compile(rule, rules, error) || !rule_name(rule, names, error))
+            return NULL;
+        rules->outlet_count += rule->targets->len;
+        rule_index(rules, rule);
+    }
+    return g_steal_pointer(&rules);
+}
+
+struct ruleset *ruleset_load(const char *path, enum settings_scope scope, GError **error)
+{
+    g_autoptr(Settings) settings = settings_load(path, scope, error);
+    return settings ? ruleset_new(settings, error) : NULL;
+}
+
+static void ruleset_clear(void *pointer)
+{
+    struct ruleset *rules = pointer;
+    for (size_t i = 0; i < rules->count; i++)
+        rule_clear(&rules->rules[i]);
+    for (size_t i = 0; i < rules->settings->target_count; i++)
+        keyspace_clear(&rules->keyspaces[i]);
+    g_free(rules->rules);
+    g_free(rules->keyspaces);
+    g_hash_table_unref(rules->scripts);
+    g_hash_table_unref(rules->by_name);
+    g_ptr_array_unref(rules->by_pattern);
+    settings_unref(rules->settings);
+}
+
+struct ruleset *ruleset_ref(const struct ruleset *rules)
+{
+    return rules ? g_atomic_rc_box_acquire((void *)rules) : NULL;
+}
+
+void ruleset_unref(struct ruleset *rules)
+{
+    if (rules)
+        g_atomic_rc_box_release_full(rules, ruleset_clear);
+}

@@ -1,0 +1,30 @@
+#pragma once
+
+/* The keys that a template could produce: a glob for Redis to narrow the search, and a regex that decides. */
+
+#include "base/text.h"
+
+/* Free text in a key. A key that needs it to hold a colon is only a near miss. */
+#define FREE_TEXT "[^:]*"
+#define ANY_TEXT ".*"
+
+struct shape {
+    GString *glob, *regex;
+};
+
+struct shape shape_new(void);
+void shape_clear(struct shape *shape);
+typedef struct shape Shape;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Shape, shape_clear)
+
+void shape_add_literal(struct shape *shape, struct bytes text);
+void shape_add_glob(struct shape *shape, struct bytes glob);
+void shape_add_regex(struct shape *shape, const char *regex);
+void regex_add_literal(GString *regex, struct bytes text);
+void glob_add_literal(GString *glob, struct bytes text);
+
+/* The stretches of a glob between its wildcards, as GStrings. The first is its start, and may be empty. */
+GPtrArray *glob_literals(struct bytes glob);
+/* With `loose`, free text may hold colons. NULL if it is no regex. */
+GRegex *shape_compile(struct bytes regex, bool loose);
+bool shape_matches(const GRegex *compiled, struct bytes key);

@@ -1,0 +1,99 @@
+#include "invalidator/sidecar/waiter.h"
+
+#include "base/task.h"
+
+enum { POLL_MS = 5, ASK_AGAIN_MS = 100 };
+
+struct waiter {
+    struct sidecar *sidecar;
+    void (*done)(void *data, const char *refusal);
+    void *data;
+    struct timer *timer;
+    struct task *task;
+    struct position *head;
+    unsigned era;
+};
+
+struct question {
+    struct waiter *waiter;
+    struct settings *settings;
+    struct position *read;
+    struct position *_Atomic head;
+};
+
+static void question_run(struct task *task, void *pointer)
+{
+    struct question *q = pointer;
+    g_autoptr(Server) server = server_choose(&q->settings->mysql, q->read, task_cancel(task), NULL);
+    q->head = server ? server_head(server, NULL) : NULL;
+    task_wake(task);
+}
+
+/* A head that is not ahead of what we had read is of a log that the stream has yet to find. */
+static void question_answered(void *pointer)
+{
+    struct question *q = pointer;
+    struct waiter *waiter = q->waiter;
+    if (position_covers(q->head, q->read))
+        waiter->head = position_ref(q->head);
+    timer_set(waiter->timer, waiter->head ? 0 : ASK_AGAIN_MS);
+    g_clear_pointer(&waiter->task, task_stop);
+}
+
+static void question_free(void *pointer)
+{
+    struct question *q = pointer;
+    settings_unref(q->settings);
+    position_unref(q->read);
+    position_unref(q->head);
+    g_free(q);
+}
+
+static bool is_settled(const struct duty *duty, const struct position *head)
+{
+    for (guint i = 0; i < duty->order.targets->len; i++) /* one that is down may come back with less than it had */
+        if (topology_health(((struct target *)duty->order.targets->pdata[i])->topology).down)
+            return false;
+    return duty_read(duty)->connected && position_covers(duty_settled(duty), head);
+}
+
+static void on_timer(void *pointer)
+{
+    static const struct task_calls calls = {"head", question_run, question_answered, question_free};
+    struct waiter *waiter = pointer;
+    struct duty *duty = waiter->sidecar->duty;
+    if (!duty && waiter->sidecar->ready) {
+        waiter->done(waiter->data, "this instance is a standby; ask the active one");
+        return;
+    }
+    if (duty && duty->feed)
+        feed_poll(duty->feed);
+    if (duty && waiter->era != duty->engine->ledger.era)
+        position_assign(&waiter->head, NULL);
+    if (duty && duty_read(duty)->connected && !waiter->head) {
+        struct question *q = g_new(struct question, 1);
+        *q = (struct question){waiter, settings_ref(duty->rules->settings), position_ref(duty_read(duty)->done), NULL};
+        waiter->era = duty->engine->ledger.era;
+        waiter->task = task_start(waiter->sidecar->loop, &calls, q);
+    } else if (duty && is_settled(duty, waiter->head)) {
+        waiter->done(waiter->data, NULL);
+    } else {
+        timer_set(waiter->timer, POLL_MS);
+    }
+}
+
+struct waiter *waiter_new(struct sidecar *sidecar, void (*done)(void *data, const char *refusal), void *data)
+{
+    struct waiter *waiter = g_new(struct waiter, 1);
+    *waiter = (struct waiter){sidecar, done, data, .timer = timer_new(sidecar->loop, on_timer, waiter)};
+    timer_set(waiter->timer, 0);
+    return waiter;
+}
+
+void waiter_free(struct waiter *waiter)
+{
+    task_stop(waiter->task);
+    timer_free(waiter->timer);
+    position_unref(waiter->head);
+    g_free(waiter);
+}

@@ -1,0 +1,58 @@
+#include "retry/worker.h"
+
+#include "base/log.h"
+#include "base/timer.h"
+
+enum { START_POLL_MS = 20 };
+
+/* A group that subscribes before its topic exists takes long to notice it. */
+static void on_timer(void *pointer)
+{
+    struct worker *w = pointer;
+    g_autoptr(GError) error = NULL;
+    while (producer_has_topics(w->room.producer) && w->consumers->len < w->room.targets->len && !error) {
+        struct consumer *consumer = consumer_subscribe(&w->room, (int)w->consumers->len, &error);
+        if (consumer)
+            g_ptr_array_add(w->consumers, consumer);
+        else
+            log_error("%s", error->message);
+    }
+    w->ready = w->consumers->len == w->room.targets->len;
+    for (guint i = 0; i < w->consumers->len; i++)
+        w->ready &= consumer_has_joined(w->consumers->pdata[i]);
+    if (w->ready)
+        log_info("ready: draining the Kafka topic %s", w->room.rules->settings->kafka.topic);
+    else
+        timer_set(w->timer, START_POLL_MS);
+}
+
+struct worker *worker_new(struct event_base *loop, const struct ruleset *rules, bool dead_letters, GError **error)
+{
+    struct worker *w = g_new(struct worker, 1);
+    *w = (struct worker){{loop, ruleset_ref(rules), .scanning = g_ptr_array_new(), .waiting = g_ptr_array_new()},
+                         g_ptr_array_new_with_free_func((GDestroyNotify)consumer_free), timer_new(loop, on_timer, w), false};
+    struct consumer *consumer = NULL;
+    if (!(w->room.targets = targets_new(loop, rules, error)) || !(w->room.producer = producer_new(loop, &rules->settings->kafka, error)) ||
+        (dead_letters && !(consumer = consumer_of_dead_letters(&w->room, error)))) {
+        worker_free(w);
+        return NULL;
+    }
+    if (dead_letters)
+        g_ptr_array_add(w->consumers, consumer);
+    else
+        timer_set(w->timer, 0);
+    return w;
+}
+
+void worker_free(struct worker *w)
+{
+    g_ptr_array_unref(w->consumers);
+    g_clear_pointer(&w->room.scan, scan_cancel);
+    g_clear_pointer(&w->room.targets, g_ptr_array_unref);
+    g_clear_pointer(&w->room.producer, producer_free);
+    g_ptr_array_unref(w->room.scanning);
+    g_ptr_array_unref(w->room.waiting);
+    ruleset_unref(w->room.rules);
+    timer_free(w->timer);
+    g_free(w);
+}
