@@ -110,13 +110,20 @@ static void test_sigterm_does_not_wait_for_quiet_servers(struct stack *s)
     expect_only_user_1_gone(s);
 }
 
-/* A checkpoint left behind in a purged file would cost a sweep. */
+static const char *mark(struct stack *s)
+{
+    const redisReply *names = redis(s->redis, "KEYS unstale:*");
+    return names->elements ? redis(s->redis, "GET %s", names->element[0]->str)->str : "";
+}
+
+/* A checkpoint or a mark left behind in a purged file would cost a sweep. */
 static void expect_checkpoint_moves_over(struct stack *s, const char *statements)
 {
     sql(s, "%s", statements);
     const char *file = database_position(s->mysql);
     file = text("%.*s", (int)strcspn(file, ":"), file);
     eventually(strstr(file_read(text("%s/checkpoint.json", s->state_dir)), file), "the checkpoint is not in %s", file);
+    eventually(strstr(mark(s), file), "the mark is not in %s", file);
     crash(s);
     sql(s, "PURGE BINARY LOGS TO '%s'", file);
     shop_fill(s);

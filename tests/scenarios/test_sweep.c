@@ -67,11 +67,15 @@ static void test_a_glob_that_fits_everything_spares_the_mark(struct stack *s)
 {
     shop_create(s);
     start(s, "[{table: shop.users, delete: '<email>', sweep: '*'}]");
-    eventually(keys_count(s->redis, "unstale:*") > 0, "there is no mark");
-    cache_fill(s, "anything", "unstale:of-another-instance");
+    struct stack *other = stack_twin(s);
+    start(other, ORDERS_RULE);
+    eventually(keys_count(s->redis, "unstale:*") == 2, "the two instances have not left a mark each");
+    stop(other);
+    cache_fill(s, "anything");
     sql(s, "TRUNCATE users");
     expect_gone(s, "anything");
-    expect_kept(s, "unstale:of-another-instance");
+    settle(s);
+    eventually(keys_count(s->redis, "unstale:*") == 2, "the mark of the stopped instance was swept");
 }
 
 static void test_sweep_command(struct stack *s)

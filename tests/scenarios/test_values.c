@@ -8,6 +8,8 @@
 #include "tests/scenarios/shop.h"
 
 #define ROWS 150
+/* In EUC-JP, no pair of bytes that starts with this is a character. */
+#define FIRST_OF_THREE 0x8f
 
 /* Caches v:ID:N:VALUE for each row of `query` (id, c0, c1, ...) and each of its columns N that is not NULL. */
 static void cache_selected(struct stack *s, const char *query)
@@ -84,15 +86,15 @@ static void check_types(struct stack *s, const struct column_type *all_types)
 {
     const GPtrArray *types = types_of(s, all_types);
     create_samples(s, types);
-    const char *templates = "";
+    const char *rules = "";
     const char *select = "SELECT id";
     for (guint i = 0; i < types->len; i++) {
         const char *definition = ((struct column_type *)types->pdata[i])->definition;
-        templates = text("%s  - 'v:<id>:%u:<c%u>'\n", templates, i, i);
+        rules = text("%s- {table: shop.things, delete: 'v:<id>:%u:<c%u>'}\n", rules, i, i);
         select =
             text("%s, c%u%s AS `%.40s.`", select, i, g_str_has_prefix(definition, "BIT") ? " + 0" : "", definition);
     }
-    start(s, text("- table: shop.things\n  delete:\n%s", templates));
+    start(s, rules);
 
     for (const char *const *change = LIST("INSERT INTO things SELECT * FROM samples", "UPDATE things SET id = -id",
                                           "UPDATE things SET id = -id");
@@ -175,8 +177,8 @@ static void fill_charset(struct stack *s, const char *charset, bool multibyte)
     if (multibyte && !unicode)
         sql(s,
             "%s CONCAT('%s-x', a.n), GROUP_CONCAT(CONVERT(CHAR(a.n - 1, b.n - 1) USING %s) SEPARATOR '') "
-            "FROM numbers a, numbers b WHERE a.n > 128 AND b.n > 64 GROUP BY a.n",
-            insert, charset, charset);
+            "FROM numbers a, numbers b WHERE a.n > 128 AND b.n > 64 AND a.n <> %d GROUP BY a.n",
+            insert, charset, charset, strstr("ujis eucjpms", charset) ? FIRST_OF_THREE + 1 : 0);
 }
 
 static void test_every_character_set(struct stack *s)
