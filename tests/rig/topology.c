@@ -135,6 +135,9 @@ struct cluster cluster_start(struct stack *s, struct flavour flavour)
         cluster.shards[i] = launch(flavour, CLUSTER_OPTIONS " --appendonly yes --appendfsync no");
     for (int i = 0; i < CLUSTER_SHARDS; i++) {
         server_await(cluster.shards[i]);
+        /* Redis 8 would redirect the rig, which has no TLS, to port 0. */
+        if (flavour.tls)
+            redis(cluster.shards[i], "CONFIG SET cluster-announce-port %d", cluster.shards[i]->port);
         redis(cluster.shards[i], "CLUSTER SET-CONFIG-EPOCH %d", i + 1);
         redis(cluster.shards[i], "CLUSTER ADDSLOTSRANGE %d %d", first_slot(i), first_slot(i + 1) - 1);
         meet(&cluster, i, cluster.shards[i]);

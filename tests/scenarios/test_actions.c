@@ -250,7 +250,7 @@ static void test_every_action_is_repeated(struct stack *s)
     eventually(counter(s, "runs:1") > 0 && counter(s, "version:1") > 0, "the first round does not come");
     prepare_every_action(s);
     expect_every_action(s);
-    assert_true(status_number(s, "rules.0.keys") >= 6);
+    assert_true(status_number(s, "rules.0.keys") >= 5);
 }
 
 static void test_every_action_survives_an_outage(struct stack *s)

@@ -179,6 +179,13 @@ static void test_dead_shard_delays_no_other(struct stack *s)
     cluster_await_state(cluster.shards[0], "ok");
     expect_gone(s, on_dead);
     expect_kept(s, unchanged);
+
+    server_freeze(cluster.shards[0]);
+    keys_fill(s->redis, on_living);
+    sql(s, "TRUNCATE users");
+    keys_expect_gone(s->redis, on_living);
+    server_thaw(cluster.shards[0]);
+    expect_gone(s, unchanged);
 }
 
 static void test_clusterdown_loses_nothing(struct stack *s)
@@ -247,9 +254,53 @@ static void test_planned_failover(struct stack *s)
     keys_expect_present(s->redis, users_keys(21, 40));
 }
 
+/* A revived key leaves its node in a reshard before unstale has seen the rollback. */
+static void test_rollback_then_reshard(struct stack *s)
+{
+    struct cluster cluster = cluster_start(s, (struct flavour){0});
+    struct server *node = cluster.shards[0];
+    users_create(s, 20);
+    start(s, USER_RULES);
+    int id = cluster_user_on(&cluster, 0, 1);
+    const char *key = text("user:%d", id);
+    cache_fill(s, key, "user:login:abc");
+    await_mark(s, node);
+    redis(node, "SAVE");
+    users_change(s, id, id);
+    settle(s);
+    stop(s);
+
+    server_kill(node);
+    node->options = text("%s --appendonly no", node->options);
+    server_restart(node);
+    cluster_await_state(node, "ok");
+    slot_move(cluster_slot(node, key), node, cluster.shards[1]);
+    keys_expect_present(node, LIST(key));
+    start_again(s);
+    expect_gone(s, key);
+    expect_kept(s, "user:login:abc");
+}
+
+static void test_slot_of_the_mark_moves(struct stack *s)
+{
+    struct cluster cluster = cluster_start(s, (struct flavour){0});
+    struct server *node = cluster.shards[0];
+    users_create(s, 40);
+    start(s, USER_RULES);
+    keys_fill(s->redis, users_keys(21, 40));
+    await_mark(s, node);
+
+    slot_move(cluster_slot(node, redis(node, "KEYS unstale:*")->element[0]->str), node, cluster.shards[1]);
+    eventually(keys_count(node, "unstale:*") == 1, "the node gets no new mark");
+    users_expect_invalidated(s, 1, 20);
+    settle(s);
+    keys_expect_present(s->redis, users_keys(21, 40));
+}
+
 SCENARIOS(SCENARIO(test_commands_over_tls, ON_MARIADB), SCENARIO(test_commands_start_from_a_replica, ON_MARIADB),
           SCENARIO(test_hash_tags_and_actions, ON_MARIADB), SCENARIO(test_tag_members_on_every_shard, ON_MARIADB),
           SCENARIO(test_ask_and_moved, ON_MARIADB), SCENARIO(test_node_added_and_removed, ON_MARIADB),
           SCENARIO(test_sweep_while_slots_move, ON_MARIADB), SCENARIO(test_dead_shard_delays_no_other, ON_MARIADB),
           SCENARIO(test_clusterdown_loses_nothing, ON_MARIADB), SCENARIO(test_promoted_replica_was_cut_off, ON_MARIADB),
-          SCENARIO(test_planned_failover, ON_MARIADB))
+          SCENARIO(test_planned_failover, ON_MARIADB), SCENARIO(test_rollback_then_reshard, ON_MARIADB),
+          SCENARIO(test_slot_of_the_mark_moves, ON_MARIADB))

@@ -219,7 +219,7 @@ static void test_jdk_keys_match_java(struct stack *s)
 
 static void test_wrong_filters_are_refused(struct stack *s)
 {
-    for (const char *const *filter = LIST("lowr", "mod(0)", "mod(x)", "pad", "replace(a)", "uuid(big)", "json(a.b)",
+    for (const char *const *filter = LIST("lowr", "mod(0)", "mod(x)", "pad", "replace(a)", "uuid(big)", "json($.a[)",
                                           "md5(1)", "bool(a)", "default(x");
          *filter; filter++) {
         write_settings(s, text("[{table: shop.t, delete: 'k:<id|%s>'}]", *filter));

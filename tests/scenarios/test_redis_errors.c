@@ -10,17 +10,12 @@ static void set_acl(struct stack *s, const char *rules)
     redis(s->redis, text("ACL SETUSER sidecar reset on >secret %s", rules));
 }
 
-/* A Redis of this case's own, in which unstale is a user with these rights. */
-static void use_redis(struct stack *s, const char *acl)
+/* On a Redis of this case's own, in which unstale is a user with these rights. */
+static void start_with_two_users(struct stack *s, const char *acl, const char *rules)
 {
     standalone_start(s, (struct flavour){0}, "");
     set_acl(s, acl);
     s->redis_settings = text("url: 'redis://sidecar:secret@%s'", s->redis->address);
-}
-
-static void start_with_two_users(struct stack *s, const char *acl, const char *rules)
-{
-    use_redis(s, acl);
     users_create(s, 2);
     start(s, rules);
     cache_fill(s, "user:1", "user:2");
@@ -152,7 +147,7 @@ static void test_info_denied(struct stack *s)
 
 static void test_scan_denied(struct stack *s)
 {
-    expect_deletes_without(s, EVERYTHING " -scan", "SCAN.*sweep|sweep.*SCAN");
+    expect_deletes_without(s, EVERYTHING " -scan", "SCAN.*swe(ep|pt)");
 }
 
 static void test_mark_denied(struct stack *s)
@@ -181,9 +176,21 @@ static void test_denied_sweep_stays_owed(struct stack *s)
 
 static void test_smallest_acl_with_every_protection(struct stack *s)
 {
-    use_redis(s, "~user:* ~unstale:* +unlink +scan +get +set +info");
+    standalone_start(s, (struct flavour){0},
+                     "--user sidecar on '>secret' '~user:*' '~unstale:*' +unlink +scan +get +set +info");
+    s->redis_settings = text("url: 'redis://sidecar:secret@%s'", s->redis->address);
     users_try_commands(s);
-    assert_int_equal(redis(s->redis, "ACL LOG")->elements, 0);
+    expect_no_match(expect_exit(unstale(s, "check"), 0).out, "NOPERM");
+
+    start_again(s);
+    cache_refill(s, "user:1", "user:2");
+    await_mark(s, s->redis);
+    redis(s->redis, "SAVE");
+    users_change(s, 1, 1);
+    settle(s);
+    server_kill(s->redis);
+    server_restart(s->redis);
+    expect_repaired(s);
 }
 
 SCENARIOS(SCENARIO(test_loading, ON_MARIADB), SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),

@@ -23,7 +23,8 @@ static const char *local_time_ago(int seconds, const char *format)
     return rig_keep(g_date_time_format(time, format));
 }
 
-/* In a log that began 7 hours ago, the users 1, 2 and 3 changed 5, 3 and 1 hours ago. User 4 never did. */
+/* In a log that began 7 hours ago, the users 1, 2 and 3 changed 5, 3 and 1 hours ago. User 4 never did.
+ * MySQL also logs the true time of each commit, so only MariaDB is wholly fooled. */
 static struct history make_history(struct stack *s)
 {
     struct history history = {0};
@@ -148,7 +149,7 @@ static void test_dry_run_prints_keys(struct stack *s)
 static void test_key_shows_when_and_by_whom(struct stack *s)
 {
     struct history history = make_history(s);
-    const char *day = local_time_ago(3 * HOUR, "%Y-%m-");
+    const char *day = local_time_ago(server_is(s->mysql, "mariadb") ? 3 * HOUR : 0, "%Y-");
     const char *out =
         expect_replayed(s, text("--from-position %s --dry-run --key user:2", history.position[1]), 0, 0).out;
     expect_match(out, text("%s.*\\d\\d:\\d\\d:\\d\\d", day));
@@ -240,7 +241,7 @@ static void test_wrong_usage(struct stack *s)
 {
     write_settings(s, USER_RULES);
     for (const char *const *options =
-             LIST("", "--since soonish", "--from-position binlog.000001", "--from-gtid nonsense",
+             LIST("", "--since soonish", "--from-position binlog.000001:x", "--from-gtid nonsense",
                   "--since 1h --from-position binlog.000001:4", "--since 1h --rate fast", "--since 1h --until never");
          *options; options++)
         if (unstale(s, "replay %s", *options).status != 2)
@@ -250,11 +251,12 @@ static void test_wrong_usage(struct stack *s)
 static void test_file_columns_from_the_log(struct stack *s)
 {
     sql(s, "SET GLOBAL binlog_row_metadata = FULL");
-    make_history(s);
+    struct history history = make_history(s);
     sql(s, "SET GLOBAL binlog_row_metadata = DEFAULT");
     make_mysql_unreachable(s);
     expect_replayed(s, text("--file %s %s", binlog_path(s, 2), binlog_path(s, 3)), 2, 3);
-    expect_replayed(s, text("--file %s %s --until 2h", binlog_path(s, 2), binlog_path(s, 3)), 2, 2);
+    expect_replayed(s, text("--file %s %s --until %s", binlog_path(s, 2), binlog_path(s, 3), history.position[3]), 2,
+                    2);
 }
 
 static void test_file_columns_from_elsewhere(struct stack *s)
@@ -291,11 +293,74 @@ static void test_bad_files(struct stack *s)
     expect_match(missing.err, "/missing");
 }
 
+/* A moment that lies at least a second from the commits on either side. */
+static const char *pause_and_note_time(void)
+{
+    g_usleep(G_USEC_PER_SEC);
+    const char *time = local_time_ago(0, "%FT%T%:z");
+    g_usleep(G_USEC_PER_SEC);
+    return time;
+}
+
+static void test_times_are_those_of_commits(struct stack *s)
+{
+    users_create(s, 4);
+    write_settings(s, USER_RULES);
+    users_change(s, 1, 1);
+    sql(s, "BEGIN");
+    users_change(s, 2, 2);
+    const char *since = pause_and_note_time();
+    sql(s, "COMMIT");
+    users_change(s, 3, 3);
+    const char *until = pause_and_note_time();
+    users_change(s, 4, 4);
+    expect_replayed(s, text("--since %s --until %s", since, until), 2, 3);
+}
+
+static void test_rows_from_before_a_reorder(struct stack *s)
+{
+    struct history history = make_history(s);
+    sql(s, "ALTER TABLE users MODIFY version INT NOT NULL DEFAULT 0 FIRST");
+    /* Read with today's columns, user 3 would pass for the users 0 and 1. */
+    cache_fill(s, "user:3", "user:login:abc");
+    expect_exit(unstale(s, "replay --from-position %s --until %s", history.position[3], history.position[4]), 0);
+    assert_false(key_exists(s->redis, "user:3"));
+
+    /* A file does not show the later ALTER, but must not be misread in silence. */
+    cache_fill(s, "user:3");
+    struct result result = expect_exit(unstale(s, "replay --file %s", binlog_path(s, 3)), 0);
+    if (key_exists(s->redis, "user:3"))
+        expect_match(result.err, "warning.*column");
+    keys_expect_present(s->redis, LIST("user:login:abc"));
+}
+
+static void test_dry_run_needs_no_redis(struct stack *s)
+{
+    struct history history = make_history(s);
+    s->redis_settings = text("url: 'redis://127.0.0.1:%d'", port_reserve());
+    write_settings(s, USER_RULES);
+    assert_string_equal(expect_replayed(s, text("--from-position %s --dry-run", history.position[3]), 0, 0).out,
+                        "user:3\n");
+}
+
+static void test_start_that_the_log_never_held(struct stack *s)
+{
+    make_history(s);
+    cache_fill(s, "user:1");
+    for (const char *const *position = LIST("binlog.000099:4", "binlog.000002:99999", "binlog.000002:77"); *position;
+         position++)
+        if (unstale(s, "replay --from-position %s", *position).status != 1)
+            rig_fail("replay from %s does not fail", *position);
+    keys_expect_present(s->redis, LIST("user:1"));
+}
+
 SCENARIOS(SCENARIO(test_wrong_usage, ON_NO_MYSQL), SCENARIO(test_from_position, ON_BOTH),
-          SCENARIO(test_from_gtid, ON_BOTH), SCENARIO(test_since, ON_BOTH),
+          SCENARIO(test_from_gtid, ON_BOTH), SCENARIO(test_since, ON_MARIADB),
           SCENARIO(test_since_reads_few_files, ON_MARIADB), SCENARIO(test_narrowed_by_table, ON_MARIADB),
           SCENARIO(test_truncate_is_replayed_as_a_sweep, ON_MARIADB), SCENARIO(test_dry_run_prints_keys, ON_MARIADB),
           SCENARIO(test_key_shows_when_and_by_whom, ON_BOTH), SCENARIO(test_beside_the_sidecar, ON_BOTH),
           SCENARIO(test_rate_and_progress_bar, ON_MARIADB), SCENARIO(test_unreachable_redis_is_no_success, ON_MARIADB),
           SCENARIO(test_purged_start, ON_BOTH), SCENARIO(test_file_columns_from_the_log, ON_BOTH),
-          SCENARIO(test_file_columns_from_elsewhere, ON_BOTH), SCENARIO(test_bad_files, ON_MARIADB))
+          SCENARIO(test_file_columns_from_elsewhere, ON_BOTH), SCENARIO(test_bad_files, ON_MARIADB),
+          SCENARIO(test_times_are_those_of_commits, ON_BOTH), SCENARIO(test_rows_from_before_a_reorder, ON_MARIADB),
+          SCENARIO(test_dry_run_needs_no_redis, ON_MARIADB), SCENARIO(test_start_that_the_log_never_held, ON_BOTH))

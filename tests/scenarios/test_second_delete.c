@@ -124,13 +124,18 @@ static void test_commit_held_by_semi_sync(struct stack *s)
     mysql_close(session);
 }
 
+static void list_replica(struct stack *s, const struct server *replica)
+{
+    s->mysql_settings =
+        text("host: 127.0.0.1, port: %d, " MYSQL_LOGIN ", replicas: ['%s']", s->mysql->port, replica->address);
+}
+
 static struct server *add_replica(struct stack *s)
 {
     struct server *replica = server_start(s->mysql->kind, s->mysql->options);
     database_follow(replica, s->mysql, 0);
     database_catch_up(replica, s->mysql);
-    s->mysql_settings =
-        text("host: 127.0.0.1, port: %d, " MYSQL_LOGIN ", replicas: ['%s']", s->mysql->port, replica->address);
+    list_replica(s, replica);
     return replica;
 }
 
@@ -214,6 +219,28 @@ static void test_check_recommends_gtids_only_without_them(struct stack *s)
     assert_int_equal(matches(text("%s%s", result.out, result.err), "gtid.mode"), server_is(s->mysql, "mysql-8.0"));
 }
 
+static void test_replica_without_gtids(struct stack *s)
+{
+    struct server *replica = server_start(s->mysql->kind, NULL);
+    database_sql(replica,
+                 "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'root'; START SLAVE",
+                 s->mysql->port);
+    users_create(s, 2);
+    eventually(*database_sql(replica, "SHOW DATABASES LIKE 'shop'") && *database_sql(replica, "SHOW TABLES IN shop"),
+               "the replica does not follow");
+    list_replica(s, replica);
+    start(s, USER_RULES);
+    settle(s);
+    database_sql(replica, "STOP SLAVE SQL_THREAD");
+    users_expect_invalidated(s, 1, 1);
+    expect_exit(unstale(s, "wait --timeout 500ms"), 1);
+
+    cache_fill(s, "user:1", "user:2");
+    database_sql(replica, "START SLAVE");
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:2");
+}
+
 SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_delete_never_waits, ON_MARIADB),
           SCENARIO(test_off_for_one_rule, ON_MARIADB), SCENARIO(test_on_for_one_rule, ON_MARIADB),
           SCENARIO(test_survives_a_crash, ON_MARIADB), SCENARIO(test_replica_behind, ON_BOTH),
@@ -221,4 +248,4 @@ SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_
           SCENARIO(test_stopped_replica_costs_bounded_memory, ON_MARIADB),
           SCENARIO(test_sweep_follows_the_replica_too, ON_MARIADB),
           SCENARIO(test_check_recommends_gtids_only_without_them, ON_80 | ON_84),
-          SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80))
+          SCENARIO(test_replica_without_gtids, ON_80), SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80))

@@ -133,9 +133,24 @@ static void test_promoted_replica_was_cut_off(struct stack *s)
     expect_kept(s, "user:2");
 }
 
+/* A sentinel that missed the failover still names the old primary, which is by now a replica that accepts writes. */
+static void test_outdated_sentinel_is_not_believed(struct stack *s)
+{
+    struct sentinel_group group = sentinel_start(s, (struct flavour){0});
+    redis(group.replica, "CONFIG SET replica-read-only no");
+    struct server *outdated = server_start(
+        "redis", text("--sentinel 'sentinel monitor " SENTINEL_MASTER " 127.0.0.1 %d 2'", group.replica->port));
+    /* Sentinels hear of each other through the data nodes. */
+    redis(group.replica, "ACL SETUSER default resetchannels");
+    s->redis_settings = text("sentinel: {master: " SENTINEL_MASTER ", nodes: ['%s', '%s']}", outdated->address,
+                             group.sentinel->address);
+    users_try_commands(s);
+}
+
 SCENARIOS(SCENARIO(test_commands_find_the_primary, ON_MARIADB), SCENARIO(test_commands_over_tls, ON_MARIADB),
           SCENARIO(test_sentinels_have_their_own_credentials, ON_MARIADB),
           SCENARIO(test_check_names_an_unknown_master, ON_MARIADB), SCENARIO(test_change_during_a_failover, ON_MARIADB),
           SCENARIO(test_frozen_primary, ON_MARIADB), SCENARIO(test_demoted_node_gets_no_writes, ON_MARIADB),
           SCENARIO(test_deletes_go_on_without_sentinels, ON_MARIADB),
-          SCENARIO(test_promoted_replica_was_cut_off, ON_MARIADB))
+          SCENARIO(test_promoted_replica_was_cut_off, ON_MARIADB),
+          SCENARIO(test_outdated_sentinel_is_not_believed, ON_MARIADB))

@@ -201,6 +201,52 @@ static void test_takeover_on_a_cluster(struct stack *s)
     keys_expect_present(s->redis, users_keys(1, 20));
 }
 
+static void test_debt_to_a_dead_target_is_taken_over(struct stack *s)
+{
+    const char *rules = "[{table: shop.users, target: [redis, pages], delete: 'user:<id>'}]";
+    struct server *pages = server_start("redis", NULL);
+    struct proxy *link = proxy_start(pages);
+    s->more_settings = text("targets: {pages: {url: 'redis://127.0.0.1:%d'}}\n", proxy_port(link));
+    start_active(s, rules);
+    struct stack *standby = start_standby(s, rules);
+    keys_fill(pages, LIST("user:1", "user:3"));
+    await_mark(s, pages);
+    proxy_cut(link);
+    users_expect_invalidated(s, 1, 1);
+    stop(s);
+
+    /* The dead target must not keep the standby from serving the living one. */
+    users_expect_invalidated(standby, 2, 2);
+    proxy_resume(link);
+    keys_expect_gone(pages, LIST("user:1"));
+    settle(standby);
+    keys_expect_present(pages, LIST("user:3"));
+}
+
+static void test_open_xa_is_taken_over(struct stack *s)
+{
+    struct stack *standby = start_pair(s);
+    sql(s, "XA START 'x'; UPDATE users SET version = 1 WHERE id = 1; XA END 'x'; XA PREPARE 'x'");
+    await_mark(s, s->redis);
+    stop(s);
+    await_role(standby, "active");
+    cache_refill(standby, "user:1", "user:login:abc");
+    sql(s, "XA COMMIT 'x'");
+    expect_gone(s, "user:1");
+    expect_kept(standby, "user:login:abc");
+}
+
+static void test_takeover_from_an_emptied_redis(struct stack *s)
+{
+    struct stack *standby = start_pair(s);
+    crash(s);
+    /* With the mark gone too, nothing says where the holder had got to. */
+    users_change(s, 1, 1);
+    redis(s->redis, "EVAL %s 0", "redis.call('FLUSHALL') redis.call('MSET', 'user:1', 1, 'user:login:abc', 1)");
+    expect_gone(s, "user:1");
+    expect_kept(standby, "user:login:abc");
+}
+
 SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeover_after_a_crash, ON_BOTH),
           SCENARIO(test_takeover_after_a_clean_stop, ON_MARIADB),
           SCENARIO(test_new_instance_resumes_for_a_dead_group, ON_MARIADB),
@@ -208,4 +254,6 @@ SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeov
           SCENARIO(test_unfinished_sweep_is_taken_over, ON_MARIADB),
           SCENARIO(test_old_holder_cannot_touch_the_new_lock, ON_MARIADB),
           SCENARIO(test_holder_works_on_without_the_lock_server, ON_MARIADB),
-          SCENARIO(test_groups_are_independent, ON_MARIADB), SCENARIO(test_takeover_on_a_cluster, ON_MARIADB))
+          SCENARIO(test_groups_are_independent, ON_MARIADB), SCENARIO(test_takeover_on_a_cluster, ON_MARIADB),
+          SCENARIO(test_debt_to_a_dead_target_is_taken_over, ON_MARIADB),
+          SCENARIO(test_open_xa_is_taken_over, ON_MARIADB), SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB))

@@ -208,9 +208,50 @@ static void test_secured_broker_that_creates_no_topic(struct stack *s)
     expect_no_match(process_log(worker), "hush-hush");
 }
 
+static void test_refusals_are_retried(struct stack *s)
+{
+    /* How to make Redis refuse, the error that it then counts, and how to end that. */
+    const char *const refusals[][3] = {
+        {"CONFIG SET maxmemory 1", "errorstat_OOM", "CONFIG SET maxmemory 0"},
+        {"CONFIG SET min-replicas-to-write 1", "errorstat_NOREPLICAS", "CONFIG SET min-replicas-to-write 0"},
+        {text("REPLICAOF 127.0.0.1 %d", port_reserve()), "errorstat_READONLY", "REPLICAOF NO ONE"},
+        {"ACL SETUSER worker -incr -incrby", "errorstat_NOPERM", "ACL SETUSER worker +@all"}};
+    standalone_start(s, (struct flavour){0}, "--user worker on nopass '~*' +@all");
+    s->redis_settings = text("url: 'redis://worker:x@%s'", s->redis->address);
+    struct topic topic = kafka_use(s);
+    start_worker(s);
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++) {
+        redis(s->redis, refusals[i][0]);
+        topic_send(&topic, "redis", MESSAGE(1, OP("incr", "version")));
+        eventually(*redis_info(s->redis, refusals[i][1]), "Redis counts no %s", refusals[i][1]);
+        redis(s->redis, refusals[i][2]);
+        eventually(redis(s->redis, "DEL version")->integer == 1, "the work is lost to %s", refusals[i][1]);
+    }
+    assert_string_equal(topic_read_dead_letters(&topic), "");
+}
+
+static void test_dead_shard_delays_no_other(struct stack *s)
+{
+    struct cluster cluster = cluster_start(s, (struct flavour){0});
+    struct topic topic = kafka_use(s);
+    start_worker(s);
+    const char *on_dead = text("user:%d", cluster_user_on(&cluster, 2, 1));
+    const char *on_living = text("user:%d", cluster_user_on(&cluster, 1, 1));
+    cache_fill(s, on_dead, on_living, "user:login:abc");
+
+    server_freeze(cluster.shards[2]);
+    topic_send_delete(&topic, "redis", LIST(on_dead));
+    topic_send_delete(&topic, "redis", LIST(on_living));
+    expect_gone(s, on_living);
+    server_thaw(cluster.shards[2]);
+    expect_gone(s, on_dead);
+    keys_expect_present(s->redis, LIST("user:login:abc"));
+}
+
 SCENARIOS(SCENARIO(test_unsafe_properties_are_refused, ON_NO_MYSQL), SCENARIO(test_needs_a_kafka_section, ON_NO_MYSQL),
           SCENARIO(test_offset_follows_redis, ON_NO_MYSQL), SCENARIO(test_outage_blocks_only_its_target, ON_NO_MYSQL),
           SCENARIO(test_dead_letters, ON_NO_MYSQL), SCENARIO(test_dead_letters_are_replayed, ON_NO_MYSQL),
           SCENARIO(test_protected_keys_stay, ON_NO_MYSQL), SCENARIO(test_sentinel_failover_over_tls, ON_NO_MYSQL),
           SCENARIO(test_cluster_reshard_over_tls, ON_NO_MYSQL),
-          SCENARIO(test_secured_broker_that_creates_no_topic, ON_NO_MYSQL))
+          SCENARIO(test_secured_broker_that_creates_no_topic, ON_NO_MYSQL),
+          SCENARIO(test_refusals_are_retried, ON_NO_MYSQL), SCENARIO(test_dead_shard_delays_no_other, ON_NO_MYSQL))
