@@ -31,16 +31,18 @@ def free_port() -> int:
     return int(run([SCRIPT, "port"]))
 
 
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _listens(address: tuple[str, int] | str) -> bool:
+    with socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET) as probe:
+        return probe.connect_ex(address) == 0
 
 
 @contextmanager
 def _server(kind: str, folder: Path, options: Words) -> Iterator[int]:
     port = free_port()
     with spawn([SCRIPT, kind, folder, port, *options], folder / "log") as child:
-        child.wait_for(lambda: _listens(port) and (kind == "kafka" or (folder / "socket").exists()), kind)
+        child.wait_for(lambda: _listens(("127.0.0.1", port)), kind)
+        if kind == "redis":
+            child.wait_for(lambda: _listens(str(folder / "socket")), kind)
         yield port
 
 
