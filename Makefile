@@ -49,4 +49,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
--include tests/tests.mk tests/torture/torture.mk tests/fuzz/fuzz.mk bench/bench.mk systemd/install.mk
+-include tests/tests.mk tests/unit/unit.mk tests/torture/torture.mk tests/fuzz/fuzz.mk bench/bench.mk systemd/install.mk

@@ -38,6 +38,14 @@ static inline bool bytes_start_with(struct bytes whole, struct bytes start)
     return whole.size >= start.size && bytes_equal(bytes_of(whole.data, start.size), start);
 }
 
+static inline bool bytes_are_ascii(struct bytes bytes)
+{
+    uint8_t all = 0;
+    for (size_t i = 0; i < bytes.size; i++)
+        all |= bytes.data[i];
+    return all < 0x80;
+}
+
 static inline bool bytes_bit(const uint8_t *bitmap, size_t index)
 {
     return bitmap[index / 8] >> (index % 8) & 1;

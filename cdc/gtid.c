@@ -162,7 +162,8 @@ static bool tag_set(struct gtid_origin *origin, struct bytes tag)
 {
     memset(origin->tag, 0, MAX_GTID_TAG);
     for (size_t i = 0; i < tag.size; i++) {
-        if (i >= MAX_GTID_TAG || !(g_ascii_isalpha(tag.data[i]) || tag.data[i] == '_' || (i && g_ascii_isdigit(tag.data[i]))))
+        if (i >= MAX_GTID_TAG ||
+            !(g_ascii_isalpha(tag.data[i]) || tag.data[i] == '_' || (i && g_ascii_isdigit(tag.data[i]))))
             return false;
         origin->tag[i] = g_ascii_tolower((char)tag.data[i]);
     }

@@ -10,10 +10,12 @@
 bool command_parse(struct invocation *call, const GOptionEntry *options, GError **error)
 {
     const struct command *command = call->command;
-    const GOptionEntry common[] = {
-        {"config", 'c', 0, G_OPTION_ARG_FILENAME, &call->path, "The settings (default: ./unstale.yaml, else /etc/unstale/unstale.yaml)", "FILE"}, {0}};
+    const GOptionEntry common[] = {{"config", 'c', 0, G_OPTION_ARG_FILENAME, &call->path,
+                                    "The settings (default: ./unstale.yaml, else /etc/unstale/unstale.yaml)", "FILE"},
+                                   {0}};
     g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
-    g_autofree char *name = g_strconcat("unstale ", command->name, NULL), *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
+    g_autofree char *name = g_strconcat("unstale ", command->name, NULL),
+                    *example = g_strconcat("Example:\n  ", command->example, "\n", NULL);
     g_autoptr(GError) cause = NULL;
     g_set_prgname(name);
     g_option_context_set_summary(context, command->summary);
@@ -26,8 +28,11 @@ bool command_parse(struct invocation *call, const GOptionEntry *options, GError 
     call->argc--;
     call->argv++;
     if (call->argc && !command->operands)
-        return fail(error, ERROR_SETTINGS, "unexpected argument \"%s\"; name the settings file with -c, or see `%s --help`", call->argv[0], name);
-    bool system = command != &INIT_COMMAND && access("unstale.yaml", F_OK) != 0 && access("/etc/unstale/unstale.yaml", F_OK) == 0;
+        return fail(error, ERROR_SETTINGS,
+                    "unexpected argument \"%s\"; name the settings file with -c, or see `%s --help`", call->argv[0],
+                    name);
+    bool system =
+        command != &INIT_COMMAND && access("unstale.yaml", F_OK) != 0 && access("/etc/unstale/unstale.yaml", F_OK) == 0;
     if (!call->path)
         call->path = g_strdup(system ? "/etc/unstale/unstale.yaml" : "unstale.yaml");
     return true;
@@ -52,7 +57,8 @@ struct ruleset *command_load(const struct invocation *call, enum settings_scope 
     return g_steal_pointer(&rules);
 }
 
-bool command_check_tables(const char *tables, const struct ruleset *rules, const struct catalog *catalog, GError **error)
+bool command_check_tables(const char *tables, const struct ruleset *rules, const struct catalog *catalog,
+                          GError **error)
 {
     struct table_pattern *pattern = tables ? table_pattern_new(tables) : NULL;
     if (!pattern)

@@ -30,7 +30,8 @@ void options_free(const GOptionEntry *options);
 /* Loads and checks all that needs no server, and sets up the log. */
 struct ruleset *command_load(const struct invocation *call, enum settings_scope scope, GError **error);
 /* Checks a --table option, which may be NULL, against the rules. */
-bool command_check_tables(const char *tables, const struct ruleset *rules, const struct catalog *catalog, GError **error);
+bool command_check_tables(const char *tables, const struct ruleset *rules, const struct catalog *catalog,
+                          GError **error);
 
 /* Writes packed ops to stdout, one key a line. `data` is unused, so that it can serve as a callback. */
 void ops_print(void *data, struct bytes ops);

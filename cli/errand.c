@@ -22,7 +22,8 @@ static const struct catalog *catalog_get(void *pointer)
     return errand->engine->watch ? errand->catalog : NULL;
 }
 
-bool errand_start(struct errand *errand, struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog, bool watching, GError **error)
+bool errand_start(struct errand *errand, struct event_base *loop, const struct ruleset *rules,
+                  const struct catalog *catalog, bool watching, GError **error)
 {
     if (!(errand->targets = targets_connect(loop, rules, error)))
         return false;
@@ -41,12 +42,14 @@ static char *trouble_find(const struct engine *engine)
         const struct target *target = engine->targets->pdata[((struct hold *)link->data)->target];
         struct health health = topology_health(target->topology);
         if (health.down)
-            return g_strdup_printf("Redis target \"%s\" at %s is down: %s", target->settings->name, health.where, health.problem);
+            return g_strdup_printf("Redis target \"%s\" at %s is down: %s", target->settings->name, health.where,
+                                   health.problem);
     }
     for (unsigned i = 0; i < watch_count(engine->watch); i++) {
         struct watched server = watch_describe(engine->watch, i);
         if (server.problem || server.behind_ms > SHOW_MS)
-            return g_strdup_printf("%s does not show these changes yet, so their second deletes are not done", server.label);
+            return g_strdup_printf("%s does not show these changes yet, so their second deletes are not done",
+                                   server.label);
     }
     for (guint i = 0; i < engine->ledger.debts->len; i++)
         refused |= ((struct debt *)engine->ledger.debts->pdata[i])->failed;

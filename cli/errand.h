@@ -15,7 +15,8 @@ struct errand {
 };
 
 /* Fails if a target that some rule uses is down. Without `watching`, nothing is deleted twice or read again. */
-bool errand_start(struct errand *errand, struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog, bool watching, GError **error);
+bool errand_start(struct errand *errand, struct event_base *loop, const struct ruleset *rules,
+                  const struct catalog *catalog, bool watching, GError **error);
 /* Runs the loop until reading is over and all is settled, or has been stuck for a while. */
 bool errand_finish(struct errand *errand, GError **error);
 void errand_clear(struct errand *errand);

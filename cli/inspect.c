@@ -7,7 +7,8 @@ bool inspect_mysql(const struct ruleset *rules, struct server **server, struct s
 {
     g_autoptr(Server) opened = server_choose(&rules->settings->mysql, NULL, NULL, error);
     g_autoptr(Catalog) saved = opened ? state_read_catalog(rules->settings->state_dir) : NULL;
-    if (!opened || !survey_server(opened, rules, survey, error) || !rules_accept(rules, survey->catalog, saved, survey->all_tables, error))
+    if (!opened || !survey_server(opened, rules, survey, error) ||
+        !rules_accept(rules, survey->catalog, saved, survey->all_tables, error))
         return false;
     if (saved)
         catalog_succeed(survey->catalog, saved);
@@ -25,7 +26,8 @@ struct question {
 static void on_answer(struct request *request, enum outcome outcome, const redisReply *reply)
 {
     struct question *question = (struct question *)request;
-    question->answer = (struct answer){outcome, reply ? reply->integer : 0, outcome == OUTCOME_DONE ? NULL : reply_problem(reply)};
+    question->answer =
+        (struct answer){outcome, reply ? reply->integer : 0, outcome == OUTCOME_DONE ? NULL : reply_problem(reply)};
     question->answered = true;
 }
 
@@ -67,7 +69,8 @@ static void on_scanned(void *pointer, const struct sieve *sieve, enum outcome ou
 bool inspect_scan(struct target *target, struct bytes sweeps, struct inspection *inspection, GError **error)
 {
     struct scanning scanning = {.inspection = inspection};
-    scan_start(&(struct scan_order){target, sweeps, NULL, &inspection->counts, inspection->list ? on_page : NULL, on_scanned, &scanning,
+    scan_start(&(struct scan_order){target, sweeps, NULL, &inspection->counts, inspection->list ? on_page : NULL,
+                                    on_scanned, &scanning,
                                     inspection->limit_ms ? g_get_monotonic_time() + inspection->limit_ms * 1000 : 0});
     while (!scanning.ended)
         event_base_loop(target->loop, EVLOOP_ONCE);

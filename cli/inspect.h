@@ -21,7 +21,7 @@ struct answer {
 struct answer inspect_ask(struct target *target, const char *verb, struct bytes key, const struct bytes *words);
 
 struct inspection {
-    void (*list)(void *data, struct bytes ops); /* NULL to act on the keys */
+    void (*list)(void *data, struct bytes ops);              /* NULL to act on the keys */
     void (*patterns)(void *data, const struct sieve *sieve); /* at the end; may be NULL */
     void *data;
     int64_t limit_ms; /* 0 for none */

@@ -10,12 +10,15 @@
 
 enum { EXIT_USAGE = 2, MAX_THREAD_WAIT_MS = 200 };
 
-static const struct command *const COMMANDS[] = {&RUN_COMMAND,     &RETRY_COMMAND, &REPLAY_COMMAND, &SWEEP_COMMAND, &CHECK_COMMAND,
-                                                 &EXPLAIN_COMMAND, &INIT_COMMAND,  &STATUS_COMMAND, &WAIT_COMMAND};
+static const struct command *const COMMANDS[] = {&RUN_COMMAND,   &RETRY_COMMAND,  &REPLAY_COMMAND,
+                                                 &SWEEP_COMMAND, &CHECK_COMMAND,  &EXPLAIN_COMMAND,
+                                                 &INIT_COMMAND,  &STATUS_COMMAND, &WAIT_COMMAND};
 
 static void usage_print(FILE *out)
 {
-    fputs("unstale removes Redis keys when their MySQL rows change.\n\nUsage: unstale COMMAND [-c FILE] [OPTION...]\n\n", out);
+    fputs(
+        "unstale removes Redis keys when their MySQL rows change.\n\nUsage: unstale COMMAND [-c FILE] [OPTION...]\n\n",
+        out);
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++)
         fprintf(out, "  %-8s %s\n           %s\n", COMMANDS[i]->name, COMMANDS[i]->summary, COMMANDS[i]->example);
     fputs("\n`unstale COMMAND --help` lists a command's options; `unstale --version` prints the release.\n"

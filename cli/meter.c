@@ -35,10 +35,13 @@ void meter_show(struct meter *meter, const struct position *at, uint64_t keys)
 {
     if (!meter->files || !at->file || meter->last <= meter->first)
         return;
-    double share = CLAMP(((double)bytes_before(meter->files, at) - (double)meter->first) / (double)(meter->last - meter->first), 0.001, 1);
+    double share =
+        CLAMP(((double)bytes_before(meter->files, at) - (double)meter->first) / (double)(meter->last - meter->first),
+              0.001, 1);
     long left_s = (long)((double)(clock_ms() - meter->start_ms) / 1000 * (1 - share) / share + 0.5);
     g_autofree char *bar = g_strnfill((gsize)(share * BAR_WIDTH), '#');
-    fprintf(stderr, "[%-*s] %3.0f%%  %lu keys  %ld:%02ld left\033[K\r", BAR_WIDTH, bar, 100 * share, keys, left_s / 60, left_s % 60);
+    fprintf(stderr, "[%-*s] %3.0f%%  %lu keys  %ld:%02ld left\033[K\r", BAR_WIDTH, bar, 100 * share, keys, left_s / 60,
+            left_s % 60);
 }
 
 void meter_clear(struct meter *meter)

@@ -15,16 +15,22 @@ static bool bounds_parse(const struct replay_options *o, struct replay_range *ra
     if (o->from_position && !(range->from = file_position_parse(o->from_position, "")))
         return fail(error, ERROR_SETTINGS, "--from-position takes FILE:POS, such as binlog.000042:4");
     if (o->from_gtid && !(range->from = gtid_position_parse(o->from_gtid, "")))
-        return fail(error, ERROR_SETTINGS, "--from-gtid takes the set of transactions to leave out, as in gtid_executed or gtid_binlog_pos");
+        return fail(error, ERROR_SETTINGS,
+                    "--from-gtid takes the set of transactions to leave out, as in gtid_executed or gtid_binlog_pos");
     if (o->since && !time_parse(o->since, now, &range->since_s, error))
         return false;
     if (range->since_s > g_date_time_to_unix(now))
-        return fail(error, ERROR_SETTINGS, "--since %s is in the future; times are local unless they name a zone", o->since);
+        return fail(error, ERROR_SETTINGS, "--since %s is in the future; times are local unless they name a zone",
+                    o->since);
     /* A time first: 2027-01-02 could also be one of MariaDB's GTIDs. */
-    if (o->until && !time_parse(o->until, now, &range->until_s, NULL) && !(range->until = file_position_parse(o->until, "")) &&
+    if (o->until && !time_parse(o->until, now, &range->until_s, NULL) &&
+        !(range->until = file_position_parse(o->until, "")) &&
         !(o->until[0] && (range->until = gtid_position_parse(o->until, ""))))
-        return fail(error, ERROR_SETTINGS, "--until takes a time such as '2027-01-31 09:30', FILE:POS or a GTID set; not \"%s\"", o->until);
-    bool backwards = (range->until_s && range->until_s < range->since_s) || (range->until && range->from && !position_covers(range->until, range->from) && position_covers(range->from, range->until));
+        return fail(error, ERROR_SETTINGS,
+                    "--until takes a time such as '2027-01-31 09:30', FILE:POS or a GTID set; not \"%s\"", o->until);
+    bool backwards = (range->until_s && range->until_s < range->since_s) ||
+                     (range->until && range->from && !position_covers(range->until, range->from) &&
+                      position_covers(range->from, range->until));
     return !backwards || fail(error, ERROR_SETTINGS, "--until lies before the start");
 }
 
@@ -47,7 +53,8 @@ static bool server_range_find(const struct ruleset *rules, struct replay_range *
     range->label = g_strdup(server->connection->address->label);
     position_adopt(range->from, server->id);
     position_adopt(range->until, server->id);
-    if (range->from ? !seek_check(settings, server, range->from, error) : !(range->from = seek_time(settings, server, range->since_s, error)))
+    if (range->from ? !seek_check(settings, server, range->from, error)
+                    : !(range->from = seek_time(settings, server, range->since_s, error)))
         return false;
     if (!position_covers(range->catalog->since, range->until))
         position_assign(&range->until, range->catalog->since);
@@ -88,10 +95,12 @@ static bool file_range_find(char *const *paths, const struct ruleset *rules, str
     return true;
 }
 
-bool replay_range_find(const struct replay_options *options, const struct ruleset *rules, struct replay_range *range, GError **error)
+bool replay_range_find(const struct replay_options *options, const struct ruleset *rules, struct replay_range *range,
+                       GError **error)
 {
     return bounds_parse(options, range, error) &&
-           (options->files ? file_range_find(options->files, rules, range, error) : server_range_find(rules, range, error)) &&
+           (options->files ? file_range_find(options->files, rules, range, error)
+                           : server_range_find(rules, range, error)) &&
            command_check_tables(options->tables, rules, range->catalog, error);
 }
 

@@ -19,7 +19,8 @@ struct replay_range {
     char *label;   /* of the server; NULL if it cannot be reached */
 };
 
-bool replay_range_find(const struct replay_options *options, const struct ruleset *rules, struct replay_range *range, GError **error);
+bool replay_range_find(const struct replay_options *options, const struct ruleset *rules, struct replay_range *range,
+                       GError **error);
 void replay_range_clear(struct replay_range *range);
 typedef struct replay_range ReplayRange;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReplayRange, replay_range_clear)

@@ -44,7 +44,8 @@ void service_run(struct service *service)
     /* At once, since a server that is down is no failure of this service. */
     if (sd_notify(0, "READY=1") > 0) {
         uint64_t watchdog_us = 0;
-        struct timeval every = clock_interval(sd_watchdog_enabled(0, &watchdog_us) > 0 ? MIN((int64_t)watchdog_us / 3000, STATUS_MS) : STATUS_MS);
+        struct timeval every = clock_interval(
+            sd_watchdog_enabled(0, &watchdog_us) > 0 ? MIN((int64_t)watchdog_us / 3000, STATUS_MS) : STATUS_MS);
         g_ptr_array_add(events, event_new(service->loop, -1, EV_PERSIST, on_beat, service));
         event_add(events->pdata[events->len - 1], &every);
     }

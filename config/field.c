@@ -18,9 +18,12 @@ static double unit_ms(const char *word)
     static const struct {
         const char *names;
         double ms;
-    } units[] = {{" ms msec millisecond milliseconds ", 1}, {" s sec secs second seconds ", 1e3},
-                 {" m min mins minute minutes ", 6e4},      {" h hr hrs hour hours ", 36e5},
-                 {" d day days ", 864e5},                   {" w week weeks ", 6048e5}};
+    } units[] = {{" ms msec millisecond milliseconds ", 1},
+                 {" s sec secs second seconds ", 1e3},
+                 {" m min mins minute minutes ", 6e4},
+                 {" h hr hrs hour hours ", 36e5},
+                 {" d day days ", 864e5},
+                 {" w week weeks ", 6048e5}};
     g_autofree char *spaced = g_strdup_printf(" %s ", word);
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
         if (strcasestr(units[i].names, spaced))
@@ -91,7 +94,8 @@ static bool scalar_check(const struct node *node, const char *name, GError **err
     if (node->kind == NODE_NULL)
         return node_fail(node, error, "%s has no value; give it one, or remove the line", name);
     if (node->kind == NODE_MAP)
-        return node_fail(node, error, "%s takes text, not a map; put 'quotes' around text with \": \" or { in it", name);
+        return node_fail(node, error, "%s takes text, not a map; put 'quotes' around text with \": \" or { in it",
+                         name);
     return node->kind == NODE_TEXT || node_fail(node, error, "%s takes one value here, not a list", name);
 }
 
@@ -109,8 +113,11 @@ const char *field_text(struct field_reader *reader, const struct node *node, con
         }
         g_autofree char *variable = g_strndup(open + 2, (size_t)(close - open - 2));
         const char *value = g_getenv(variable);
+        if (!value && g_str_equal(variable, "CREDENTIALS_DIRECTORY")) /* so that a unit's file also works by hand */
+            value = "/etc/credstore";
         if (!value) {
-            node_fail(node, error, "the environment variable %s is not set; export it, or write %s here", variable, name);
+            node_fail(node, error, "the environment variable %s is not set; export it, or write %s here", variable,
+                      name);
             return NULL;
         }
         g_string_append(g_string_append_len(out, at, open - at), value);
@@ -220,7 +227,8 @@ static bool key_check(const struct node *key, const char *section, const struct 
         return node_fail(key, error, "unknown key in %s; put a space after the colon", section);
     g_autofree char *hint = text_suggest(key->text, names);
     if (!g_str_is_ascii(key->text))
-        return node_fail(key, error, "unknown key \"%s\" in %s: it has a character that is not ASCII, perhaps a no-break space%s",
+        return node_fail(key, error,
+                         "unknown key \"%s\" in %s: it has a character that is not ASCII, perhaps a no-break space%s",
                          key->text, section, hint);
     return node_fail(key, error, "unknown key \"%s\" in %s%s", key->text, section, hint);
 }

@@ -101,7 +101,8 @@ static bool map_resolve(struct node *map, GError **error)
             return node_fail(key, error, "a key must be plain text; put 'quotes' around text with { or [ in it");
         const struct node *twin = g_hash_table_lookup(seen, key->text);
         if (twin)
-            return node_fail(key, error, "duplicate key \"%s\"; join it with the one on line %u", key->text, twin->line);
+            return node_fail(key, error, "duplicate key \"%s\"; join it with the one on line %u", key->text,
+                             twin->line);
         if (!is_merge(key)) {
             g_hash_table_insert(seen, key->text, key);
             g_ptr_array_add(map->items, key);
@@ -152,7 +153,8 @@ static struct node *node_read(struct builder *b, unsigned depth, GError **error)
     if (event->type == YAML_ALIAS_EVENT) {
         struct node *named = g_hash_table_lookup(b->anchors, event->data.alias.anchor);
         if (!named)
-            node_fail(node, error, "no anchor of this name ends before here; put 'quotes' around text that starts with *");
+            node_fail(node, error,
+                      "no anchor of this name ends before here; put 'quotes' around text that starts with *");
         return named;
     }
     bool scalar = event->type == YAML_SCALAR_EVENT, list = event->type == YAML_SEQUENCE_START_EVENT;

@@ -42,7 +42,8 @@ static const struct field ACTION_FIELDS[ACTION_KINDS][5] = {
 
 const char *action_name(enum action_kind kind)
 {
-    static const char *const names[] = {"delete", "delete_tagged", "delete_matching", "hdel", "incr", "script", "publish"};
+    static const char *const names[] = {"delete", "delete_tagged", "delete_matching", "hdel",
+                                        "incr",   "script",        "publish"};
     return names[kind];
 }
 

@@ -56,7 +56,8 @@ static uint32_t pile_open(struct collector *c, const struct rule *rule, guint ou
     size_t index = (rule->first_outlet + outlet) * PILE_KINDS + kind;
     if (G_UNLIKELY(!c->piles[index])) {
         c->piles[index] = g_new(struct pile, 1);
-        *c->piles[index] = (struct pile){rule, g_array_index(rule->targets, int, outlet), kind, g_string_new(NULL), 0, SIZE_MAX};
+        *c->piles[index] =
+            (struct pile){rule, g_array_index(rule->targets, int, outlet), kind, g_string_new(NULL), 0, SIZE_MAX};
         g_ptr_array_add(c->used, c->piles[index]);
     }
     return (uint32_t)index;
@@ -64,7 +65,8 @@ static uint32_t pile_open(struct collector *c, const struct rule *rule, guint ou
 
 static bool piles_are_alike(const struct pile *a, const struct pile *b)
 {
-    return a->target == b->target && a->kind == b->kind && a->rule->settings->second_delete_ms == b->rule->settings->second_delete_ms;
+    return a->target == b->target && a->kind == b->kind &&
+           a->rule->settings->second_delete_ms == b->rule->settings->second_delete_ms;
 }
 
 /* Sets *repeat if the batch has these bytes already. Else it may return an entry for them, which lacks the offset. */

@@ -8,8 +8,14 @@ static const struct {
     const char *name;
     uint32_t min_args, max_args;
 } KINDS[OP_KINDS] = {
-    {"delete", 1, UINT32_MAX}, {"delete_tagged", 2, 2},   {"hdel", 2, 2},    {"hdel_matching", 3, 3},
-    {"incr", 1, 1},            {"script", 2, UINT32_MAX}, {"publish", 2, 2}, {"sweep", SWEEP_ARGS, UINT32_MAX},
+    {"delete", 1, UINT32_MAX},
+    {"delete_tagged", 2, 2},
+    {"hdel", 2, 2},
+    {"hdel_matching", 3, 3},
+    {"incr", 1, 1},
+    {"script", 2, UINT32_MAX},
+    {"publish", 2, 2},
+    {"sweep", SWEEP_ARGS, UINT32_MAX},
     {"delete_matching", SWEEP_ARGS, UINT32_MAX},
 };
 

@@ -15,14 +15,14 @@ enum op_kind {
     OP_INCR,          /* key */
     OP_SCRIPT,        /* SHA-1 of the script, number of keys, key..., argument... */
     OP_PUBLISH,       /* channel, message */
-    /* glob, regex, the name of one of the above, the glob without row values, and that op's arguments less the key: it is done to each key of that shape.
-     * With an empty glob it is done once, as it stands, after the scan. */
+    /* glob, regex, the name of one of the above, the glob without row values, and that op's arguments less the key: it
+     * is done to each key of that shape. With an empty glob it is done once, as it stands, after the scan. */
     OP_SWEEP,
     OP_MATCHING, /* the same, asked for by a rule: it waits for neither visibility nor sweep_interval */
     OP_KINDS
 };
 
-enum { MAX_KEY_BYTES = 64 << 10, KEYS_PER_DELETE = 512, SWEEP_ARGS = 4 };
+enum { MAX_KEY_BYTES = 256 << 10, KEYS_PER_DELETE = 512, SWEEP_ARGS = 4 };
 
 struct op {
     enum op_kind kind;

@@ -13,18 +13,35 @@ struct property {
 };
 
 /* Ours alone. librdkafka's own values for the first three skip or drop messages that are not yet done. */
-static const struct property CONSUMER_FIXED[] = {{"auto.offset.reset", "earliest"}, {"enable.auto.offset.store", "false"},
-                                                 {"enable.auto.commit", "true"}, {0}};
+static const struct property CONSUMER_FIXED[] = {
+    {"auto.offset.reset", "earliest"}, {"enable.auto.offset.store", "false"}, {"enable.auto.commit", "true"}, {0}};
 static const struct property PRODUCER_FIXED[] = {{"acks", "all"}, {"delivery.report.only.error", "false"}, {0}};
-static const char *const REFUSED[] = {"auto.offset.reset", "enable.auto.offset.store", "enable.auto.commit", "auto.commit.enable",
-                                      "acks", "request.required.acks", "delivery.report.only.error", "group.id",
-                                      "transactional.id", "offset.store.method", "enable.partition.eof", NULL};
+static const char *const REFUSED[] = {"auto.offset.reset",
+                                      "enable.auto.offset.store",
+                                      "enable.auto.commit",
+                                      "auto.commit.enable",
+                                      "acks",
+                                      "request.required.acks",
+                                      "delivery.report.only.error",
+                                      "group.id",
+                                      "transactional.id",
+                                      "offset.store.method",
+                                      "enable.partition.eof",
+                                      NULL};
 
 /* The user's properties go over these. */
-static const struct property COMMON[] = {{"client.id", "unstale"}, {"allow.auto.create.topics", "false"}, {"reconnect.backoff.max.ms", "1000"},
-                                         {"socket.keepalive.enable", "true"}, {"socket.nagle.disable", "true"}, {0}};
-static const struct property CONSUMER[] = {{"session.timeout.ms", "6000"}, {"heartbeat.interval.ms", "1000"}, {"auto.commit.interval.ms", "250"},
-                                           {"queued.max.messages.kbytes", "16384"}, {"topic.metadata.refresh.interval.ms", "5000"}, {0}};
+static const struct property COMMON[] = {{"client.id", "unstale"},
+                                         {"allow.auto.create.topics", "false"},
+                                         {"reconnect.backoff.max.ms", "1000"},
+                                         {"socket.keepalive.enable", "true"},
+                                         {"socket.nagle.disable", "true"},
+                                         {0}};
+static const struct property CONSUMER[] = {{"session.timeout.ms", "6000"},
+                                           {"heartbeat.interval.ms", "1000"},
+                                           {"auto.commit.interval.ms", "250"},
+                                           {"queued.max.messages.kbytes", "16384"},
+                                           {"topic.metadata.refresh.interval.ms", "5000"},
+                                           {0}};
 static const struct property PRODUCER[] = {{"partitioner", "random"}, {"queue.buffering.max.kbytes", "16384"}, {0}};
 
 static bool is_harmless(const char *name, const char *value)
@@ -38,7 +55,8 @@ bool kafka_check(const struct kafka_settings *settings, GError **error)
     bool fine = true;
     for (size_t i = 0; fine && i < node_pairs(settings->properties); i++) {
         const struct node *key = node_key(settings->properties, i);
-        const char *value = settings->property_values->pdata[i], *name = key->text + (g_str_has_prefix(key->text, "topic.") ? 6 : 0);
+        const char *value = settings->property_values->pdata[i],
+                   *name = key->text + (g_str_has_prefix(key->text, "topic.") ? 6 : 0);
         char problem[256];
         if (g_strv_contains(REFUSED, name) && !is_harmless(name, value))
             fine = node_fail(key, error, "%s could lose messages, so unstale sets it itself; remove it%s", key->text,
@@ -53,11 +71,13 @@ bool kafka_check(const struct kafka_settings *settings, GError **error)
 static void on_log(const rd_kafka_t *client G_GNUC_UNUSED, int level, const char *facility, const char *text)
 {
     /* Failures come as errors too. One set of properties serves both kinds of client, which each would warn of. */
-    bool repeated = g_str_equal(facility, "FAIL") || g_str_equal(facility, "ERROR") || g_str_equal(facility, "CONFWARN");
+    bool repeated =
+        g_str_equal(facility, "FAIL") || g_str_equal(facility, "ERROR") || g_str_equal(facility, "CONFWARN");
     log_write(level <= LOG_WARNING && !repeated ? LEVEL_WARNING : LEVEL_DEBUG, "Kafka: %s", text);
 }
 
-static void on_error(rd_kafka_t *client G_GNUC_UNUSED, int code G_GNUC_UNUSED, const char *text, void *data G_GNUC_UNUSED)
+static void on_error(rd_kafka_t *client G_GNUC_UNUSED, int code G_GNUC_UNUSED, const char *text,
+                     void *data G_GNUC_UNUSED)
 {
     g_autofree char *steady = g_strdup(text); /* less its timings, so that repeats are seen as such */
     char *timing = strstr(steady, " (after ");
@@ -76,7 +96,8 @@ rd_kafka_conf_t *kafka_conf_new(const struct kafka_settings *settings, const cha
     g_autoptr(GString) brokers = g_string_new(NULL);
     for (guint i = 0; i < settings->brokers->len; i++)
         g_string_append_printf(brokers, "%s%s", i ? "," : "", ((struct address *)settings->brokers->pdata[i])->label);
-    properties_set(conf, (struct property[]){{"bootstrap.servers", brokers->str}, {group ? "group.id" : NULL, group}, {0}});
+    properties_set(conf,
+                   (struct property[]){{"bootstrap.servers", brokers->str}, {group ? "group.id" : NULL, group}, {0}});
     properties_set(conf, COMMON);
     properties_set(conf, group ? CONSUMER : PRODUCER);
     for (size_t i = 0; i < node_pairs(settings->properties); i++)
@@ -119,7 +140,8 @@ static void on_alarm(evutil_socket_t fd, short what G_GNUC_UNUSED, void *pointer
         alarm->ready(alarm->data);
 }
 
-struct kafka_alarm *kafka_alarm_new(struct event_base *loop, rd_kafka_queue_t *queue, void (*ready)(void *data), void *data)
+struct kafka_alarm *kafka_alarm_new(struct event_base *loop, rd_kafka_queue_t *queue, void (*ready)(void *data),
+                                    void *data)
 {
     struct kafka_alarm *alarm = g_new(struct kafka_alarm, 1);
     *alarm = (struct kafka_alarm){queue, .ready = ready, .data = data};
@@ -152,14 +174,16 @@ rd_kafka_topic_partition_list_t *kafka_partitions(rd_kafka_t *client, const char
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(count);
     *ends = g_new0(int64_t, count + 1);
     for (int i = 0; i < count && !code; i++)
-        code = rd_kafka_query_watermark_offsets(client, topic, i, &rd_kafka_topic_partition_list_add(list, topic, i)->offset, &(*ends)[i], ASK_TIMEOUT_MS);
+        code = rd_kafka_query_watermark_offsets(
+            client, topic, i, &rd_kafka_topic_partition_list_add(list, topic, i)->offset, &(*ends)[i], ASK_TIMEOUT_MS);
     if (metadata)
         rd_kafka_metadata_destroy(metadata);
     rd_kafka_topic_destroy(handle);
     if (!code)
         return list;
     rd_kafka_topic_partition_list_destroy(list);
-    fail(error, code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? ERROR_REFUSED : ERROR_DOWN, "Kafka topic %s: %s", topic, rd_kafka_err2str(code));
+    fail(error, code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? ERROR_REFUSED : ERROR_DOWN, "Kafka topic %s: %s",
+         topic, rd_kafka_err2str(code));
     return NULL;
 }
 

@@ -56,7 +56,8 @@ static void partitions_take(struct consumer *c, const rd_kafka_topic_partition_l
     for (int i = 0; list && i < list->cnt; i++) {
         guint number = (guint)list->elems[i].partition;
         g_ptr_array_set_size(c->partitions, (gint)MAX(c->partitions->len, number + 1));
-        c->partitions->pdata[number] = g_memdup2(&(struct partition){.next = -1, .end = ends ? ends[i] : -1}, sizeof(struct partition));
+        c->partitions->pdata[number] =
+            g_memdup2(&(struct partition){.next = -1, .end = ends ? ends[i] : -1}, sizeof(struct partition));
     }
 }
 
@@ -71,7 +72,8 @@ static void pause_set(struct consumer *c, bool paused)
 }
 
 /* Letters that are dropped here were not committed, so whoever gets their partition reads them again. */
-static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, rd_kafka_topic_partition_list_t *list, void *pointer)
+static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, rd_kafka_topic_partition_list_t *list,
+                         void *pointer)
 {
     struct consumer *c = pointer;
     list = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS ? list : NULL;
@@ -115,7 +117,8 @@ static bool is_ours(const struct consumer *c, struct bytes key)
 
 static void message_take(struct consumer *c, const rd_kafka_message_t *message)
 {
-    struct partition *partition = (guint)message->partition < c->partitions->len ? c->partitions->pdata[message->partition] : NULL;
+    struct partition *partition =
+        (guint)message->partition < c->partitions->len ? c->partitions->pdata[message->partition] : NULL;
     bool ended = message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
     if (message->err && !ended)
         log_warning("Kafka topic %s: %s", c->topic, rd_kafka_message_errstr(message));
@@ -130,7 +133,8 @@ static void message_take(struct consumer *c, const rd_kafka_message_t *message)
     *slot = (struct slot){c, message->partition, message->offset, sizeof *slot, NULL};
     if (is_ours(c, key)) {
         slot->bytes += message->len + SLOT_OVERHEAD;
-        slot->letter = letter_open(c->room, key, bytes_of(message->len ? message->payload : "", message->len), on_finished, slot);
+        slot->letter =
+            letter_open(c->room, key, bytes_of(message->len ? message->payload : "", message->len), on_finished, slot);
     }
     c->bytes += slot->bytes;
     partition->next = message->offset + 1;
@@ -159,7 +163,8 @@ static void messages_poll(void *pointer)
     timer_set(c->timer, full ? BUSY_POLL_MS : 0);
 }
 
-static struct consumer *consumer_new(struct postroom *room, int target, const char *topic, const char *group, GError **error)
+static struct consumer *consumer_new(struct postroom *room, int target, const char *topic, const char *group,
+                                     GError **error)
 {
     g_autofree struct consumer *c = g_new(struct consumer, 1);
     rd_kafka_conf_t *conf = kafka_conf_new(&room->rules->settings->kafka, group);
@@ -247,7 +252,8 @@ int64_t consumer_backlog(const struct consumer *c)
     int64_t backlog = 0, low = 0, high = 0;
     for (guint i = 0; i < c->partitions->len; i++) {
         struct partition *partition = c->partitions->pdata[i];
-        if (partition && partition->next >= 0 && !rd_kafka_get_watermark_offsets(c->client, c->topic, (int32_t)i, &low, &high))
+        if (partition && partition->next >= 0 &&
+            !rd_kafka_get_watermark_offsets(c->client, c->topic, (int32_t)i, &low, &high))
             backlog += MAX(high - partition->next, 0) + partition->slots.length;
     }
     return backlog;

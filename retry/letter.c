@@ -1,6 +1,7 @@
 #include "retry/letter.h"
 
 #include "base/backoff.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/timer.h"
 
@@ -22,7 +23,8 @@ struct letter {
     GPtrArray *rejects;
     struct timer *timer;
     unsigned busy, failures;
-    bool failed; /* in the step that is under way */
+    int64_t denied_ms; /* when it was first denied; 0 if never */
+    bool failed;       /* in the step that is under way */
 };
 
 static void reject_free(void *pointer)
@@ -38,7 +40,9 @@ static void reject_add(struct letter *letter, struct bytes text, const char *rea
     struct reject reject = {letter, g_bytes_new(text.data, text.size), g_strdup(reason)};
     g_ptr_array_add(letter->rejects, g_memdup2(&reject, sizeof reject));
     letter->room->dead++;
-    log_error("a retry message can never succeed (%s), and goes to the dead-letter topic; once that is fixed, run: unstale replay --dead-letters", reason);
+    log_error("a retry message can never succeed (%s), and goes to the dead-letter topic; once that is fixed, run: "
+              "unstale replay --dead-letters",
+              reason);
 }
 
 static void ops_reject(struct letter *letter, const GString *ops, const char *reason)
@@ -65,28 +69,39 @@ static void letter_release(struct letter *letter)
     g_free(letter);
 }
 
+/* An ACL can be put right, but what it denies must not hold back the commits behind it for ever. */
+static bool is_worth_retrying(struct letter *letter, enum outcome outcome)
+{
+    if (outcome != OUTCOME_DENIED)
+        return outcome == OUTCOME_RETRY;
+    letter->denied_ms = letter->denied_ms ? letter->denied_ms : clock_ms();
+    return clock_ms() - letter->denied_ms < letter->room->patience_ms;
+}
+
 static void on_job_done(void *pointer, const struct job_result *result)
 {
     struct letter *letter = pointer;
-    letter->failed = result->ops[OUTCOME_RETRY];
     letter->message.ops->len = 0;
-    if (letter->failed)
-        text_add(letter->message.ops, text_from(result->ops[OUTCOME_RETRY], 0));
-    for (int outcome = OUTCOME_DENIED; outcome <= OUTCOME_REJECTED; outcome++)
-        if (result->ops[outcome])
+    for (int outcome = OUTCOME_RETRY; outcome <= OUTCOME_REJECTED; outcome++) {
+        if (result->ops[outcome] && is_worth_retrying(letter, outcome))
+            text_add(letter->message.ops, text_from(result->ops[outcome], 0));
+        else if (result->ops[outcome])
             ops_reject(letter, result->ops[outcome], result->reasons[outcome]);
+    }
+    letter->failed = letter->message.ops->len;
     letter_release(letter);
 }
 
 static void scan_next(struct postroom *room);
 
-static void on_scan_done(void *pointer, const struct sieve *sieve G_GNUC_UNUSED, enum outcome outcome, const char *problem)
+static void on_scan_done(void *pointer, const struct sieve *sieve G_GNUC_UNUSED, enum outcome outcome,
+                         const char *problem)
 {
     struct postroom *room = pointer;
     room->scan = NULL;
     while (room->scanning->len) {
         struct letter *letter = g_ptr_array_steal_index_fast(room->scanning, 0);
-        letter->failed = problem && outcome == OUTCOME_RETRY;
+        letter->failed = problem && is_worth_retrying(letter, outcome);
         if (problem && !letter->failed)
             ops_reject(letter, letter->message.sweeps, problem);
         if (!letter->failed)
@@ -109,7 +124,8 @@ static void scan_next(struct postroom *room)
             g_ptr_array_add(room->scanning, g_ptr_array_steal_index(room->waiting, i));
         }
     }
-    room->scan = scan_start(&(struct scan_order){room->targets->pdata[target], text_from(sweeps, 0), .counts = &room->scanned, .done = on_scan_done, .data = room});
+    room->scan = scan_start(&(struct scan_order){room->targets->pdata[target], text_from(sweeps, 0),
+                                                 .counts = &room->scanned, .done = on_scan_done, .data = room});
 }
 
 static void on_delivery(void *pointer, bool delivered)
@@ -139,7 +155,9 @@ static void step_next(void *pointer)
         for (guint i = letter->rejects->len; i-- > 0;) {
             struct reject *reject = letter->rejects->pdata[i];
             letter->busy++;
-            producer_send(room->producer, letter->key, bytes_of(g_bytes_get_data(reject->text, NULL), g_bytes_get_size(reject->text)), reject->reason, on_delivery, reject);
+            producer_send(room->producer, letter->key,
+                          bytes_of(g_bytes_get_data(reject->text, NULL), g_bytes_get_size(reject->text)),
+                          reject->reason, on_delivery, reject);
         }
         letter_release(letter);
     } else if (!topology_health(target->topology).up) {
@@ -155,11 +173,16 @@ static void step_next(void *pointer)
     }
 }
 
-struct letter *letter_open(struct postroom *room, struct bytes key, struct bytes text, void (*finished)(void *data), void *data)
+struct letter *letter_open(struct postroom *room, struct bytes key, struct bytes text, void (*finished)(void *data),
+                           void *data)
 {
     struct letter *letter = g_new(struct letter, 1);
-    *letter = (struct letter){room, finished, data, g_strndup(key.size ? (const char *)key.data : "", key.size),
-                              .rejects = g_ptr_array_new_with_free_func(reject_free), .timer = timer_new(room->loop, step_next, letter)};
+    *letter = (struct letter){room,
+                              finished,
+                              data,
+                              g_strndup(key.size ? (const char *)key.data : "", key.size),
+                              .rejects = g_ptr_array_new_with_free_func(reject_free),
+                              .timer = timer_new(room->loop, step_next, letter)};
     struct message *message = &letter->message;
     g_autoptr(GError) error = NULL;
     bool parsed = message_parse(text, room->rules, message, &error);

@@ -13,6 +13,7 @@ struct postroom {
     struct producer *producer;
     void (*list)(void *data, struct bytes ops); /* instead of acting, or NULL */
     void *list_data;
+    int64_t patience_ms; /* for an ACL to be put right, before what it denies is a dead letter */
 
     struct scan *scan; /* one at a time, for all the letters that were waiting */
     GPtrArray *scanning, *waiting;
@@ -23,6 +24,7 @@ struct postroom {
 struct letter;
 
 /* `finished` is called once, never before this returns. */
-struct letter *letter_open(struct postroom *room, struct bytes key, struct bytes text, void (*finished)(void *data), void *data);
+struct letter *letter_open(struct postroom *room, struct bytes key, struct bytes text, void (*finished)(void *data),
+                           void *data);
 /* At any time; `finished` is not called afterwards. */
 void letter_close(struct letter *letter);

@@ -87,7 +87,8 @@ static bool ops_read(const json_t *list, const struct ruleset *rules, struct mes
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = NULL;
         json_t *args = NULL;
-        if (json_unpack(json_array_get(list, i), "{ss so}", "op", &name, "args", &args) != 0 || op_kind_named(bytes_of_string(name)) == OP_KINDS)
+        if (json_unpack(json_array_get(list, i), "{ss so}", "op", &name, "args", &args) != 0 ||
+            op_kind_named(bytes_of_string(name)) == OP_KINDS)
             return fail(error, ERROR_FAILED, "op %zu is unknown, or lacks op or args", i + 1);
         packed->len = 0;
         op_open(packed, op_kind_named(bytes_of_string(name)));

@@ -30,7 +30,8 @@ static void receipt_end(struct producer *p, struct receipt *receipt, const char 
 {
     *(code ? &p->counts.lost : receipt->dead ? &p->counts.dead_letters : &p->counts.delivered) += 1;
     if (code)
-        log_error("Kafka did not take a message for %s: %s; the work is kept, and tried again", topic, rd_kafka_err2str(code));
+        log_error("Kafka did not take a message for %s: %s; the work is kept, and tried again", topic,
+                  rd_kafka_err2str(code));
     if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC)
         timer_within(p->timer, CREATE_RETRY_MS);
     if (receipt->done)
@@ -46,7 +47,8 @@ static void on_report(rd_kafka_t *client G_GNUC_UNUSED, const rd_kafka_message_t
     receipt_end(p, message->_private, rd_kafka_topic_name(message->rkt), message->err);
 }
 
-void producer_send(struct producer *p, const char *key, struct bytes text, const char *reason, void (*done)(void *data, bool delivered), void *data)
+void producer_send(struct producer *p, const char *key, struct bytes text, const char *reason,
+                   void (*done)(void *data, bool delivered), void *data)
 {
     struct receipt *receipt = g_memdup2(&(struct receipt){done, data, reason}, sizeof *receipt);
     const char *topic = reason ? p->settings->dead_letter_topic : p->settings->topic;
@@ -55,9 +57,10 @@ void producer_send(struct producer *p, const char *key, struct bytes text, const
         rd_kafka_header_add(headers, "reason", -1, reason, -1);
     if (!p->counts.waiting_bytes)
         p->heard_ms = clock_ms();
-    rd_kafka_resp_err_t code = rd_kafka_producev(p->client, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-                                                 RD_KAFKA_V_KEY(key, strlen(key)), RD_KAFKA_V_VALUE((void *)text.data, text.size),
-                                                 RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(receipt), RD_KAFKA_V_END);
+    rd_kafka_resp_err_t code =
+        rd_kafka_producev(p->client, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+                          RD_KAFKA_V_KEY(key, strlen(key)), RD_KAFKA_V_VALUE((void *)text.data, text.size),
+                          RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(receipt), RD_KAFKA_V_END);
     if (!code) {
         p->counts.waiting_bytes += text.size;
         return;
@@ -78,7 +81,8 @@ static void handoff_send(void *pointer, const struct target *target, const struc
         }
         g_autoptr(GPtrArray) messages = messages_format(target->settings->name, text_from(result->ops[outcome], 0));
         for (guint i = 0; i < messages->len; i++)
-            producer_send(p, target->settings->name, bytes_of_string(messages->pdata[i]), outcome == OUTCOME_REJECTED ? result->reasons[outcome] : NULL, NULL, NULL);
+            producer_send(p, target->settings->name, bytes_of_string(messages->pdata[i]),
+                          outcome == OUTCOME_REJECTED ? result->reasons[outcome] : NULL, NULL, NULL);
     }
 }
 
@@ -111,7 +115,8 @@ static void on_answers(void *pointer)
     struct producer *p = pointer;
     for (rd_kafka_event_t *event; (event = rd_kafka_queue_poll(p->admin, 0)); rd_kafka_event_destroy(event)) {
         size_t count = 0;
-        const rd_kafka_topic_result_t **results = rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
+        const rd_kafka_topic_result_t **results =
+            rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
         p->has_topics = !rd_kafka_event_error(event);
         if (!p->has_topics)
             timer_within(p->timer, CREATE_RETRY_MS);
@@ -121,7 +126,8 @@ static void on_answers(void *pointer)
             if (!code)
                 log_info("created the Kafka topic %s", name);
             else if (code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
-                log_warning("cannot create the Kafka topic %s (%s); unless it exists, run: kafka-topics.sh --create --topic %s --partitions %d",
+                log_warning("cannot create the Kafka topic %s (%s); unless it exists, run: kafka-topics.sh --create "
+                            "--topic %s --partitions %d",
                             name, rd_kafka_err2str(code), name, PARTITIONS);
         }
     }

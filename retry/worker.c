@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/timer.h"
 
-enum { START_POLL_MS = 20 };
+enum { START_POLL_MS = 20, DENIED_PATIENCE_MS = 10 * 60000 };
 
 /* A group that subscribes before its topic exists takes long to notice it. */
 static void on_timer(void *pointer)
@@ -30,9 +30,13 @@ struct worker *worker_new(struct event_base *loop, const struct ruleset *rules, 
 {
     struct worker *w = g_new(struct worker, 1);
     *w = (struct worker){{loop, ruleset_ref(rules), .scanning = g_ptr_array_new(), .waiting = g_ptr_array_new()},
-                         g_ptr_array_new_with_free_func((GDestroyNotify)consumer_free), timer_new(loop, on_timer, w), false};
+                         g_ptr_array_new_with_free_func((GDestroyNotify)consumer_free),
+                         timer_new(loop, on_timer, w),
+                         false};
+    w->room.patience_ms = dead_letters ? 0 : DENIED_PATIENCE_MS;
     struct consumer *consumer = NULL;
-    if (!(w->room.targets = targets_new(loop, rules, error)) || !(w->room.producer = producer_new(loop, &rules->settings->kafka, error)) ||
+    if (!(w->room.targets = targets_new(loop, rules, error)) ||
+        !(w->room.producer = producer_new(loop, &rules->settings->kafka, error)) ||
         (dead_letters && !(consumer = consumer_of_dead_letters(&w->room, error)))) {
         worker_free(w);
         return NULL;

@@ -66,6 +66,12 @@ uint32_t event_fingerprint(const struct binlog_event *event)
     return stripped ? trailer(event) : libdeflate_crc32(0, event->raw.data, event->raw.size);
 }
 
+/* Headers hold only the low 32 bits of an offset, and MariaDB 11.4 leaves it out within a transaction. */
+uint64_t event_end_offset(const struct binlog_event *event, uint64_t previous)
+{
+    return previous + (event->next_offset ? (uint32_t)(event->next_offset - (uint32_t)previous) : event->raw.size);
+}
+
 /* version(2) server_version(50) ... checksum_algorithm(1) checksum(4) */
 bool event_has_checksums(const struct binlog_event *event)
 {

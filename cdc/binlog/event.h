@@ -50,6 +50,8 @@ bool event_parse(struct bytes raw, struct binlog_event *event);
 /* Checks the trailing CRC32 and takes it off the body. */
 bool event_strip_checksum(struct binlog_event *event);
 uint32_t event_fingerprint(const struct binlog_event *event);
+/* Where it ends, if the event before it ended at `previous`. The server may have skipped some in between. */
+uint64_t event_end_offset(const struct binlog_event *event, uint64_t previous);
 
 /* Of a format description. */
 bool event_has_checksums(const struct binlog_event *event);
@@ -73,7 +75,14 @@ struct query {
 bool event_read_query(const struct binlog_event *event, struct query *query);
 void query_read_session(const struct query *query, uint64_t *sql_mode, unsigned *client_collation);
 
-enum query_control { CONTROL_NONE, CONTROL_BEGIN, CONTROL_END, CONTROL_XA_START, CONTROL_XA_COMMIT, CONTROL_XA_ROLLBACK };
+enum query_control {
+    CONTROL_NONE,
+    CONTROL_BEGIN,
+    CONTROL_END,
+    CONTROL_XA_START,
+    CONTROL_XA_COMMIT,
+    CONTROL_XA_ROLLBACK
+};
 /* Recognises the statements that the server itself writes around a transaction. */
 enum query_control query_control(const struct query *query);
 /* The id in XA COMMIT or XA ROLLBACK, and in XA_PREPARE, spelled alike. The latter is NULL for a one-phase commit. */

@@ -73,7 +73,8 @@ static void image_read(struct rows *rows, int image, struct cell *cells)
         } else if (bytes_bit(nulls, seen++)) {
             cells[i].state = CELL_NULL;
         } else {
-            struct bytes value = cursor_take(&c, strides[i].prefix ? cursor_le(&c, strides[i].prefix) : strides[i].size);
+            struct bytes value =
+                cursor_take(&c, strides[i].prefix ? cursor_le(&c, strides[i].prefix) : strides[i].size);
             cells[i] = (struct cell){value.data, (uint32_t)value.size, CELL_VALUE};
         }
     }

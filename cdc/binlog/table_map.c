@@ -169,7 +169,8 @@ struct layout *layout_new(const struct table_map *map, bool mariadb)
         uint8_t type = layout->columns[i].type = types.data[i];
         c.bad = !column_read(&meta, &layout->columns[i], &layout->strides[i]) || meta.bad;
         layout->json_count += layout->strides[i].json;
-        layout->guessed |= mariadb && (type == TYPE_OLD_TIME || type == TYPE_OLD_DATETIME || type == TYPE_OLD_TIMESTAMP);
+        layout->guessed |=
+            mariadb && (type == TYPE_OLD_TIME || type == TYPE_OLD_DATETIME || type == TYPE_OLD_TIMESTAMP);
     }
     optional_read(&c, layout, mariadb);
     if (c.bad)

@@ -98,7 +98,8 @@ void catalog_seal(struct catalog *catalog)
             GPtrArray *children = lookup(catalog, catalog->children, key->parent_db, key->parent_name);
             if (!children) {
                 children = g_ptr_array_new();
-                g_hash_table_insert(catalog->children, catalog_key(catalog, key->parent_db, key->parent_name), children);
+                g_hash_table_insert(catalog->children, catalog_key(catalog, key->parent_db, key->parent_name),
+                                    children);
             }
             if (!children->len || children->pdata[children->len - 1] != table)
                 g_ptr_array_add(children, pointer);
@@ -166,9 +167,10 @@ bool catalog_write(const struct catalog *catalog, FILE *file)
     json_t *accepted = json_array();
     for (const char **fingerprint = fingerprints; *fingerprint; fingerprint++)
         json_array_append_new(accepted, json_string(*fingerprint));
-    bool written = line_write(file, json_pack("{si si sb ss so so}", "version", FORMAT_VERSION, "tables", (int)tables->len,
-                                              "fold_case", catalog->fold_case, "time_zone", catalog->time_zone, "since",
-                                              position_to_json(catalog->since), "accepted", accepted));
+    bool written =
+        line_write(file, json_pack("{si si sb ss so so}", "version", FORMAT_VERSION, "tables", (int)tables->len,
+                                   "fold_case", catalog->fold_case, "time_zone", catalog->time_zone, "since",
+                                   position_to_json(catalog->since), "accepted", accepted));
     const struct position *since = catalog->since;
     for (guint i = 0; written && i < tables->len; i++) {
         const struct table *table = tables->pdata[i];

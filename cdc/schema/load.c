@@ -32,13 +32,25 @@ GPtrArray *tables_list(struct server *server, GError **error)
     return tables;
 }
 
+bool table_is_merge(struct server *server, const char *db, const char *name)
+{
+    g_autofree char *quoted_db = connection_quote(server->connection, db),
+                    *quoted = connection_quote(server->connection, name);
+    g_autoptr(Result) rows = connection_query(server->connection, NULL,
+                                              "SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND "
+                                              "TABLE_NAME = %s AND ENGINE = 'MRG_MyISAM'",
+                                              quoted_db, quoted);
+    return !rows || result_next(rows);
+}
+
 /* Each row starts with its table's database and name, which the server may have matched in another letter case. */
 static struct result *group_query(const struct group *group, const char *columns, const char *view,
                                   const char *db_column, const char *rest, GError **error)
 {
-    return connection_query(group->connection, error,
-                            "SELECT %s, TABLE_NAME, %s FROM information_schema.%s WHERE %s = %s AND TABLE_NAME IN (%s) %s",
-                            db_column, columns, view, db_column, group->quoted_db, group->quoted_names->str, rest);
+    return connection_query(
+        group->connection, error,
+        "SELECT %s, TABLE_NAME, %s FROM information_schema.%s WHERE %s = %s AND TABLE_NAME IN (%s) %s", db_column,
+        columns, view, db_column, group->quoted_db, group->quoted_names->str, rest);
 }
 
 static struct table *group_next(const struct group *group, struct result *rows)
@@ -60,7 +72,8 @@ static bool columns_load(const struct group *group, GError **error)
         table->dropped = false;
     }
     g_autoptr(Result) rows =
-        kinds ? group_query(group, "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION",
+        kinds ? group_query(group,
+                            "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION",
                             "COLUMNS", "TABLE_SCHEMA", "", error)
               : NULL;
     for (struct table *table; (table = group_next(group, rows));) {
@@ -78,7 +91,9 @@ static bool columns_load(const struct group *group, GError **error)
 
 static enum reaction reaction_parse(const char *rule)
 {
-    return g_str_equal(rule, "CASCADE") ? REACTION_CASCADE : g_str_has_prefix(rule, "SET") ? REACTION_SET_NULL : REACTION_NONE;
+    return g_str_equal(rule, "CASCADE")    ? REACTION_CASCADE
+           : g_str_has_prefix(rule, "SET") ? REACTION_SET_NULL
+                                           : REACTION_NONE;
 }
 
 static bool foreign_keys_load(const struct group *group, GError **error)

@@ -90,7 +90,8 @@ static const struct statement *body_get(struct reach *reach, const struct mentio
     if (known)
         return known;
     g_autoptr(Statement) body = statement_new();
-    if ((!reach->grants && !(reach->grants = server_grants(reach->server, error))) || !body_load(reach, m, call, body, error))
+    if ((!reach->grants && !(reach->grants = server_grants(reach->server, error))) ||
+        !body_load(reach, m, call, body, error))
         return NULL;
     if (body->opaque) {
         g_autofree char *fix = server_grant_sql(reach->server, "SELECT, SHOW VIEW, TRIGGER");
@@ -102,8 +103,8 @@ static const struct statement *body_get(struct reach *reach, const struct mentio
     return g_steal_pointer(&body);
 }
 
-static bool mentions_follow(struct reach *reach, const struct statement *from, struct statement *into, GPtrArray *bodies,
-                            GError **error)
+static bool mentions_follow(struct reach *reach, const struct statement *from, struct statement *into,
+                            GPtrArray *bodies, GError **error)
 {
     GHashTableIter iter;
     void *pointer = NULL;

@@ -200,8 +200,9 @@ json_t *table_to_json(const struct table *table)
                                               "on_update", key->on_update));
     }
     return json_pack("{ss ss so so so sb sb sb sb}", "db", table->db, "table", table->name, "columns",
-                     specs_to_json(table->columns), "former", specs_to_json(table->former), "foreign_keys", keys, "view",
-                     table->view, "versioned", table->versioned, "stale", table->stale, "dropped", table->dropped);
+                     specs_to_json(table->columns), "former", specs_to_json(table->former), "foreign_keys", keys,
+                     "view", table->view, "versioned", table->versioned, "stale", table->stale, "dropped",
+                     table->dropped);
 }
 
 static const char *interned(const json_t *list, size_t index)
@@ -214,7 +215,8 @@ static bool specs_from_json(GArray *specs, const json_t *list)
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         const char *role = interned(item, 3);
-        struct column_spec spec = {interned(item, 0), interned(item, 1), interned(item, 2), role, !g_strcmp0(role, "row_end")};
+        struct column_spec spec = {interned(item, 0), interned(item, 1), interned(item, 2), role,
+                                   !g_strcmp0(role, "row_end")};
         if (spec.name && !spec.type)
             return false;
         g_array_append_val(specs, spec);

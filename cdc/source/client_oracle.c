@@ -8,7 +8,9 @@ struct client_dump {
 
 void client_configure(MYSQL *mysql, enum tls_mode tls)
 {
-    unsigned mode = tls == TLS_VERIFY ? SSL_MODE_VERIFY_IDENTITY : tls == TLS_OFF ? SSL_MODE_DISABLED : SSL_MODE_REQUIRED;
+    unsigned mode = tls == TLS_VERIFY ? SSL_MODE_VERIFY_IDENTITY
+                    : tls == TLS_OFF  ? SSL_MODE_DISABLED
+                                      : SSL_MODE_REQUIRED;
     bool yes = true;
     mysql_options(mysql, MYSQL_OPT_SSL_MODE, &mode);
     mysql_options(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &yes); /* caching_sha2_password without TLS */

@@ -67,7 +67,8 @@ bool connection_fail(struct connection *connection, GError **error)
         return fail(error, ERROR_REFUSED, "MySQL at %s: %s; %s", connection->address->label, text, fix);
     /* Being dropped for another client with our server id says nothing about the log. */
     bool damaged = code == LOG_UNREADABLE && !strstr(text, "same server");
-    return fail(error, damaged ? ERROR_DAMAGED : ERROR_DOWN, "MySQL at %s: %s (error %u)", connection->address->label, text, code);
+    return fail(error, damaged ? ERROR_DAMAGED : ERROR_DOWN, "MySQL at %s: %s (error %u)", connection->address->label,
+                text, code);
 }
 
 static void options_set(MYSQL *mysql, const struct tls_settings *tls, enum tls_mode mode, unsigned timeout_s)
@@ -88,7 +89,8 @@ static void options_set(MYSQL *mysql, const struct tls_settings *tls, enum tls_m
     client_configure(mysql, mode);
 }
 
-static bool connection_start(struct connection *c, const struct mysql_settings *settings, unsigned timeout_s, GError **error)
+static bool connection_start(struct connection *c, const struct mysql_settings *settings, unsigned timeout_s,
+                             GError **error)
 {
     const struct address *address = c->address;
     enum tls_mode mode = settings->tls.mode;
@@ -105,10 +107,12 @@ static bool connection_start(struct connection *c, const struct mysql_settings *
     cancel_watch(c->cancel, c->fd);
     /* MariaDB's library goes on in clear text when it is not verifying and the server has no TLS. */
     if (mode != TLS_OFF && !mysql_get_ssl_cipher(c->mysql))
-        return fail(error, ERROR_REFUSED, "MySQL at %s has no TLS; turn it on there, or set mysql.tls to off", address->label);
-    g_autoptr(Result) set = connection_query(c, error,
-                                             "SET NAMES utf8mb4, sql_mode = '', autocommit = 1, wait_timeout = 2000000, "
-                                             "net_write_timeout = 2000000, sql_select_limit = 18446744073709551615");
+        return fail(error, ERROR_REFUSED, "MySQL at %s has no TLS; turn it on there, or set mysql.tls to off",
+                    address->label);
+    g_autoptr(Result) set =
+        connection_query(c, error,
+                         "SET NAMES utf8mb4, sql_mode = '', autocommit = 1, wait_timeout = 2000000, "
+                         "net_write_timeout = 2000000, sql_select_limit = 18446744073709551615");
     return set;
 }
 

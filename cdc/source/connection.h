@@ -31,9 +31,11 @@ struct result {
 };
 
 /* What goes into the format must be ours, or come from connection_quote. */
-struct result *connection_query(struct connection *connection, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
+struct result *connection_query(struct connection *connection, GError **error, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 /* The same, for a query with one row, which is then the current one. */
-#define connection_query_row(connection, error, ...) result_first(connection_query(connection, error, __VA_ARGS__), error)
+#define connection_query_row(connection, error, ...)                                                                   \
+    result_first(connection_query(connection, error, __VA_ARGS__), error)
 struct result *result_first(struct result *result, GError **error);
 bool result_next(struct result *result);
 /* By number, "" for NULL. By name, NULL for NULL and for no such column. */

@@ -8,21 +8,24 @@ struct dump {
     struct client_dump *client;
 };
 
-static bool session_prepare(struct connection *connection, const struct server *server, const char *gtids, GError **error)
+static bool session_prepare(struct connection *connection, const struct server *server, const char *gtids,
+                            GError **error)
 {
     /* Behind a balancer, a second connection can reach another server. */
-    g_autoptr(Result) id = connection_query_row(connection, error, "SELECT @@server_%s", server->mariadb ? "id" : "uuid");
+    g_autoptr(Result) id =
+        connection_query_row(connection, error, "SELECT @@server_%s", server->mariadb ? "id" : "uuid");
     if (!id)
         return false;
     if (!g_str_equal(result_text(id, 0), server->id))
         return fail(error, ERROR_DOWN, "the server at %s changed between two connections", connection->address->label);
     g_autofree char *uuid = g_uuid_string_random();
     g_autofree char *state = gtids ? g_strdup_printf(", @slave_connect_state = '%s'", gtids) : g_strdup("");
-    g_autoptr(Result) set = connection_query(connection, error,
-                                             "SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "
-                                             "@master_heartbeat_period = %d000000, @source_heartbeat_period = %d000000, "
-                                             "@slave_uuid = '%s', @replica_uuid = '%s', @mariadb_slave_capability = 4%s",
-                                             HEARTBEAT_MS, HEARTBEAT_MS, uuid, uuid, state);
+    g_autoptr(Result) set =
+        connection_query(connection, error,
+                         "SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "
+                         "@master_heartbeat_period = %d000000, @source_heartbeat_period = %d000000, "
+                         "@slave_uuid = '%s', @replica_uuid = '%s', @mariadb_slave_capability = 4%s",
+                         HEARTBEAT_MS, HEARTBEAT_MS, uuid, uuid, state);
     return set;
 }
 
@@ -45,7 +48,8 @@ struct dump *dump_open(const struct mysql_settings *settings, const struct serve
 {
     struct dump_request request = {.file = file ? file : "", .offset = file ? offset : FIRST_EVENT_OFFSET};
     struct dump *dump = g_new0(struct dump, 1);
-    dump->connection = connection_open(settings, server->connection->address, DUMP_TIMEOUT_S, server->connection->cancel, error);
+    dump->connection =
+        connection_open(settings, server->connection->address, DUMP_TIMEOUT_S, server->connection->cancel, error);
     if (!dump->connection || !dump_start(dump, server, request, file ? NULL : gtids, error))
         g_clear_pointer(&dump, dump_close);
     return dump;

@@ -45,17 +45,19 @@ static bool charmap_load(struct server *server, const struct charset *charset, u
 {
     g_autofree char *numbers = numbers_sql(first, charset->max_bytes > 1);
     const char *name = charset->name;
-    g_autoptr(Result) rows = connection_query(
-        server->connection, error,
-        "SELECT n, CONVERT(CHAR(n USING %s) USING utf8mb4) FROM %s WHERE n > 0 AND "
-        "CHAR_LENGTH(CHAR(n USING %s)) = 1 AND BINARY CHAR(n USING %s) = CHAR(n)",
-        name, numbers, name, name);
+    g_autoptr(Result) rows =
+        connection_query(server->connection, error,
+                         "SELECT n, CONVERT(CHAR(n USING %s) USING utf8mb4) FROM %s WHERE n > 0 AND "
+                         "CHAR_LENGTH(CHAR(n USING %s)) = 1 AND BINARY CHAR(n USING %s) = CHAR(n)",
+                         name, numbers, name, name);
     while (rows && result_next(rows)) {
         uint64_t code = (uint64_t)result_number(rows, 0);
         struct bytes text = result_bytes(rows, 1);
         gunichar c = g_utf8_get_char_validated((const char *)text.data, (gssize)text.size);
         if (c <= UINT16_MAX)
-            (code > UINT16_MAX ? map->triple : code > UINT8_MAX ? map->pair : map->single)[code & UINT16_MAX] = (uint16_t)c;
+            (code > UINT16_MAX  ? map->triple
+             : code > UINT8_MAX ? map->pair
+                                : map->single)[code & UINT16_MAX] = (uint16_t)c;
     }
     /* Some servers count a lone first byte as a character. */
     for (unsigned code = 0x8000; code <= UINT16_MAX; code++)
@@ -85,7 +87,8 @@ static bool step_narrow(struct server *server, struct zone_step *step, GError **
 {
     for (int64_t before = step->from - DAY_S; step->from - before > 1;) {
         int64_t middle = (before + step->from) / 2;
-        g_autoptr(Result) row = connection_query_row(server->connection, error, "SELECT " OFFSET_AT("%ld"), middle, middle);
+        g_autoptr(Result) row =
+            connection_query_row(server->connection, error, "SELECT " OFFSET_AT("%ld"), middle, middle);
         if (!row)
             return false;
         *(result_number(row, 0) == step->offset ? &step->from : &before) = middle;
@@ -98,7 +101,8 @@ static bool zone_load(struct locale *locale, GError **error)
     g_autofree char *numbers = numbers_sql(0, true);
     g_autoptr(Result) rows = connection_query(
         locale->server->connection, error,
-        "SELECT n * 86400, " OFFSET_AT("n * 86400") " AS o FROM %s WHERE n < 49710 HAVING o IS NOT NULL ORDER BY n", numbers);
+        "SELECT n * 86400, " OFFSET_AT("n * 86400") " AS o FROM %s WHERE n < 49710 HAVING o IS NOT NULL ORDER BY n",
+        numbers);
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(struct zone_step));
     while (rows && result_next(rows)) {
         struct zone_step step = {result_number(rows, 0), result_number(rows, 1)};

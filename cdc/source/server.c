@@ -71,7 +71,8 @@ void server_close(struct server *server)
 static int server_merit(struct server *server, const struct position *read)
 {
     g_autoptr(Result) status = server_replica_status(server, NULL);
-    bool follows = status && result_next(status) && !g_strcmp0(replica_status_field(status, "Replica_SQL_Running"), "Yes");
+    bool follows =
+        status && result_next(status) && !g_strcmp0(replica_status_field(status, "Replica_SQL_Running"), "Yes");
     bool same = read && g_str_equal(read->server, server->id);
     struct gtid_set *executed = server_executed(server, NULL);
     bool complete = same || !read || (executed && read->gtids && gtid_set_covers(executed, read->gtids));
@@ -113,7 +114,8 @@ static bool has_new_words(const struct server *server)
 
 struct result *server_log_status(struct server *server, GError **error)
 {
-    return connection_query(server->connection, error, "SHOW %s STATUS", has_new_words(server) ? "BINARY LOG" : "MASTER");
+    return connection_query(server->connection, error, "SHOW %s STATUS",
+                            has_new_words(server) ? "BINARY LOG" : "MASTER");
 }
 
 struct result *server_replica_status(struct server *server, GError **error)

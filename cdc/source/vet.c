@@ -13,14 +13,16 @@ char *server_grant_sql(struct server *server, const char *privileges)
 
 static void filters_vet(struct server *server, const struct result *status, const GPtrArray *dbs, GPtrArray *problems)
 {
-    g_auto(GStrv) only = g_strsplit(result_text(status, 2), ",", -1), ignored = g_strsplit(result_text(status, 3), ",", -1);
+    g_auto(GStrv) only = g_strsplit(result_text(status, 2), ",", -1),
+                  ignored = g_strsplit(result_text(status, 3), ",", -1);
     for (guint i = 0; i < dbs->len; i++) {
         const char *db = dbs->pdata[i];
         if (only[0] && !g_strv_contains((const char *const *)only, db))
-            problem_add(problems, server, "does not log database %s; add binlog-do-db=%s to my.cnf and restart it", db, db);
+            problem_add(problems, server, "does not log database %s; add binlog-do-db=%s to my.cnf and restart it", db,
+                        db);
         else if (!only[0] && g_strv_contains((const char *const *)ignored, db))
-            problem_add(problems, server, "does not log database %s; remove binlog-ignore-db=%s from my.cnf and restart it",
-                        db, db);
+            problem_add(problems, server,
+                        "does not log database %s; remove binlog-ignore-db=%s from my.cnf and restart it", db, db);
     }
 }
 

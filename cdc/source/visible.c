@@ -7,11 +7,11 @@ struct signals {
 
 static bool signals_read(struct server *server, struct signals *signals, GError **error)
 {
-    g_autoptr(Result) rows =
-        server->mariadb ? connection_query(server->connection, error, "SHOW STATUS LIKE 'binlog\\_snapshot%%'")
-                        : connection_query(server->connection, error,
-                                           "SHOW GLOBAL STATUS WHERE Variable_name LIKE 'Rpl\\_semi\\_sync%%' "
-                                           "OR Variable_name = 'Ongoing_anonymous_transaction_count'");
+    g_autoptr(Result) rows = server->mariadb
+                                 ? connection_query(server->connection, error, "SHOW STATUS LIKE 'binlog\\_snapshot%%'")
+                                 : connection_query(server->connection, error,
+                                                    "SHOW GLOBAL STATUS WHERE Variable_name LIKE 'Rpl\\_semi\\_sync%%' "
+                                                    "OR Variable_name = 'Ongoing_anonymous_transaction_count'");
     while (rows && result_next(rows)) {
         const char *name = result_text(rows, 0);
         if (g_str_has_suffix(name, "_file") && !signals->snapshot)
@@ -84,7 +84,8 @@ bool replica_visible(struct server *replica, struct position **visible, GError *
     if (!status)
         return false;
     if (!result_next(status))
-        return fail(error, ERROR_REFUSED, "MySQL at %s is not a replica; start replication, or remove it from mysql.replicas",
+        return fail(error, ERROR_REFUSED,
+                    "MySQL at %s is not a replica; start replication, or remove it from mysql.replicas",
                     replica->connection->address->label);
     const char *source = replica_status_field(status, "Source_UUID");
     const char *file = replica_status_field(status, "Relay_Source_Log_File");

@@ -51,7 +51,8 @@ static void mention_add(struct statement *statement, const char *db, const char 
     else if (g_hash_table_size(statement->mentions) >= MAX_MENTIONS)
         statement->opaque = true;
     else if (effects && db[0])
-        g_hash_table_add(statement->mentions, g_memdup2(&(struct mention){g_strdup(db), g_strdup(name), effects}, sizeof key));
+        g_hash_table_add(statement->mentions,
+                         g_memdup2(&(struct mention){g_strdup(db), g_strdup(name), effects}, sizeof key));
 }
 
 void statement_merge(struct statement *statement, const struct statement *other)
@@ -141,7 +142,8 @@ static void writes_read(struct scan *scan, bool view)
     struct lexer *lexer = &scan->lexer;
     for (bool from = false; lexer->kind != TOKEN_END && !scan->statement->opaque;) {
         bool table_follows = view && (lexer_is(lexer, "FROM JOIN STRAIGHT_JOIN") || (from && lexer_is(lexer, "(")));
-        bool number = lexer->kind == TOKEN_WORD && g_ascii_isdigit(lexer->token.data[0]) && is_followed_by(*lexer, ", )");
+        bool number =
+            lexer->kind == TOKEN_WORD && g_ascii_isdigit(lexer->token.data[0]) && is_followed_by(*lexer, ", )");
         if (table_follows || number || lexer->kind == TOKEN_SIGN || lexer->kind == TOKEN_STRING) {
             lexer_next(lexer);
         } else if (lexer_is(lexer, "INSERT REPLACE") && !is_followed_by(*lexer, "(")) {
@@ -164,7 +166,8 @@ static void writes_read(struct scan *scan, bool view)
 /* Table options follow each other without commas, so a harmless one must be all that is left of its clause. */
 static bool option_is_harmless(struct lexer *lexer)
 {
-    while (lexer_take(lexer, "COMMENT ALGORITHM LOCK AUTO_INCREMENT STATS_PERSISTENT STATS_AUTO_RECALC STATS_SAMPLE_PAGES")) {
+    while (lexer_take(lexer,
+                      "COMMENT ALGORITHM LOCK AUTO_INCREMENT STATS_PERSISTENT STATS_AUTO_RECALC STATS_SAMPLE_PAGES")) {
         lexer_take(lexer, "=");
         lexer_next(lexer);
     }

@@ -12,6 +12,7 @@ struct bound {
     struct layout *layout; /* NULL if its rows cannot be read */
     void *binding;
     const struct change_sink *sink;
+    bool merge_known, merge;
 };
 
 struct mapped {
@@ -51,7 +52,8 @@ static void bound_free(void *bound)
     g_free(bound);
 }
 
-struct bindings *bindings_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale, bool names_required)
+struct bindings *bindings_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale,
+                              bool names_required)
 {
     struct bindings *b = g_new(struct bindings, 1);
     *b = (struct bindings){.sink = sink, .tracker = tracker, .locale = locale, .names_required = names_required};
@@ -83,14 +85,16 @@ static bool layout_bind(struct bindings *b, struct bound *bound, GError **error)
     return true;
 }
 
-static bool table_bind(struct bindings *b, const struct table_map *map, bool mariadb, struct bound *bound, GError **error)
+static bool table_bind(struct bindings *b, const struct table_map *map, bool mariadb, struct bound *bound,
+                       GError **error)
 {
     g_autofree char *db = g_utf8_make_valid((const char *)map->db.data, (gssize)map->db.size);
     g_autofree char *name = g_utf8_make_valid((const char *)map->name.data, (gssize)map->name.size);
     if (!tracker_confirm(b->tracker, db, name, error))
         return false;
     const struct catalog *catalog = tracker_catalog(b->tracker);
-    if (!catalog_children(catalog, db, name) && !b->sink->filter.accepts(b->sink->filter.data, db, name, catalog->fold_case))
+    if (!catalog_children(catalog, db, name) &&
+        !b->sink->filter.accepts(b->sink->filter.data, db, name, catalog->fold_case))
         return true;
     bound->layout = layout_new(map, mariadb);
     if (bound->layout && !tracker_describe(b->tracker, db, name, bound->layout, error))
@@ -162,23 +166,10 @@ bool bindings_map(struct bindings *b, const struct binlog_event *event, bool mar
     return true;
 }
 
-bool bindings_rows(struct bindings *b, const struct binlog_event *event)
+static bool rows_deliver(struct bindings *b, const struct bound *bound, const struct binlog_event *event)
 {
-    enum { NO_TABLE = 0xffffff }; /* an empty event that only ends a statement */
     const struct change_sink *sink = b->sink;
-    uint16_t flags = 0;
-    uint64_t id = rows_table_id(event, &flags);
-    const struct bound *bound = NULL;
-    for (guint i = b->mapped->len; i-- > 0 && !bound;)
-        if (g_array_index(b->mapped, struct mapped, i).id == id)
-            bound = g_array_index(b->mapped, struct mapped, i).bound;
-    b->statement_ended = flags & ROWS_END_STATEMENT;
-    if (!bound && id != NO_TABLE) {
-        log_error("the binlog has rows without a table map; sweeping every rule");
-        sink->everything(sink->data, tracker_catalog(b->tracker));
-        return true;
-    }
-    if (!bound || !bound->table || (bound->layout && !bound->binding))
+    if (!bound->table || (bound->layout && !bound->binding))
         return false;
     if (bound->layout) {
         struct rows rows;
@@ -187,10 +178,57 @@ bool bindings_rows(struct bindings *b, const struct binlog_event *event)
             if (!rows.data.bad)
                 return true;
         }
-        log_error("a row event of %s.%s is malformed or too large; sweeping its keys instead", bound->table->db, bound->table->name);
+        log_error("a row event of %s.%s is malformed or too large; sweeping its keys instead", bound->table->db,
+                  bound->table->name);
     }
     sink->table(sink->data, tracker_catalog(b->tracker), bound->table, true);
     return true;
+}
+
+static struct bytes types_of(const struct bound *bound)
+{
+    struct cursor c = cursor_over(bound->definition);
+    cursor_take(&c, bound->identity.size);
+    return cursor_take(&c, cursor_packed(&c));
+}
+
+/* A MERGE table's rows come under its own name. Its base tables are mapped beside it, and any may hold them. */
+static bool is_base_of(const struct bindings *b, const struct bound *base, struct bound *bound)
+{
+    if (base == bound || !base->table || !bytes_equal(types_of(base), types_of(bound)))
+        return false;
+    if (!bound->merge_known) {
+        const char *db = (const char *)bound->identity.data + 1, *name = db + bound->identity.data[0] + 2;
+        g_autofree char *valid_db = g_utf8_make_valid(db, bound->identity.data[0]),
+                        *valid_name = g_utf8_make_valid(name, (uint8_t)name[-1]);
+        bound->merge = tracker_is_merge(b->tracker, valid_db, valid_name);
+        bound->merge_known = true;
+    }
+    return bound->merge;
+}
+
+bool bindings_rows(struct bindings *b, const struct binlog_event *event)
+{
+    enum { NO_TABLE = 0xffffff }; /* an empty event that only ends a statement */
+    uint16_t flags = 0;
+    uint64_t id = rows_table_id(event, &flags);
+    struct bound *bound = NULL;
+    for (guint i = b->mapped->len; i-- > 0 && !bound;)
+        if (g_array_index(b->mapped, struct mapped, i).id == id)
+            bound = g_array_index(b->mapped, struct mapped, i).bound;
+    b->statement_ended = flags & ROWS_END_STATEMENT;
+    if (!bound && id != NO_TABLE) {
+        log_error("the binlog has rows without a table map; sweeping every rule");
+        b->sink->everything(b->sink->data, tracker_catalog(b->tracker));
+        return true;
+    }
+    bool concerned = false;
+    for (guint i = 0; bound && i < b->mapped->len; i++) {
+        const struct mapped *each = &g_array_index(b->mapped, struct mapped, i);
+        if (each->id == id || is_base_of(b, each->bound, bound))
+            concerned |= rows_deliver(b, each->bound, event);
+    }
+    return concerned;
 }
 
 void bindings_end_transaction(struct bindings *b)

@@ -25,7 +25,8 @@ void lookahead_free(struct lookahead *l)
     g_free(l);
 }
 
-static bool event_note(struct lookahead *l, const struct catalog *catalog, const struct binlog_event *event, GError **error)
+static bool event_note(struct lookahead *l, const struct catalog *catalog, const struct binlog_event *event,
+                       GError **error)
 {
     struct query query;
     if (event->role != ROLE_QUERY || !event_read_query(event, &query) || query_control(&query) != CONTROL_NONE)
@@ -38,7 +39,8 @@ static bool event_note(struct lookahead *l, const struct catalog *catalog, const
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
         const struct mention *m = pointer;
         if (m->effects & EFFECT_COLUMNS)
-            g_hash_table_insert(l->last_ddl, catalog_key(catalog, m->db, m->name ? m->name : ""), position_copy(l->progress.done));
+            g_hash_table_insert(l->last_ddl, catalog_key(catalog, m->db, m->name ? m->name : ""),
+                                position_copy(l->progress.done));
     }
     return true;
 }

@@ -74,7 +74,9 @@ static bool dump_begin(struct reader *r, GError **error)
     r->skip_until = by_file ? from->offset : 0;
     r->mariadb = r->range.server->mariadb;
     /* The dump command's offset has 32 bits, and so has the anchor's. */
-    uint32_t start = from->anchor_offset ? from->anchor_offset : from->offset > UINT32_MAX ? FIRST_EVENT_OFFSET : (uint32_t)from->offset;
+    uint32_t start = from->anchor_offset         ? from->anchor_offset
+                     : from->offset > UINT32_MAX ? FIRST_EVENT_OFFSET
+                                                 : (uint32_t)from->offset;
     r->dump = dump_open(r->range.settings, r->range.server, by_file ? from->file : NULL, start, from->gtids, error);
     return r->dump;
 }
@@ -132,7 +134,8 @@ static bool disk_next(struct reader *r, struct bytes *raw, GError **error)
 
 static bool damage_fail(const struct reader *r, const char *what, GError **error)
 {
-    return fail(error, r->dump ? ERROR_DAMAGED : ERROR_FAILED, "%s has an event with %s near offset %lu", r->file, what, r->offset);
+    return fail(error, r->dump ? ERROR_DAMAGED : ERROR_FAILED, "%s has an event with %s near offset %lu", r->file, what,
+                r->offset);
 }
 
 static bool reset_fail(const struct reader *r, GError **error)
@@ -149,14 +152,6 @@ static bool format_read(struct reader *r, struct binlog_event *event, GError **e
     r->offset += r->offset == FIRST_EVENT_OFFSET ? event->raw.size : 0;
     r->closes = !r->seeking && !r->moved && r->anchored && r->offset >= r->skip_until;
     return r->moved || !done->created || done->created == r->created || reset_fail(r, error);
-}
-
-/* Headers hold only the low 32 bits of an offset, and some servers leave it out within a transaction. */
-static uint64_t offset_after(const struct reader *r, const struct binlog_event *event)
-{
-    if (r->disk || !event->next_offset)
-        return r->offset + event->raw.size;
-    return r->offset + (uint32_t)(event->next_offset - (uint32_t)r->offset);
 }
 
 static bool heartbeat_read(struct reader *r, const struct binlog_event *event, GError **error)
@@ -235,7 +230,7 @@ static bool event_closes(struct reader *r, const struct binlog_event *event)
 static enum read_result logged_read(struct reader *r, struct binlog_event *event, GError **error)
 {
     const struct position *done = r->progress->done;
-    r->offset = offset_after(r, event);
+    r->offset = r->disk ? r->offset + event->raw.size : event_end_offset(event, r->offset);
     r->idle_since_ms = 0;
     uint64_t start = r->offset - event->raw.size;
     if (!r->anchored && (start != done->anchor_offset || event_fingerprint(event) != done->anchor_crc)) {
@@ -274,7 +269,8 @@ static bool rotate_read(struct reader *r, const struct binlog_event *event, GErr
 enum read_result reader_next(struct reader *r, struct binlog_event *event, GError **error)
 {
     /* Not before the anchor has matched: a position in a log that has since been reset may seem to cover anything. */
-    if (r->range.until && r->framing == BETWEEN && r->anchored && r->created && position_covers(r->progress->done, r->range.until))
+    if (r->range.until && r->framing == BETWEEN && r->anchored && r->created &&
+        position_covers(r->progress->done, r->range.until))
         return READ_END;
     struct bytes raw;
     if (!(r->dump ? dump_next(r->dump, &raw, error) : disk_next(r, &raw, error)))

@@ -19,8 +19,8 @@ struct position *progress_reach(const struct progress *progress);
 
 struct log_range {
     const struct mysql_settings *settings;
-    struct server *server;       /* may be NULL with files */
-    char *const *files;          /* read these instead of the server's log */
+    struct server *server;        /* may be NULL with files */
+    char *const *files;           /* read these instead of the server's log */
     const struct position *until; /* end once this is covered; NULL: never */
     const struct position *limit; /* end before the first transaction that this does not show */
     int64_t since_s;              /* pass over the transactions before the first at or after this time */

@@ -5,7 +5,8 @@ static bool gtids_check(struct server *server, const struct progress *progress, 
     const char *label = server->connection->address->label;
     g_autoptr(Position) reach = progress_reach(progress);
     if (!reach->gtids || !server->gtids)
-        return fail(error, ERROR_GAP, "the server at %s is not the one that was read before, and there are no GTIDs to go by", label);
+        return fail(error, ERROR_GAP,
+                    "the server at %s is not the one that was read before, and there are no GTIDs to go by", label);
     struct gtid_set *executed = server_executed(server, error);
     if (!executed)
         return false;
@@ -37,8 +38,9 @@ bool resume_plan(struct server *server, const struct progress *progress, bool *b
         const struct log_file *file = &g_array_index(logs, struct log_file, i);
         *by_file = g_str_equal(file->name, from->file);
         if (*by_file)
-            return file->size >= from->offset || fail(error, ERROR_GAP, "the binlog was reset or cut short: %s ends before offset %lu",
-                                                      from->file, from->offset);
+            return file->size >= from->offset ||
+                   fail(error, ERROR_GAP, "the binlog was reset or cut short: %s ends before offset %lu", from->file,
+                        from->offset);
     }
     if (binlog_file_number(from->file) >= binlog_file_number(g_array_index(logs, struct log_file, 0).name))
         return fail(error, ERROR_GAP, "the binlog was reset: there is no %s", from->file);

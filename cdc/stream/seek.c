@@ -3,7 +3,8 @@
 #include "cdc/stream/reader.h"
 
 /* Reads from a position to the first event that the log itself holds there, and returns the file's time, or -1. */
-static int64_t file_time(const struct mysql_settings *settings, struct server *server, const struct position *at, GError **error)
+static int64_t file_time(const struct mysql_settings *settings, struct server *server, const struct position *at,
+                         GError **error)
 {
     g_autoptr(Position) done = position_copy(at);
     struct progress progress = {.done = done};
@@ -33,7 +34,9 @@ static bool gone_fail(const struct mysql_settings *settings, struct server *serv
         return false;
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(time_s);
     g_autofree char *when = g_date_time_format(time, "%F %T %Z");
-    return fail(error, ERROR_FAILED, "%s. The oldest start is %s:4, of %s; for what lies before it, run `unstale sweep`", cause, oldest->file, when);
+    return fail(error, ERROR_FAILED,
+                "%s. The oldest start is %s:4, of %s; for what lies before it, run `unstale sweep`", cause,
+                oldest->file, when);
 }
 
 struct position *seek_time(const struct mysql_settings *settings, struct server *server, int64_t time_s, GError **error)
@@ -58,11 +61,13 @@ struct position *seek_time(const struct mysql_settings *settings, struct server 
     return NULL;
 }
 
-bool seek_check(const struct mysql_settings *settings, struct server *server, const struct position *position, GError **error)
+bool seek_check(const struct mysql_settings *settings, struct server *server, const struct position *position,
+                GError **error)
 {
     g_autoptr(GError) cause = NULL;
     if (file_time(settings, server, position, &cause) >= 0)
         return true;
-    g_autofree char *text = position_text(position), *whole = g_strdup_printf("cannot start at %s: %s", text, cause->message);
+    g_autofree char *text = position_text(position),
+                    *whole = g_strdup_printf("cannot start at %s: %s", text, cause->message);
     return gone_fail(settings, server, whole, error);
 }

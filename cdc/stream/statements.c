@@ -40,7 +40,8 @@ static void touch_clear(void *touch)
     table_unref(((struct touch *)touch)->table);
 }
 
-static void touch_add(GArray *touches, const struct catalog *catalog, struct table *table, unsigned effects, const struct position *here)
+static void touch_add(GArray *touches, const struct catalog *catalog, struct table *table, unsigned effects,
+                      const struct position *here)
 {
     /* What we read before this statement knows whether there was anything to drop; what we read after does not. */
     bool read_after = position_covers(table->since ? table->since : catalog->since, here);
@@ -113,7 +114,8 @@ static void touch_report(struct statements *s, const struct touch *touch, const 
         sink->table(sink->data, catalog, after, cascades);
 }
 
-static bool writes_follow(struct statements *s, struct statement *statement, const struct position *here, GError **error)
+static bool writes_follow(struct statements *s, struct statement *statement, const struct position *here,
+                          GError **error)
 {
     bool writes = false;
     GHashTableIter iter;

@@ -108,7 +108,8 @@ static bool xa_commit(struct stream *s, const char *id, GError **error)
         return true;
     g_autoptr(GError) problem = NULL;
     s->repeating = true;
-    bool repeated = kept ? xa_repeat_kept(s, kept, &problem) : xa && !s->range->files && xa_repeat_logged(s, xa, &problem);
+    bool repeated =
+        kept ? xa_repeat_kept(s, kept, &problem) : xa && !s->range->files && xa_repeat_logged(s, xa, &problem);
     s->repeating = false;
     if (problem && !error_is(problem, ERROR_GAP)) {
         g_propagate_error(error, g_steal_pointer(&problem));
@@ -213,8 +214,11 @@ bool stream_run(const struct log_range *range, struct progress *progress, const 
     if (!s.reader)
         return false;
     const char *chosen = range->settings->time_zone;
-    struct locale *locale =
-        locale_new(range->server, chosen ? chosen : range->server ? range->server->time_zone : catalog->time_zone, chosen);
+    struct locale *locale = locale_new(range->server,
+                                       chosen          ? chosen
+                                       : range->server ? range->server->time_zone
+                                                       : catalog->time_zone,
+                                       chosen);
     s.tracker = tracker_new(range, progress, locale, catalog);
     s.bindings = bindings_new(sink, s.tracker, locale, range->files);
     s.statements = statements_new(sink, s.tracker, locale, range->server, progress);

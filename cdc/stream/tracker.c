@@ -19,8 +19,13 @@ struct tracker *tracker_new(const struct log_range *range, const struct progress
                             const struct catalog *catalog)
 {
     struct tracker *t = g_new(struct tracker, 1);
-    *t = (struct tracker){range, progress, locale, lookahead_new(range->settings, range->server, locale),
-                          catalog_ref(catalog), position_copy(progress->done), false};
+    *t = (struct tracker){range,
+                          progress,
+                          locale,
+                          lookahead_new(range->settings, range->server, locale),
+                          catalog_ref(catalog),
+                          position_copy(progress->done),
+                          false};
     return t;
 }
 
@@ -47,7 +52,8 @@ static struct table *stale_copy(const struct table *table, bool stale)
 static bool is_unchanged(const struct catalog *old, const struct catalog *new, const struct table *table)
 {
     const struct table *before = catalog_find(old, table->db, table->name);
-    json_auto_t *a = before ? table_to_json(before) : NULL, *b = table_to_json(catalog_find(new, table->db, table->name));
+    json_auto_t *a = before ? table_to_json(before) : NULL,
+                *b = table_to_json(catalog_find(new, table->db, table->name));
     return json_equal(a, b);
 }
 
@@ -146,6 +152,22 @@ static bool table_reload(struct tracker *t, const char *db, const char *name, GE
     return tables_reload(t, one, true, error);
 }
 
+/* Files may be older than all that the server still has, or not be its files at all. Then only the types can tell. */
+static bool definition_holds(struct tracker *t, const struct table *table, bool *holds, GError **error)
+{
+    const struct position *at = t->progress->done;
+    if (!t->range->files)
+        return lookahead_holds(t->lookahead, t->catalog, table, at, holds, error);
+    if (position_covers(at, table->since) ||
+        (t->range->server && lookahead_holds(t->lookahead, t->catalog, table, at, holds, NULL)))
+        return true;
+    log_warning("the columns of %s.%s are known only from after these files; if they were reordered since, run "
+                "`unstale sweep` instead",
+                table->db, table->name);
+    *holds = true;
+    return true;
+}
+
 bool tracker_describe(struct tracker *t, const char *db, const char *name, struct layout *layout, GError **error)
 {
     struct server *server = t->range->server;
@@ -163,7 +185,7 @@ bool tracker_describe(struct tracker *t, const char *db, const char *name, struc
     /* A definition that holds and yet does not fit was changed with sql_log_bin=0, so it is read once more. */
     for (int reloads = 0; table && !table->stale; reloads++) {
         bool holds = true;
-        if (!t->range->files && !lookahead_holds(t->lookahead, t->catalog, table, t->progress->done, &holds, error))
+        if (!definition_holds(t, table, &holds, error))
             return false;
         if (!holds || table_describe(table, layout) || reloads || !server)
             break;
@@ -172,4 +194,9 @@ bool tracker_describe(struct tracker *t, const char *db, const char *name, struc
         table = catalog_find(t->catalog, db, name);
     }
     return true;
+}
+
+bool tracker_is_merge(const struct tracker *t, const char *db, const char *name)
+{
+    return !t->range->server || table_is_merge(t->range->server, db, name);
 }

@@ -19,5 +19,7 @@ const struct catalog *tracker_catalog(const struct tracker *tracker);
 bool tracker_redefine(struct tracker *tracker, const GPtrArray *tables, GError **error);
 /* Reads again what may have been read too early. A write to db.name has come, so its own DDL is over. */
 bool tracker_confirm(struct tracker *tracker, const char *db, const char *name, GError **error);
+/* Whether it is a MERGE table. In doubt, it is. */
+bool tracker_is_merge(const struct tracker *tracker, const char *db, const char *name);
 /* Names the layout's columns if anything can. */
 bool tracker_describe(struct tracker *tracker, const char *db, const char *name, struct layout *layout, GError **error);

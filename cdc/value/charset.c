@@ -4,9 +4,10 @@
 
 static const struct charset CHARSETS[] = {
     {"binary", CHARSET_AS_IS, "63", NULL, 0},
+    {"swe7", CHARSET_MAPPED, "10 82", NULL, 1},
     {"utf8mb4", CHARSET_AS_IS, "45-46 224-247 255-323 608-610 2304-2559", NULL, 0},
     {"utf8mb3", CHARSET_AS_IS, "33 76 83 192-215 223 576-578 2048-2303", NULL, 0},
-    {"ascii", CHARSET_AS_IS, "11 65", NULL, 0},
+    {"ascii", CHARSET_MAPPED, "11 65", NULL, 1},
     {"latin1", CHARSET_LATIN1, "5 8 15 31 47-49 94", NULL, 0},
     {"ucs2", CHARSET_ICONV, "35 90 128-151 159 640-642 2560-2815", "UCS-2BE", 0},
     {"utf16", CHARSET_ICONV, "54-55 101-124 672-674 2816-3071", "UTF-16BE", 0},
@@ -42,9 +43,10 @@ static const struct charset CHARSETS[] = {
     {"latin7", CHARSET_MAPPED, "20 41-42 79", NULL, 1},
     {"macce", CHARSET_MAPPED, "38 43", NULL, 1},
     {"macroman", CHARSET_MAPPED, "39 53", NULL, 1},
-    {"swe7", CHARSET_MAPPED, "10 82", NULL, 1},
     {"tis620", CHARSET_MAPPED, "18 89", NULL, 1},
 };
+
+static const struct charset *const BINARY = &CHARSETS[0], *const SWE7 = &CHARSETS[1];
 
 const struct charset *charset_by_name(const char *name)
 {
@@ -72,7 +74,7 @@ const struct charset *charset_by_collation(unsigned id)
 
 bool charset_is_binary(const struct charset *charset)
 {
-    return charset == &CHARSETS[0];
+    return charset == BINARY;
 }
 
 static void code_point_add(GString *out, gunichar c)
@@ -125,31 +127,50 @@ static void latin1_decode(struct bytes text, GString *out)
         code_point_add(out, text.data[i] >> 5 == 4 ? from_0x80[text.data[i] & 31] : text.data[i]);
 }
 
+/* Two runs of GB18030 that glibc's iconv refuses. Servers still have them. */
+static bool four_bytes_decode(const struct charset *charset, const uint8_t *at, GString *out)
+{
+    static const struct {
+        unsigned first, count;
+        gunichar code_point;
+    } runs[] = {{19057, 8, 0x9fb4}, {39076, 10, 0xfe10}};
+    unsigned index = (((at[0] - 0x81U) * 10 + at[1] - '0') * 126 + at[2] - 0x81) * 10 + at[3] - '0';
+    for (size_t i = 0; i < G_N_ELEMENTS(runs); i++) {
+        if (index - runs[i].first < runs[i].count) {
+            code_point_add(out, runs[i].code_point + index - runs[i].first);
+            return true;
+        }
+    }
+    return iconv_decode(charset, bytes_of(at, 4), out);
+}
+
 static bool mapped_decode(const struct charset *charset, const struct charmap *map, struct bytes text, GString *out)
 {
     for (const uint8_t *at = text.data, *end = at + text.size; at < end;) {
         size_t left = (size_t)(end - at), size = 1;
-        gunichar c = map ? map->single[*at] : *at;
-        if (!map && (*at >= 0x80 || g_str_equal(charset->name, "swe7")))
-            return false;
-        if (map && !c && *at) {
+        gunichar c = map->single[*at];
+        if (!c && *at) {
             size = charset->max_bytes == 3 && *at == 0x8f ? 3 : 2;
             if (left < size)
                 return false;
             c = size == 3 ? map->triple[at[1] << 8 | at[2]] : map->pair[at[0] << 8 | at[1]];
         }
-        if (c || !*at)
+        bool mapped = c || !*at;
+        if (mapped)
             code_point_add(out, c);
-        else if (!charset->iconv_name || left < 4 || !iconv_decode(charset, bytes_of(at, size = 4), out))
+        else if (!charset->iconv_name || left < 4 || !four_bytes_decode(charset, at, out))
             return false;
-        at += size;
+        at += mapped ? size : 4;
     }
     return true;
 }
 
 bool charset_decode(const struct charset *charset, const struct charmap *map, struct bytes text, GString *out)
 {
-    switch (charset->form) {
+    /* Most text is ASCII, which all of these but the Swedish one leave as it is. */
+    bool plain =
+        charset->form == CHARSET_AS_IS || (charset->form != CHARSET_ICONV && charset != SWE7 && bytes_are_ascii(text));
+    switch (plain ? CHARSET_AS_IS : charset->form) {
     case CHARSET_AS_IS:
         text_add(out, text);
         return true;
@@ -159,6 +180,6 @@ bool charset_decode(const struct charset *charset, const struct charmap *map, st
     case CHARSET_ICONV:
         return iconv_decode(charset, text, out);
     default:
-        return mapped_decode(charset, map, text, out);
+        return map && mapped_decode(charset, map, text, out);
     }
 }

@@ -7,7 +7,7 @@
 #include <glib.h>
 
 enum charset_form {
-    CHARSET_AS_IS,  /* UTF-8, ASCII and binary */
+    CHARSET_AS_IS,  /* UTF-8 and binary */
     CHARSET_ICONV,  /* the other encodings of Unicode */
     CHARSET_LATIN1, /* Windows-1252, with its five holes filled */
     CHARSET_MAPPED, /* the server's tables differ from everyone else's, so they come from the server */

@@ -188,7 +188,8 @@ static enum value_state element_find(struct element *element, const GPtrArray *p
         if (!container_open(*element, &container))
             return VALUE_UNKNOWN;
         size_t index = step->index;
-        while (step->key && index < container.count && !bytes_equal(container_key(&container, index), text_from(step->key, 0)))
+        while (step->key && index < container.count &&
+               !bytes_equal(container_key(&container, index), text_from(step->key, 0)))
             index++;
         if (index >= container.count)
             return VALUE_NULL;

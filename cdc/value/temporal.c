@@ -93,7 +93,8 @@ static int64_t packed_read(struct bytes bytes, unsigned scale)
 static int64_t zone_offset(const struct zone *zone, int64_t seconds)
 {
     if (zone->named)
-        return g_time_zone_get_offset(zone->named, g_time_zone_find_interval(zone->named, G_TIME_TYPE_UNIVERSAL, seconds));
+        return g_time_zone_get_offset(zone->named,
+                                      g_time_zone_find_interval(zone->named, G_TIME_TYPE_UNIVERSAL, seconds));
     guint i = zone->steps->len - 1;
     while (i > 0 && g_array_index(zone->steps, struct zone_step, i).from > seconds)
         i--;
@@ -112,7 +113,8 @@ static bool timestamp_print(const struct column *column, struct cursor *c, GStri
         struct tm t;
         seconds += zone_offset(column->zone, seconds);
         gmtime_r(&seconds, &t);
-        m = (struct moment){false, t.tm_year + 1900, t.tm_mon + 1, t.tm_mday, t.tm_hour, t.tm_min, t.tm_sec, m.microsecond};
+        m = (struct moment){false,     t.tm_year + 1900, t.tm_mon + 1, t.tm_mday,
+                            t.tm_hour, t.tm_min,         t.tm_sec,     m.microsecond};
     }
     moment_print(TYPE_DATETIME, &m, scale, out);
     return true;

@@ -4,7 +4,14 @@
 
 #include "cli/inspect.h"
 
-enum verdict { VERDICT_OK, VERDICT_NOTE, VERDICT_WARNING, VERDICT_PROBLEM, VERDICT_MISTAKE /* in the settings */, VERDICTS };
+enum verdict {
+    VERDICT_OK,
+    VERDICT_NOTE,
+    VERDICT_WARNING,
+    VERDICT_PROBLEM,
+    VERDICT_MISTAKE /* in the settings */,
+    VERDICTS
+};
 
 struct findings {
     unsigned counts[VERDICTS];

@@ -13,7 +13,8 @@ struct looking {
     GHashTable *prefixes; /* what was found in front of each missing pattern's first literal, by that */
 };
 
-static bool command_check(struct looking *l, enum verdict verdict, const char *loss, const char *verb, const char *key, const char *const *words)
+static bool command_check(struct looking *l, enum verdict verdict, const char *loss, const char *verb, const char *key,
+                          const char *const *words)
 {
     struct bytes args[8] = {0};
     for (size_t i = 0; words[i]; i++)
@@ -21,7 +22,9 @@ static bool command_check(struct looking *l, enum verdict verdict, const char *l
     struct answer answer = inspect_ask(l->target, verb, bytes_of_string(key), args);
     g_autofree char *problem = answer.problem;
     if (problem)
-        finding(l->findings, verdict, "Redis target \"%s\" refuses %s (%s), so %s; allow it in the ACL: see docs/redis.md", l->target->settings->name, verb, problem, loss);
+        finding(l->findings, verdict,
+                "Redis target \"%s\" refuses %s (%s), so %s; allow it in the ACL: see docs/redis.md",
+                l->target->settings->name, verb, problem, loss);
     return !problem;
 }
 
@@ -30,15 +33,22 @@ static void rights_check(struct looking *l)
 {
     const struct ruleset *rules = l->target->rules;
     g_autofree char *unique = g_uuid_string_random(), *mark = g_strconcat(MARK_PREFIX, unique, NULL);
-    if (command_check(l, VERDICT_WARNING, "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET", mark, (const char *[]){mark, "", "PX", "1", NULL}))
-        command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET", mark, (const char *[]){mark, NULL});
+    if (command_check(l, VERDICT_WARNING,
+                      "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET", mark,
+                      (const char *[]){mark, "", "PX", "1", NULL}))
+        command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET", mark,
+                      (const char *[]){mark, NULL});
     if (g_hash_table_size(rules->scripts) || (rules->settings->ha_group && l->target->index == 0))
-        command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL", mark, (const char *[]){"return 0", "0", NULL});
+        command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL", mark,
+                      (const char *[]){"return 0", "0", NULL});
     const GPtrArray *nodes = topology_nodes(l->target->topology);
     for (guint i = 0; i < nodes->len; i++) {
         const struct redis_node *node = nodes->pdata[i];
         if (node->primary && !node->run_id[0])
-            finding(l->findings, VERDICT_WARNING, "Redis at %s refuses INFO, so only the mark shows that it restarted or is a replica; allow +info in the ACL", node->address->label);
+            finding(l->findings, VERDICT_WARNING,
+                    "Redis at %s refuses INFO, so only the mark shows that it restarted or is a replica; allow +info "
+                    "in the ACL",
+                    node->address->label);
     }
 }
 
@@ -72,13 +82,17 @@ static void on_patterns(void *pointer, const struct sieve *sieve)
         const struct rule *rule = l->rules->pdata[i];
         g_autofree char *title = pattern_text(pattern);
         if (pattern->matched)
-            finding(l->findings, VERDICT_OK, "rule %s: a sweep of '%s' would match %lu keys", rule->name, title, pattern->matched);
+            finding(l->findings, VERDICT_OK, "rule %s: a sweep of '%s' would match %lu keys", rule->name, title,
+                    pattern->matched);
         if (pattern->near_misses)
-            finding(l->findings, VERDICT_WARNING, "rule %s: a sweep would leave %lu keys that match only if a value holds a colon; if they are the rule's, add: sweep: '%s'",
+            finding(l->findings, VERDICT_WARNING,
+                    "rule %s: a sweep would leave %lu keys that match only if a value holds a colon; if they are the "
+                    "rule's, add: sweep: '%s'",
                     rule->name, pattern->near_misses, title);
         if (pattern->matched || pattern->near_misses)
             continue;
-        g_ptr_array_add(l->missing, g_string_new_len((const char *)op_arg(pattern->sweep, 3).data, (gssize)op_arg(pattern->sweep, 3).size));
+        g_ptr_array_add(l->missing, g_string_new_len((const char *)op_arg(pattern->sweep, 3).data,
+                                                     (gssize)op_arg(pattern->sweep, 3).size));
         g_ptr_array_add(l->missing_rules, (void *)rule);
     }
 }
@@ -118,15 +132,20 @@ static void missing_report(struct looking *l, bool whole)
             sweep_of_glob(sweeps, text_from(glob, 0));
     }
     if (sweeps->len)
-        inspect_scan(l->target, text_from(sweeps, 0), &(struct inspection){on_lookalikes, .data = l, .limit_ms = SCAN_LIMIT_MS}, NULL);
+        inspect_scan(l->target, text_from(sweeps, 0),
+                     &(struct inspection){on_lookalikes, .data = l, .limit_ms = SCAN_LIMIT_MS}, NULL);
     for (guint i = 0; i < l->missing->len; i++) {
-        g_autofree char *literal = first_literal(l->missing->pdata[i]), *title = text_printable(text_from(l->missing->pdata[i], 0));
+        g_autofree char *literal = first_literal(l->missing->pdata[i]),
+                        *title = text_printable(text_from(l->missing->pdata[i], 0));
         const char *prefix = g_hash_table_lookup(l->prefixes, literal);
-        g_autofree char *fix = !prefix ? g_strdup("unless none is cached just now, check the template, the prefix and the DB number")
-                               : g_str_has_prefix(prefix, "\\xac\\xed") ? g_strdup("there are such keys in Java's encoding: set key_encoding: jdk")
-                                                                        : g_strdup_printf("there are such keys behind another prefix: set prefix: '%s'", prefix);
-        finding(l->findings, VERDICT_WARNING, "rule %s: no key of the shape '%s' is in %starget \"%s\"; %s", ((struct rule *)l->missing_rules->pdata[i])->name, title,
-                whole ? "" : "the part that was scanned of ", l->target->settings->name, fix);
+        g_autofree char *fix =
+            !prefix ? g_strdup("unless none is cached just now, check the template, the prefix and the DB number")
+            : g_str_has_prefix(prefix, "\\xac\\xed")
+                ? g_strdup("there are such keys in Java's encoding: set key_encoding: jdk")
+                : g_strdup_printf("there are such keys behind another prefix: set prefix: '%s'", prefix);
+        finding(l->findings, VERDICT_WARNING, "rule %s: no key of the shape '%s' is in %starget \"%s\"; %s",
+                ((struct rule *)l->missing_rules->pdata[i])->name, title, whole ? "" : "the part that was scanned of ",
+                l->target->settings->name, fix);
     }
 }
 
@@ -145,14 +164,20 @@ static void shapes_check(struct looking *l, const struct batch *batch)
     }
     g_autoptr(GError) error = NULL;
     if (sweeps->len)
-        inspect_scan(l->target, text_from(sweeps, 0), &(struct inspection){on_nothing, on_patterns, l, .limit_ms = SCAN_LIMIT_MS}, &error);
+        inspect_scan(l->target, text_from(sweeps, 0),
+                     &(struct inspection){on_nothing, on_patterns, l, .limit_ms = SCAN_LIMIT_MS}, &error);
     if (error_is(error, ERROR_REFUSED)) {
-        finding(l->findings, VERDICT_WARNING, "Redis target \"%s\" refuses SCAN (%s), so nothing can be swept after a TRUNCATE, a cascade or a gap; allow +scan in the ACL",
+        finding(l->findings, VERDICT_WARNING,
+                "Redis target \"%s\" refuses SCAN (%s), so nothing can be swept after a TRUNCATE, a cascade or a gap; "
+                "allow +scan in the ACL",
                 l->target->settings->name, error->message);
         return;
     }
     if (error)
-        finding(l->findings, VERDICT_NOTE, "only a part of target \"%s\" was scanned; `unstale sweep --dry-run` lists all that a sweep would match", l->target->settings->name);
+        finding(
+            l->findings, VERDICT_NOTE,
+            "only a part of target \"%s\" was scanned; `unstale sweep --dry-run` lists all that a sweep would match",
+            l->target->settings->name);
     missing_report(l, !error);
 }
 
@@ -167,8 +192,11 @@ void check_redis(struct findings *findings, struct target *target, const struct 
     g_autofree char *cluster = g_strdup_printf("a Cluster of %u primaries", health.up);
     const struct redis_node *first = topology_nodes(target->topology)->pdata[0];
     finding(findings, VERDICT_OK, "Redis target \"%s\" at %s, %s", target->settings->name, first->address->label,
-            topology_is_cluster(target->topology) ? cluster : target->settings->sentinel.master ? "found through Sentinel" : "a single server");
-    g_autoptr(GPtrArray) rules = g_ptr_array_new(), missing = g_ptr_array_new_with_free_func(text_free), missing_rules = g_ptr_array_new();
+            topology_is_cluster(target->topology) ? cluster
+            : target->settings->sentinel.master   ? "found through Sentinel"
+                                                  : "a single server");
+    g_autoptr(GPtrArray) rules = g_ptr_array_new(), missing = g_ptr_array_new_with_free_func(text_free),
+                         missing_rules = g_ptr_array_new();
     g_autoptr(GHashTable) prefixes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     struct looking l = {findings, target, rules, missing, missing_rules, prefixes};
     rights_check(&l);

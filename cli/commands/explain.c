@@ -13,7 +13,8 @@ static void value_read(const char *text, const struct column_spec *spec, GString
 {
     struct column column;
     column_parse(&column, spec->name, spec->type, spec->charset);
-    bool binary = !spec->charset && !column.form && (column.type == TYPE_STRING || column.type == TYPE_VARCHAR || column.type == TYPE_BLOB);
+    bool binary = !spec->charset && !column.form &&
+                  (column.type == TYPE_STRING || column.type == TYPE_VARCHAR || column.type == TYPE_BLOB);
     if (binary && g_regex_match_simple("^0x([0-9a-fA-F]{2})+$", text, 0, 0)) {
         for (text += 2; *text; text += 2)
             text_add_char(out, (char)(g_ascii_xdigit_value(text[0]) * 16 + g_ascii_xdigit_value(text[1])));
@@ -44,7 +45,8 @@ static bool row_read(struct typed_row *row, const struct table *table, char **pa
         GString *value = g_string_new(NULL);
         g_ptr_array_add(row->values, value);
         value_read(parts[1], &g_array_index(table->columns, struct column_spec, column), value);
-        row->cells[column] = (struct cell){(const uint8_t *)value->str, (uint32_t)value->len, g_str_equal(parts[1], "NULL") ? CELL_NULL : CELL_VALUE};
+        row->cells[column] = (struct cell){(const uint8_t *)value->str, (uint32_t)value->len,
+                                           g_str_equal(parts[1], "NULL") ? CELL_NULL : CELL_VALUE};
     }
     return true;
 }
@@ -59,8 +61,13 @@ static void op_explain(struct op op, struct target *target, const struct rule *r
     struct answer exists = {OUTCOME_RETRY, 0, NULL};
     if (count && topology_health(target->topology).up)
         exists = inspect_ask(target, "EXISTS", key, (struct bytes[]){key, {0}});
-    const char *state = op.kind == OP_SWEEP ? "needs more columns" : !count ? "-" : exists.outcome != OUTCOME_DONE ? "unknown" : exists.number ? "exists" : "absent";
-    printf("%-40.*s  %-8s  (rule %s, target %s)\n", (int)line->len - 1, line->str, state, rule->name, target->settings->name);
+    const char *state = op.kind == OP_SWEEP              ? "needs more columns"
+                        : !count                         ? "-"
+                        : exists.outcome != OUTCOME_DONE ? "unknown"
+                        : exists.number                  ? "exists"
+                                                         : "absent";
+    printf("%-40.*s  %-8s  (rule %s, target %s)\n", (int)line->len - 1, line->str, state, rule->name,
+           target->settings->name);
     g_free(exists.problem);
 }
 
@@ -71,19 +78,22 @@ static void pile_explain(const struct pile *pile, struct target *target)
         for (uint32_t i = 0; i < (op.kind == OP_DELETE ? op.count : 1); i++) {
             struct op one = op_tail(op, i, op.kind);
             if (op.kind == OP_DELETE)
-                one = (struct op){OP_DELETE, 1, bytes_of(one.args.data, one.args.size - op_tail(one, 1, op.kind).args.size)};
+                one = (struct op){OP_DELETE, 1,
+                                  bytes_of(one.args.data, one.args.size - op_tail(one, 1, op.kind).args.size)};
             op_explain(one, target, pile->rule);
         }
     }
 }
 
-static bool row_explain(struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog, const struct table *table, struct typed_row *row, GError **error)
+static bool row_explain(struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog,
+                        const struct table *table, struct typed_row *row, GError **error)
 {
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;
     planner_init(&planner, rules, NULL, collector, -1);
     struct plan *plan = plan_new(&planner, catalog, table, &row->layout);
-    planner_add_any_row(&planner, plan, &(struct rows){.before = row->cells, .after = row->cells, .layout = &row->layout});
+    planner_add_any_row(&planner, plan,
+                        &(struct rows){.before = row->cells, .after = row->cells, .layout = &row->layout});
     g_autoptr(Batch) batch = collector_take(collector);
     plan_free(plan);
     planner_clear(&planner);
@@ -102,7 +112,8 @@ static bool row_explain(struct event_base *loop, const struct ruleset *rules, co
     return !*error;
 }
 
-static const struct table *table_choose(const struct ruleset *rules, const struct catalog *catalog, const char *name, GError **error)
+static const struct table *table_choose(const struct ruleset *rules, const struct catalog *catalog, const char *name,
+                                        GError **error)
 {
     g_autofree char *glob = strchr(name, '.') ? g_strdup(name) : g_strconcat("*.", name, NULL);
     if (!command_check_tables(glob, rules, catalog, error))
@@ -131,7 +142,9 @@ static bool explain(struct invocation *call, GError **error)
         return fail(error, ERROR_SETTINGS, "name a table and a row, as in: %s", call->command->example);
     g_autoptr(Ruleset) rules = command_load(call, SETTINGS_ALL, error);
     g_auto(Survey) survey = {0};
-    const struct table *table = rules && inspect_mysql(rules, NULL, &survey, error) ? table_choose(rules, survey.catalog, call->argv[0], error) : NULL;
+    const struct table *table = rules && inspect_mysql(rules, NULL, &survey, error)
+                                    ? table_choose(rules, survey.catalog, call->argv[0], error)
+                                    : NULL;
     if (!table)
         return false;
     guint count = table->columns->len;
@@ -139,8 +152,10 @@ static bool explain(struct invocation *call, GError **error)
     g_autofree struct cell *cells = g_new0(struct cell, count);
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(text_free);
     struct typed_row row = {{count, .columns = columns, .named = true}, cells, values};
-    return row_read(&row, table, call->argv + 1, call->argc - 1, error) && row_explain(call->loop, rules, survey.catalog, table, &row, error);
+    return row_read(&row, table, call->argv + 1, call->argc - 1, error) &&
+           row_explain(call->loop, rules, survey.catalog, table, &row, error);
 }
 
-const struct command EXPLAIN_COMMAND = {"explain", "TABLE COLUMN=VALUE...", "Show the keys of one row, and whether each is cached now.",
+const struct command EXPLAIN_COMMAND = {"explain", "TABLE COLUMN=VALUE...",
+                                        "Show the keys of one row, and whether each is cached now.",
                                         "unstale explain shop.users id=42 email=ann@example.com", explain};

@@ -10,7 +10,8 @@ static struct candidate *candidate_for(struct guesses *guesses, GHashTable *by_n
 {
     g_autofree char *key = g_strjoin("\1", result_text(row, 0), result_text(row, 1), NULL);
     if (add)
-        g_hash_table_insert(by_name, g_strdup(key), guesses_add_table(guesses, result_text(row, 0), result_text(row, 1)));
+        g_hash_table_insert(by_name, g_strdup(key),
+                            guesses_add_table(guesses, result_text(row, 0), result_text(row, 1)));
     /* A template cannot name such a column. */
     return strpbrk(result_text(row, 2), "<>|") ? NULL : g_hash_table_lookup(by_name, key);
 }
@@ -19,18 +20,32 @@ static bool schema_read(struct server *server, const char *database, struct gues
 {
     struct connection *c = server->connection;
     g_autofree char *quoted = database ? connection_quote(c, database) : NULL;
-    g_autofree char *where = g_strconcat("TABLE_SCHEMA ", database ? "= " : "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')", quoted, NULL);
+    g_autofree char *where = g_strconcat(
+        "TABLE_SCHEMA ", database ? "= " : "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')",
+        quoted, NULL);
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(Result) tables = connection_query(c, error, "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE %s AND TABLE_TYPE <> 'VIEW' ORDER BY 1, 2", where);
-    g_autoptr(Result) columns = tables ? connection_query(c, error, "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, DATA_TYPE LIKE '%%int' FROM information_schema.COLUMNS WHERE %s", where) : NULL;
-    g_autoptr(Result) keys = columns ? connection_query(c, error,
-                                                        "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, INDEX_NAME, SEQ_IN_INDEX FROM information_schema.STATISTICS "
-                                                        "WHERE %s AND NON_UNIQUE = 0 AND COLUMN_NAME IS NOT NULL ORDER BY 1, 2, 4, 5", where) : NULL;
+    g_autoptr(Result) tables = connection_query(c, error,
+                                                "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE "
+                                                "%s AND TABLE_TYPE <> 'VIEW' ORDER BY 1, 2",
+                                                where);
+    g_autoptr(Result) columns = tables ? connection_query(c, error,
+                                                          "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, DATA_TYPE "
+                                                          "LIKE '%%int' FROM information_schema.COLUMNS WHERE %s",
+                                                          where)
+                                       : NULL;
+    g_autoptr(Result) keys =
+        columns ? connection_query(c, error,
+                                   "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, INDEX_NAME, SEQ_IN_INDEX FROM "
+                                   "information_schema.STATISTICS "
+                                   "WHERE %s AND NON_UNIQUE = 0 AND COLUMN_NAME IS NOT NULL ORDER BY 1, 2, 4, 5",
+                                   where)
+                : NULL;
     while (keys && result_next(tables))
         candidate_for(guesses, by_name, tables, true);
     for (struct candidate *table; keys && result_next(columns);)
         if ((table = candidate_for(guesses, by_name, columns, false)))
-            g_hash_table_insert(table->columns, g_strdup(result_text(columns, 2)), GINT_TO_POINTER(result_number(columns, 3)));
+            g_hash_table_insert(table->columns, g_strdup(result_text(columns, 2)),
+                                GINT_TO_POINTER(result_number(columns, 3)));
     for (struct candidate *table; keys && result_next(keys);) {
         if (!(table = candidate_for(guesses, by_name, keys, false)))
             continue;
@@ -42,7 +57,9 @@ static bool schema_read(struct server *server, const char *database, struct gues
             g_ptr_array_remove_index(table->unique, table->unique->len - 1);
     }
     return keys && (guesses->candidates->len ||
-                    fail(error, ERROR_FAILED, "this user sees no tables%s%s; check the name, or run: GRANT REFERENCES ON *.* TO this user", database ? " in " : "", database ? database : ""));
+                    fail(error, ERROR_FAILED,
+                         "this user sees no tables%s%s; check the name, or run: GRANT REFERENCES ON *.* TO this user",
+                         database ? " in " : "", database ? database : ""));
 }
 
 static void on_keys(void *guesses, struct bytes ops)
@@ -53,19 +70,22 @@ static void on_keys(void *guesses, struct bytes ops)
             guesses_add_key(guesses, op_next_arg(&keys));
 }
 
-static bool servers_read(struct invocation *call, const struct init_options *options, const GString *servers, struct guesses *guesses, GError **error)
+static bool servers_read(struct invocation *call, const struct init_options *options, const GString *servers,
+                         struct guesses *guesses, GError **error)
 {
     g_autofree char *text = g_strconcat(servers->str, "rules: {table: none.none, delete: none}\n", NULL);
     g_autoptr(Settings) settings = settings_parse("the options", bytes_of_string(text), SETTINGS_ALL, error);
     g_autoptr(Ruleset) rules = settings ? ruleset_new(settings, error) : NULL;
     g_autoptr(Server) server = rules ? server_choose(&settings->mysql, NULL, NULL, error) : NULL;
-    g_autoptr(GPtrArray) targets = server && schema_read(server, options->database, guesses, error) ? targets_new(call->loop, rules, error) : NULL;
+    g_autoptr(GPtrArray) targets =
+        server && schema_read(server, options->database, guesses, error) ? targets_new(call->loop, rules, error) : NULL;
     if (!targets || !target_await(targets->pdata[0], error))
         return false;
     g_autoptr(GString) everything = g_string_new(NULL);
     g_autoptr(GError) cut_short = NULL;
     sweep_of_glob(everything, bytes_of_string("*"));
-    inspect_scan(targets->pdata[0], text_from(everything, 0), &(struct inspection){on_keys, .data = guesses, .limit_ms = SAMPLE_MS}, &cut_short);
+    inspect_scan(targets->pdata[0], text_from(everything, 0),
+                 &(struct inspection){on_keys, .data = guesses, .limit_ms = SAMPLE_MS}, &cut_short);
     if (error_is(cut_short, ERROR_REFUSED))
         log_warning("cannot sample Redis: %s", cut_short->message);
     return true;
@@ -87,26 +107,31 @@ static bool file_write(struct invocation *call, const struct init_options *optio
     bool written = file && fputs(text->str, file) != EOF;
     if (!file || fclose(file) != 0 || !written)
         return fail(error, ERROR_FAILED, "cannot write %s: %s", call->path, g_strerror(errno));
-    log_info("wrote %s: keys of %u of %u tables were found in Redis. Read it, then run: unstale check -c %s", call->path, found, tables, call->path);
+    log_info("wrote %s: keys of %u of %u tables were found in Redis. Read it, then run: unstale check -c %s",
+             call->path, found, tables, call->path);
     return true;
 }
 
 static bool init(struct invocation *call, GError **error)
 {
     struct init_options o = {0};
-    const GOptionEntry options[] = {{"host", 0, 0, G_OPTION_ARG_STRING, &o.host, "MySQL's host (default: 127.0.0.1)", "HOST"},
-                                    {"port", 0, 0, G_OPTION_ARG_STRING, &o.port, "MySQL's port (default: 3306)", "PORT"},
-                                    {"socket", 0, 0, G_OPTION_ARG_STRING, &o.socket, "MySQL's socket, instead of those", "PATH"},
-                                    {"user", 0, 0, G_OPTION_ARG_STRING, &o.user, "The user (default: unstale); the password is $MYSQL_PASSWORD", "USER"},
-                                    {"tls", 0, 0, G_OPTION_ARG_STRING, &o.tls, "verify, unverified or off", "MODE"},
-                                    {"tls-ca", 0, 0, G_OPTION_ARG_STRING, &o.tls_ca, "The CA of MySQL's certificate", "FILE"},
-                                    {"database", 0, 0, G_OPTION_ARG_STRING, &o.database, "Only this database's tables", "DB"},
-                                    {"redis", 0, 0, G_OPTION_ARG_STRING, &o.redis, "Redis (default: redis://127.0.0.1:6379/0); the password is $REDIS_PASSWORD", "URL"},
-                                    {0}};
+    const GOptionEntry options[] = {
+        {"host", 0, 0, G_OPTION_ARG_STRING, &o.host, "MySQL's host (default: 127.0.0.1)", "HOST"},
+        {"port", 0, 0, G_OPTION_ARG_STRING, &o.port, "MySQL's port (default: 3306)", "PORT"},
+        {"socket", 0, 0, G_OPTION_ARG_STRING, &o.socket, "MySQL's socket, instead of those", "PATH"},
+        {"user", 0, 0, G_OPTION_ARG_STRING, &o.user, "The user (default: unstale); the password is $MYSQL_PASSWORD",
+         "USER"},
+        {"tls", 0, 0, G_OPTION_ARG_STRING, &o.tls, "verify, unverified or off", "MODE"},
+        {"tls-ca", 0, 0, G_OPTION_ARG_STRING, &o.tls_ca, "The CA of MySQL's certificate", "FILE"},
+        {"database", 0, 0, G_OPTION_ARG_STRING, &o.database, "Only this database's tables", "DB"},
+        {"redis", 0, 0, G_OPTION_ARG_STRING, &o.redis,
+         "Redis (default: redis://127.0.0.1:6379/0); the password is $REDIS_PASSWORD", "URL"},
+        {0}};
     bool done = command_parse(call, options, error) && file_write(call, &o, error);
     options_free(options);
     return done;
 }
 
 const struct command INIT_COMMAND = {"init", NULL, "Write a first settings file from the schema and the keys in Redis.",
-                                     "MYSQL_PASSWORD=... unstale init --host 127.0.0.1 --user unstale --database shop", init};
+                                     "MYSQL_PASSWORD=... unstale init --host 127.0.0.1 --user unstale --database shop",
+                                     init};

@@ -36,7 +36,8 @@ static void transaction_print(const struct replay *r, const struct batch *batch)
     for (guint i = 0; i < batch->piles->len; i++) {
         const struct pile *pile = batch->piles->pdata[i];
         if (pile->count)
-            printf("%s\t%s\t%s\t%s\t%s%s\n", key, when ? when : "-", gtid ? gtid : "-", end, pile->rule->name, pile->kind == PILE_SWEEPS ? "\tby a sweep" : "");
+            printf("%s\t%s\t%s\t%s\t%s%s\n", key, when ? when : "-", gtid ? gtid : "-", end, pile->rule->name,
+                   pile->kind == PILE_SWEEPS ? "\tby a sweep" : "");
     }
 }
 
@@ -74,13 +75,15 @@ static void on_timer(void *pointer)
     timer_set(r->timer, TICK_MS);
 }
 
-static bool range_replay(struct event_base *loop, const struct replay_options *o, const struct ruleset *rules, int64_t rate, GError **error)
+static bool range_replay(struct event_base *loop, const struct replay_options *o, const struct ruleset *rules,
+                         int64_t rate, GError **error)
 {
     static const struct feed_calls calls = {on_room, on_batch, NULL, on_ended};
     int64_t start_ms = clock_ms();
     g_auto(ReplayRange) range = {0};
     struct replay r = {o, .errand.reading = true};
-    if (!replay_range_find(o, rules, &range, error) || (!o->dry_run && !errand_start(&r.errand, loop, rules, range.catalog, !o->files, error)))
+    if (!replay_range_find(o, rules, &range, error) ||
+        (!o->dry_run && !errand_start(&r.errand, loop, rules, range.catalog, !o->files, error)))
         return false;
     if (r.errand.engine) {
         r.errand.engine->tables = o->tables;
@@ -89,8 +92,19 @@ static bool range_replay(struct event_base *loop, const struct replay_options *o
     }
     if (!(o->dry_run && isatty(STDOUT_FILENO)))
         meter_start(&r.meter, g_steal_pointer(&range.files), o->files ? NULL : range.from, range.until);
-    struct feed_order order = {rules, range.catalog, range.from, range.until, NULL, range.since_s, range.until_s, o->files, !range.label,
-                               o->tables, -1, rate, .key = g_intern_string(o->key)};
+    struct feed_order order = {rules,
+                               range.catalog,
+                               range.from,
+                               range.until,
+                               NULL,
+                               range.since_s,
+                               range.until_s,
+                               o->files,
+                               !range.label,
+                               o->tables,
+                               -1,
+                               rate,
+                               .key = g_intern_string(o->key)};
     r.feed = feed_start(loop, &order, &calls, &r);
     r.timer = timer_new(loop, on_timer, &r);
     timer_set(r.timer, TICK_MS);
@@ -99,7 +113,8 @@ static bool range_replay(struct event_base *loop, const struct replay_options *o
     bool settled = o->dry_run || errand_finish(&r.errand, r.error ? NULL : &r.error);
     meter_clear(&r.meter);
     g_autofree char *end = position_text(feed_state(r.feed)->done);
-    log_info("replayed up to %s in %.1f s: %lu keys and %lu sweeps%s", end, (double)(clock_ms() - start_ms) / 1000, r.keys, r.sweeps, o->dry_run ? ", none of them done" : "");
+    log_info("replayed up to %s in %.1f s: %lu keys and %lu sweeps%s", end, (double)(clock_ms() - start_ms) / 1000,
+             r.keys, r.sweeps, o->dry_run ? ", none of them done" : "");
     timer_free(r.timer);
     feed_stop(r.feed);
     errand_clear(&r.errand);
@@ -116,14 +131,18 @@ static bool dead_letters_replay(struct event_base *loop, const struct ruleset *r
     const struct postroom *room = &worker->room;
     worker->room.list = dry_run ? ops_print : NULL;
     uint64_t progress = 0;
-    for (int64_t moved_ms = clock_ms(); !consumer_is_done(worker->consumers->pdata[0]) && clock_ms() - moved_ms < MAX_DEAD_LETTER_WAIT_MS;) {
+    for (int64_t moved_ms = clock_ms();
+         !consumer_is_done(worker->consumers->pdata[0]) && clock_ms() - moved_ms < MAX_DEAD_LETTER_WAIT_MS;) {
         event_base_loop(loop, EVLOOP_ONCE);
         moved_ms = progress == room->done + room->scanned.scanned ? moved_ms : clock_ms();
         progress = room->done + room->scanned.scanned;
     }
     log_info("tried %lu dead letters, with %lu keys", room->done, room->keys);
-    bool done = consumer_is_done(worker->consumers->pdata[0]) ? !room->dead || fail(error, ERROR_FAILED, "%lu failed again, and are back in the dead-letter topic", room->dead)
-                                                              : fail(error, ERROR_FAILED, "not finished: Redis or Kafka does not answer; run this again once it does");
+    bool done =
+        consumer_is_done(worker->consumers->pdata[0])
+            ? !room->dead ||
+                  fail(error, ERROR_FAILED, "%lu failed again, and are back in the dead-letter topic", room->dead)
+            : fail(error, ERROR_FAILED, "not finished: Redis or Kafka does not answer; run this again once it does");
     worker_free(worker);
     return done;
 }
@@ -133,21 +152,25 @@ static bool options_run(struct invocation *call, struct replay_options *o, GErro
     /* So that a shell's glob can follow --file. */
     guint named = o->files ? g_strv_length(o->files) : 0;
     if (call->argc && !named)
-        return fail(error, ERROR_SETTINGS, "unexpected argument \"%s\"; put quotes around a time, and --file before binlog files", call->argv[0]);
+        return fail(error, ERROR_SETTINGS,
+                    "unexpected argument \"%s\"; put quotes around a time, and --file before binlog files",
+                    call->argv[0]);
     if (named) {
         o->files = g_renew(char *, o->files, named + (guint)call->argc + 1);
         for (int i = 0; i <= call->argc; i++)
             o->files[named + (guint)i] = i < call->argc ? g_strdup(call->argv[i]) : NULL;
     }
     if (!!o->from_position + !!o->from_gtid + (o->since || o->files) + o->dead_letters != 1)
-        return fail(error, ERROR_SETTINGS, "give one start: --from-position, --from-gtid, --since, --file or --dead-letters");
+        return fail(error, ERROR_SETTINGS,
+                    "give one start: --from-position, --from-gtid, --since, --file or --dead-letters");
     if (o->dead_letters && (o->until || o->tables || o->key || o->rate))
         return fail(error, ERROR_SETTINGS, "--dead-letters goes only with --dry-run");
     g_autoptr(Ruleset) rules = command_load(call, o->dead_letters ? SETTINGS_WORKER : SETTINGS_ALL, error);
     int64_t rate = rules && !o->dry_run ? rules->settings->rate : OFF;
     if (!rules || (o->rate && !g_ascii_string_to_signed(o->rate, 10, 1, INT32_MAX, &rate, NULL)))
         return rules && fail(error, ERROR_SETTINGS, "--rate takes keys a second, such as 5000");
-    return o->dead_letters ? dead_letters_replay(call->loop, rules, o->dry_run, error) : range_replay(call->loop, o, rules, rate, error);
+    return o->dead_letters ? dead_letters_replay(call->loop, rules, o->dry_run, error)
+                           : range_replay(call->loop, o, rules, rate, error);
 }
 
 static bool replay(struct invocation *call, GError **error)
@@ -157,7 +180,8 @@ static bool replay(struct invocation *call, GError **error)
         {"from-position", 0, 0, G_OPTION_ARG_STRING, &o.from_position, "Start here", "FILE:POS"},
         {"from-gtid", 0, 0, G_OPTION_ARG_STRING, &o.from_gtid, "Start after these transactions", "SET"},
         {"since", 0, 0, G_OPTION_ARG_STRING, &o.since, "Start at a time: 2h, 09:30, '2027-01-31 09:30'", "TIME"},
-        {"file", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o.files, "Read these binlog files; MySQL need not be up", "BINLOG..."},
+        {"file", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o.files, "Read these binlog files; MySQL need not be up",
+         "BINLOG..."},
         {"dead-letters", 0, 0, G_OPTION_ARG_NONE, &o.dead_letters, "Try Kafka's dead letters again", NULL},
         {"until", 0, 0, G_OPTION_ARG_STRING, &o.until, "End at a time, FILE:POS or GTID set (default: now)", "END"},
         {"table", 0, 0, G_OPTION_ARG_STRING, &o.tables, "Only the rules of this table, or of this glob", "DB.TABLE"},
@@ -170,4 +194,5 @@ static bool replay(struct invocation *call, GError **error)
     return done;
 }
 
-const struct command REPLAY_COMMAND = {"replay", "", "Remove the keys of past changes again, beside a running sidecar.", "unstale replay --since 2h --table shop.users", replay};
+const struct command REPLAY_COMMAND = {"replay", "", "Remove the keys of past changes again, beside a running sidecar.",
+                                       "unstale replay --since 2h --table shop.users", replay};

@@ -16,7 +16,8 @@ static bool retry(struct invocation *call, GError **error)
         return false;
     /* A file that a sidecar uses too has given `http` to the sidecar. */
     const struct settings *settings = rules->settings;
-    const GPtrArray *addresses = settings->retry_http->len || settings->mysql_node ? settings->retry_http : settings->http;
+    const GPtrArray *addresses =
+        settings->retry_http->len || settings->mysql_node ? settings->retry_http : settings->http;
     if (!addresses->len && settings->http->len)
         log_info("http is the sidecar's listener; set retry_http for this worker's metrics");
     struct service service = {call->loop, NULL, on_report, worker};
@@ -29,4 +30,5 @@ static bool retry(struct invocation *call, GError **error)
     return listening;
 }
 
-const struct command RETRY_COMMAND = {"retry", NULL, "Finish the removals that failed, from the Kafka topic.", "unstale retry -c unstale.yaml", retry};
+const struct command RETRY_COMMAND = {"retry", NULL, "Finish the removals that failed, from the Kafka topic.",
+                                      "unstale retry -c unstale.yaml", retry};

@@ -43,7 +43,8 @@ static bool sidecar_run(struct event_base *loop, const struct ruleset *rules, GE
     struct running running = {0};
     if (rules->settings->kafka.brokers->len && !(running.producer = producer_new(loop, &rules->settings->kafka, error)))
         return false;
-    running.sidecar = sidecar_new(loop, rules, running.producer ? producer_handoff(running.producer) : (struct handoff){0}, error);
+    running.sidecar =
+        sidecar_new(loop, rules, running.producer ? producer_handoff(running.producer) : (struct handoff){0}, error);
     bool ran = running.sidecar && sidecar_serve(loop, rules, &running, error);
     g_clear_pointer(&running.sidecar, sidecar_free);
     g_clear_pointer(&running.producer, producer_free);
@@ -93,7 +94,10 @@ static void rehearsal_begin(void *pointer, struct survey *survey, const GError *
     if (error || !rules_accept(r->rules, survey->catalog, NULL, survey->all_tables, &misfit))
         rehearsal_end(r, error ? error : misfit);
     else
-        r->feed = feed_start(r->loop, &(struct feed_order){r->rules, survey->catalog, survey->present, .only_target = -1, .rate = OFF, .patient = true}, &calls, r);
+        r->feed = feed_start(r->loop,
+                             &(struct feed_order){r->rules, survey->catalog, survey->present, .only_target = -1,
+                                                  .rate = OFF, .patient = true},
+                             &calls, r);
 }
 
 static bool rehearsal_run(struct event_base *loop, const struct ruleset *rules, GError **error)
@@ -111,9 +115,12 @@ static bool rehearsal_run(struct event_base *loop, const struct ruleset *rules, 
 static bool run(struct invocation *call, GError **error)
 {
     gboolean dry_run = FALSE;
-    const GOptionEntry options[] = {{"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the keys; touch neither Redis nor the checkpoint", NULL}, {0}};
+    const GOptionEntry options[] = {
+        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the keys; touch neither Redis nor the checkpoint", NULL},
+        {0}};
     g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
     return rules && (dry_run ? rehearsal_run : sidecar_run)(call->loop, rules, error);
 }
 
-const struct command RUN_COMMAND = {"run", NULL, "Follow the binlog, and remove the keys of each changed row.", "unstale run -c unstale.yaml", run};
+const struct command RUN_COMMAND = {"run", NULL, "Follow the binlog, and remove the keys of each changed row.",
+                                    "unstale run -c unstale.yaml", run};

@@ -32,28 +32,33 @@ static void log_print(const json_t *report)
         line_print("GTIDs", text(position, "gtids"));
     printf("%-16s%.1f s, %.0f bytes\n", "lag", number(report, "lag_seconds"), number(log, "bytes_behind"));
     double retention_h = number(log, "retention_seconds") / 3600;
-    g_autofree char *kept = retention_h > 0 ? g_strdup_printf("for %.4g h", retention_h) : g_strdup("until purged by hand");
+    g_autofree char *kept =
+        retention_h > 0 ? g_strdup_printf("for %.4g h", retention_h) : g_strdup("until purged by hand");
     if (log)
-        printf("%-16s%.0f older files go before the one still needed; the oldest is %s, and files are kept %s\n", "purge",
-               number(log, "older_files"), text(log, "oldest_file"), kept);
+        printf("%-16s%.0f older files go before the one still needed; the oldest is %s, and files are kept %s\n",
+               "purge", number(log, "older_files"), text(log, "oldest_file"), kept);
 }
 
 static void work_print(const json_t *report)
 {
     const json_t *sweeps = json_object_get(report, "sweeps"), *servers = json_object_get(report, "servers");
-    printf("%-16s%.0f keys pending\n%-16s%.0f ranges to read again\n", "second deletes", number(report, "second_deletes_pending"), "owed", number(report, "owed_ranges"));
+    printf("%-16s%.0f keys pending\n%-16s%.0f ranges to read again\n", "second deletes",
+           number(report, "second_deletes_pending"), "owed", number(report, "owed_ranges"));
     printf("%-16s%.0f pending", "sweeps", number(sweeps, "pending"));
     if (number(sweeps, "progress") > 0)
         printf(" (the current pass is at %.0f%%)", 100 * number(sweeps, "progress"));
     printf(", %.0f passes done, %.0f keys removed\n", number(sweeps, "passes"), number(sweeps, "keys_removed"));
     for (size_t i = 1; i < json_array_size(servers); i++)
-        printf("%-16s%s, %.1f s behind\n", "replica", text(json_array_get(servers, i), "address"), number(json_array_get(servers, i), "behind_seconds"));
+        printf("%-16s%s, %.1f s behind\n", "replica", text(json_array_get(servers, i), "address"),
+               number(json_array_get(servers, i), "behind_seconds"));
 }
 
 static void report_print(const json_t *report)
 {
-    const json_t *kafka = json_object_get(report, "kafka"), *problems = json_object_get(report, "problems"), *rules = json_object_get(report, "rules");
-    printf("%-16s%s, %s\n%-16s%s\n", "state", text(report, "state"), json_array_size(problems) ? "NOT healthy" : "healthy", "role", text(report, "role"));
+    const json_t *kafka = json_object_get(report, "kafka"), *problems = json_object_get(report, "problems"),
+                 *rules = json_object_get(report, "rules");
+    printf("%-16s%s, %s\n%-16s%s\n", "state", text(report, "state"),
+           json_array_size(problems) ? "NOT healthy" : "healthy", "role", text(report, "role"));
     for (size_t i = 0; i < json_array_size(problems); i++)
         line_print("problem", json_string_value(json_array_get(problems, i)));
     if (json_object_get(report, "sweeps")) {
@@ -64,12 +69,14 @@ static void report_print(const json_t *report)
         printf("%-16s%.0f messages\n", "Kafka backlog", number(kafka, "backlog"));
     else if (kafka)
         line_print("Kafka backlog", text(kafka, "problem"));
-    g_autofree char *error = g_strdup_printf("%s (%.0f s ago)", text(report, "last_error"), number(report, "last_error_seconds_ago"));
+    g_autofree char *error =
+        g_strdup_printf("%s (%.0f s ago)", text(report, "last_error"), number(report, "last_error_seconds_ago"));
     line_print("last error", text(report, "last_error")[0] ? error : "none");
     printf("\n%12s %12s %12s %12s  rule\n", "rows", "keys", "hits", "skips");
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const json_t *rule = json_array_get(rules, i);
-        printf("%12.0f %12.0f %12.0f %12.0f  %s\n", number(rule, "rows"), number(rule, "keys"), number(rule, "hits"), number(rule, "skips"), text(rule, "name"));
+        printf("%12.0f %12.0f %12.0f %12.0f  %s\n", number(rule, "rows"), number(rule, "keys"), number(rule, "hits"),
+               number(rule, "skips"), text(rule, "name"));
     }
 }
 
@@ -89,7 +96,8 @@ static bool status(struct invocation *call, GError **error)
 {
     gboolean as_json = FALSE;
     const GOptionEntry options[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print it as JSON", NULL}, {0}};
-    g_autoptr(Settings) settings = command_parse(call, options, error) ? settings_load(call->path, SETTINGS_STATE, error) : NULL;
+    g_autoptr(Settings) settings =
+        command_parse(call, options, error) ? settings_load(call->path, SETTINGS_STATE, error) : NULL;
     json_auto_t *report = settings ? control_ask(settings->state_dir, "status", STATUS_TIMEOUT_MS, error) : NULL;
     if (!report)
         return false;
@@ -102,4 +110,6 @@ static bool status(struct invocation *call, GError **error)
     return json_is_true(json_object_get(report, "healthy"));
 }
 
-const struct command STATUS_COMMAND = {"status", NULL, "Show how the sidecar is doing; the exit status is 0 only if it is healthy.", "unstale status --json", status};
+const struct command STATUS_COMMAND = {"status", NULL,
+                                       "Show how the sidecar is doing; the exit status is 0 only if it is healthy.",
+                                       "unstale status --json", status};

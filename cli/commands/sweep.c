@@ -55,13 +55,15 @@ static bool sweep(struct invocation *call, GError **error)
 {
     gboolean dry_run = FALSE;
     g_autofree char *tables = NULL;
-    const GOptionEntry options[] = {{"table", 0, 0, G_OPTION_ARG_STRING, &tables, "Only the rules of this table, or of this glob", "DB.TABLE"},
-                                    {"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the keys, and remove none", NULL},
-                                    {0}};
+    const GOptionEntry options[] = {
+        {"table", 0, 0, G_OPTION_ARG_STRING, &tables, "Only the rules of this table, or of this glob", "DB.TABLE"},
+        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the keys, and remove none", NULL},
+        {0}};
     g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
     g_autoptr(Catalog) catalog = rules ? catalog_get(rules, error) : NULL;
     g_auto(Errand) errand = {.show = isatty(STDERR_FILENO) ? on_show : NULL, .data = &errand};
-    if (!catalog || !command_check_tables(tables, rules, catalog, error) || !errand_start(&errand, call->loop, rules, catalog, false, error))
+    if (!catalog || !command_check_tables(tables, rules, catalog, error) ||
+        !errand_start(&errand, call->loop, rules, catalog, false, error))
         return false;
     g_autoptr(Batch) batch = batch_of_everything(rules, tables, catalog, -1);
     for (guint i = 0; dry_run && i < errand.targets->len; i++)
@@ -79,4 +81,5 @@ static bool sweep(struct invocation *call, GError **error)
     return true;
 }
 
-const struct command SWEEP_COMMAND = {"sweep", NULL, "Remove every key that the rules could have produced.", "unstale sweep --table shop.users --dry-run", sweep};
+const struct command SWEEP_COMMAND = {"sweep", NULL, "Remove every key that the rules could have produced.",
+                                      "unstale sweep --table shop.users --dry-run", sweep};

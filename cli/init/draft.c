@@ -29,9 +29,11 @@ GString *draft_servers(const struct init_options *o, GError **error)
     if (g_uri_get_password(uri))
         g_setenv("REDIS_PASSWORD", g_uri_get_password(uri), TRUE);
     g_autofree char *url = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO);
-    g_autofree char *socket = o->socket ? g_canonicalize_filename(o->socket, NULL) : NULL, *ca = o->tls_ca ? g_canonicalize_filename(o->tls_ca, NULL) : NULL;
-    GString *text = g_string_new("# Written by `unstale init`. Read the rules, then run `unstale check` and `unstale run`.\n"
-                                 "# docs/settings.md and docs/rules.md list all that can stand here.\n\nmysql:\n");
+    g_autofree char *socket = o->socket ? g_canonicalize_filename(o->socket, NULL) : NULL,
+                    *ca = o->tls_ca ? g_canonicalize_filename(o->tls_ca, NULL) : NULL;
+    GString *text =
+        g_string_new("# Written by `unstale init`. Read the rules, then run `unstale check` and `unstale run`.\n"
+                     "# docs/settings.md and docs/rules.md list all that can stand here.\n\nmysql:\n");
     setting_add(text, socket ? "socket" : "host", socket ? socket : o->host ? o->host : "127.0.0.1");
     setting_add(text, "port", socket ? NULL : o->port);
     setting_add(text, "user", o->user ? o->user : "unstale");
@@ -48,7 +50,8 @@ GString *draft_servers(const struct init_options *o, GError **error)
 
 static gint by_count(gconstpointer a, gconstpointer b, gpointer tally)
 {
-    unsigned left = GPOINTER_TO_UINT(g_hash_table_lookup(tally, a)), right = GPOINTER_TO_UINT(g_hash_table_lookup(tally, b));
+    unsigned left = GPOINTER_TO_UINT(g_hash_table_lookup(tally, a)),
+             right = GPOINTER_TO_UINT(g_hash_table_lookup(tally, b));
     return left != right ? (left < right ? 1 : -1) : strcmp(a, b);
 }
 
@@ -88,17 +91,22 @@ unsigned draft_rules(GString *text, const struct guesses *g)
         const GList *link = templates;
         for (int shown = 0; link && shown < MAX_TEMPLATES_PER_TABLE; link = link->next, shown++) {
             g_autofree char *scalar = quoted(link->data);
-            g_string_append_printf(text, "      - %s  # %u in the sample of Redis\n", scalar, GPOINTER_TO_UINT(g_hash_table_lookup(c->found, link->data)));
+            g_string_append_printf(text, "      - %s  # %u in the sample of Redis\n", scalar,
+                                   GPOINTER_TO_UINT(g_hash_table_lookup(c->found, link->data)));
         }
     }
-    g_string_append_printf(text, "%s  # Guesses from primary and unique keys: no such key was in Redis. Make them match your application's.\n", found ? "\n" : "");
+    g_string_append_printf(
+        text,
+        "%s  # Guesses from primary and unique keys: no such key was in Redis. Make them match your application's.\n",
+        found ? "\n" : "");
     for (guint i = 0; i < g->candidates->len; i++)
         if (!g_hash_table_size(((struct candidate *)g->candidates->pdata[i])->found))
             proposals_add(text, g->candidates->pdata[i], found ? "# " : "");
     g_autoptr(GList) shapes = commonest(g->unexplained);
     const GList *link = shapes;
     for (int shown = 0; link && shown < MAX_UNEXPLAINED; link = link->next, shown++)
-        g_string_append_printf(text, "%s#   %s (%u)\n", shown ? "" : "\n# Other keys in the sample, which no table explains:\n", (char *)link->data,
-                               GPOINTER_TO_UINT(g_hash_table_lookup(g->unexplained, link->data)));
+        g_string_append_printf(text, "%s#   %s (%u)\n",
+                               shown ? "" : "\n# Other keys in the sample, which no table explains:\n",
+                               (char *)link->data, GPOINTER_TO_UINT(g_hash_table_lookup(g->unexplained, link->data)));
     return found;
 }

@@ -60,7 +60,9 @@ static char *word_of(const char *name)
 struct candidate *guesses_add_table(struct guesses *g, const char *db, const char *name)
 {
     struct candidate *c = g_new(struct candidate, 1);
-    *c = (struct candidate){g_strdup(db), g_strdup(name), g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free), tally_new(), tally_new()};
+    *c = (struct candidate){
+        g_strdup(db), g_strdup(name), g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free),
+        tally_new(),  tally_new()};
     g_ptr_array_add(g->candidates, c);
     g_hash_table_insert(g->by_word, word_of(name), c);
     const char *unprefixed = strchr(name, '_'); /* wp_posts, auth_user */
@@ -126,7 +128,8 @@ static void literal_add(GString *template, const char *text)
 void guesses_add_key(struct guesses *g, struct bytes key)
 {
     g_autofree char *text = g_strndup((const char *)key.data, key.size);
-    if (key.size > MAX_SAMPLED_KEY_BYTES || !g_utf8_validate_len(text, key.size, NULL) || g_regex_match_simple("[\\p{C}\\p{Zl}\\p{Zp}]", text, 0, 0))
+    if (key.size > MAX_SAMPLED_KEY_BYTES || !g_utf8_validate_len(text, key.size, NULL) ||
+        g_regex_match_simple("[\\p{C}\\p{Zl}\\p{Zp}]", text, 0, 0))
         return;
     g_autoptr(GString) template = g_string_new(NULL), shape = g_string_new(NULL);
     g_autofree char *label = NULL;
@@ -138,7 +141,8 @@ void guesses_add_key(struct guesses *g, struct bytes key)
         g_autofree char *part = g_strndup(at + gap, length), *word = word_of(part);
         g_string_append_len(template, at, (gssize)gap);
         if (parts++ < 2)
-            g_string_append(g_string_append_len(shape, at, (gssize)gap), parts == 2 || looks_like_value(part) ? "*" : part);
+            g_string_append(g_string_append_len(shape, at, (gssize)gap),
+                            parts == 2 || looks_like_value(part) ? "*" : part);
         at += gap + length;
         const char *column = table && length ? column_guess(table, label, part, &primaries) : NULL;
         g_clear_pointer(&label, g_free);
@@ -173,6 +177,7 @@ GPtrArray *candidate_propose(const struct candidate *c)
         g_ptr_array_add(templates, g_strdup(by_primary->str));
     g_string_free(by_primary, TRUE);
     for (guint i = 0; i < c->unique->len; i++)
-        g_ptr_array_add(templates, g_strdup_printf("%s:%s:<%s>", start->str, (char *)c->unique->pdata[i], (char *)c->unique->pdata[i]));
+        g_ptr_array_add(templates, g_strdup_printf("%s:%s:<%s>", start->str, (char *)c->unique->pdata[i],
+                                                   (char *)c->unique->pdata[i]));
     return templates;
 }

@@ -8,15 +8,15 @@
 
 struct candidate {
     char *db, *name;
-    GPtrArray *primary; /* column names */
-    GPtrArray *unique;  /* the columns that are unique by themselves */
+    GPtrArray *primary;  /* column names */
+    GPtrArray *unique;   /* the columns that are unique by themselves */
     GHashTable *columns; /* whether each is a number, by name */
     GHashTable *found;   /* how many sampled keys each template explains */
 };
 
 struct guesses {
     GPtrArray *candidates;
-    GHashTable *by_word; /* by each way that a key may spell the table's name */
+    GHashTable *by_word;     /* by each way that a key may spell the table's name */
     GHashTable *unexplained; /* how many other keys there were, by their shape */
 };
 

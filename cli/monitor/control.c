@@ -79,10 +79,12 @@ static void on_readable(struct bufferevent *stream, void *pointer)
         on_written(stream, client);
 }
 
-static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address G_GNUC_UNUSED, int size G_GNUC_UNUSED, void *control)
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *address G_GNUC_UNUSED,
+                      int size G_GNUC_UNUSED, void *control)
 {
     struct client *client = g_new(struct client, 1);
-    *client = (struct client){control, bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE), NULL};
+    *client = (struct client){
+        control, bufferevent_socket_new(evconnlistener_get_base(listener), fd, BEV_OPT_CLOSE_ON_FREE), NULL};
     g_ptr_array_add(client->control->clients, client);
     bufferevent_setcb(client->stream, on_readable, NULL, on_event, client);
     bufferevent_enable(client->stream, EV_READ);
@@ -92,12 +94,14 @@ struct control *control_start(struct service *service, struct sidecar *sidecar, 
 {
     const char *path = sidecar->rules->settings->state_dir;
     struct control *control = g_new(struct control, 1);
-    *control = (struct control){service, sidecar, NULL, g_ptr_array_new_with_free_func(client_free), open(path, O_PATH | O_CLOEXEC)};
+    *control = (struct control){service, sidecar, NULL, g_ptr_array_new_with_free_func(client_free),
+                                open(path, O_PATH | O_CLOEXEC)};
     struct sockaddr_un address = socket_address(control->folder);
     unlink(address.sun_path);
     mode_t mask = umask(0177);
-    control->listener = evconnlistener_new_bind(service->loop, on_accept, control, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, -1,
-                                                (struct sockaddr *)&address, sizeof address);
+    control->listener =
+        evconnlistener_new_bind(service->loop, on_accept, control, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, -1,
+                                (struct sockaddr *)&address, sizeof address);
     umask(mask);
     if (control->listener)
         return control;
@@ -117,7 +121,8 @@ void control_stop(struct control *control)
 
 json_t *control_ask(const char *state_dir, const char *request, int64_t timeout_ms, GError **error)
 {
-    int folder = open(state_dir, O_PATH | O_CLOEXEC), fd = folder < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    int folder = open(state_dir, O_PATH | O_CLOEXEC),
+        fd = folder < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = socket_address(folder);
     struct timeval timeout = clock_interval(MAX(timeout_ms, 1));
     bool asked = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout) == 0 &&
@@ -133,9 +138,11 @@ json_t *control_ask(const char *state_dir, const char *request, int64_t timeout_
     if (!asked && problem == EACCES)
         fail(error, ERROR_FAILED, "cannot open %s; run this as root or as the sidecar's user", state_dir);
     else if (!asked)
-        fail(error, ERROR_FAILED, "unstale is not running with the state folder %s; start it, or name its settings with -c", state_dir);
+        fail(error, ERROR_FAILED,
+             "unstale is not running with the state folder %s; start it, or name its settings with -c", state_dir);
     else if (!answer)
-        fail(error, size < 0 ? ERROR_DOWN : ERROR_FAILED, "%s", size < 0 ? "unstale is running, but does not answer" : "unstale stopped before it answered");
+        fail(error, size < 0 ? ERROR_DOWN : ERROR_FAILED, "%s",
+             size < 0 ? "unstale is running, but does not answer" : "unstale stopped before it answered");
     if (fd >= 0)
         close(fd);
     if (folder >= 0)

@@ -7,7 +7,8 @@
 
 enum { MAX_HEADER_BYTES = 16 << 10, TIMEOUT_S = 10 };
 
-__asm__(".pushsection .rodata\n.globl status_page\n.hidden status_page\nstatus_page:\n.incbin \"cli/monitor/page.html\"\n.byte 0\n.popsection");
+__asm__(".pushsection .rodata\n.globl status_page\n.hidden status_page\nstatus_page:\n.incbin "
+        "\"cli/monitor/page.html\"\n.byte 0\n.popsection");
 extern const char status_page[];
 
 static void reply(struct evhttp_request *request, int status, const char *type, const char *body)
@@ -16,7 +17,8 @@ static void reply(struct evhttp_request *request, int status, const char *type, 
     evhttp_add_header(headers, "Content-Type", type);
     evhttp_add_header(headers, "Cache-Control", "no-store");
     evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-    evhttp_add_header(headers, "Content-Security-Policy", "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'");
+    evhttp_add_header(headers, "Content-Security-Policy",
+                      "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'");
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
         evbuffer_add(evhttp_request_get_output_buffer(request), body, strlen(body));
     evhttp_send_reply(request, status, NULL, NULL);
@@ -59,8 +61,8 @@ bool http_start(struct service *service, const GPtrArray *addresses, struct evht
     for (guint i = 0; i < addresses->len; i++) {
         const struct address *address = addresses->pdata[i];
         if (!address->port || evhttp_bind_socket(*http, address->host, (uint16_t)address->port) != 0)
-            return fail(error, ERROR_FAILED, "cannot listen on %s: %s; choose another address in the settings", address->label,
-                        address->port ? g_strerror(errno) : "it needs a host and a port");
+            return fail(error, ERROR_FAILED, "cannot listen on %s: %s; choose another address in the settings",
+                        address->label, address->port ? g_strerror(errno) : "it needs a host and a port");
     }
     return true;
 }

@@ -52,7 +52,8 @@ static void histogram_add(GString *out, const char *name, const json_t *histogra
         count += number_of(json_array_get(json_object_get(histogram, "buckets"), i));
         g_string_append_printf(out, "%s_bucket{le=\"%s\"} %.15g\n", name, bound, count);
     }
-    g_string_append_printf(out, "%s_sum %.15g\n%s_count %.15g\n", name, number_of(json_object_get(histogram, "sum")), name, count);
+    g_string_append_printf(out, "%s_sum %.15g\n%s_count %.15g\n", name, number_of(json_object_get(histogram, "sum")),
+                           name, count);
 }
 
 static void labelled_add(GString *out, const struct metric *metric, const json_t *item)
@@ -61,7 +62,8 @@ static void labelled_add(GString *out, const struct metric *metric, const json_t
     g_string_replace(label, "\\", "\\\\", 0);
     g_string_replace(label, "\"", "\\\"", 0);
     g_string_replace(label, "\n", "\\n", 0);
-    g_string_append_printf(out, "%s{%s=\"%s\"} %.15g\n", metric->name, metric->label, label->str, number_of(json_object_get(item, metric->field)));
+    g_string_append_printf(out, "%s{%s=\"%s\"} %.15g\n", metric->name, metric->label, label->str,
+                           number_of(json_object_get(item, metric->field)));
 }
 
 GString *metrics_format(const json_t *report)
@@ -72,7 +74,8 @@ GString *metrics_format(const json_t *report)
         const json_t *value = metric->label ? json_array_get(section, 0) : json_object_get(section, metric->field);
         if (!value)
             continue;
-        g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name, metric->type);
+        g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+                               metric->type);
         for (size_t i = 0; metric->label && i < json_array_size(section); i++)
             labelled_add(out, metric, json_array_get(section, i));
         if (g_str_equal(metric->type, "histogram"))

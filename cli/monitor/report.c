@@ -31,9 +31,11 @@ static unsigned targets_add(json_t *report, const GPtrArray *targets)
     for (guint i = 0; i < targets->len; i++) {
         const struct target *target = targets->pdata[i];
         struct health health = topology_health(target->topology);
-        json_array_append_new(list, json_pack("{ss sb si si}", "name", target->settings->name, "up", !health.down, "primaries_up", health.up, "primaries_down", health.down));
+        json_array_append_new(list, json_pack("{ss sb si si}", "name", target->settings->name, "up", !health.down,
+                                              "primaries_up", health.up, "primaries_down", health.down));
         if (health.down)
-            problem_add(report, "Redis target \"%s\" at %s is down: %s", target->settings->name, health.where, health.problem);
+            problem_add(report, "Redis target \"%s\" at %s is down: %s", target->settings->name, health.where,
+                        health.problem);
         down += health.down > 0;
     }
     json_object_set_new(report, "targets", list);
@@ -44,12 +46,15 @@ static json_t *report_new(const char *role, bool ready, const struct producer *p
 {
     int64_t age_ms = 0;
     g_autofree char *error = log_last_error(&age_ms);
-    json_t *report = json_pack("{ss ss sb s[] so so}", "version", UNSTALE_VERSION, "role", role, "ready", ready, "problems", "last_error",
-                               text_json(error), "last_error_seconds_ago", error ? json_integer(age_ms / 1000) : json_null());
+    json_t *report = json_pack("{ss ss sb s[] so so}", "version", UNSTALE_VERSION, "role", role, "ready", ready,
+                               "problems", "last_error", text_json(error), "last_error_seconds_ago",
+                               error ? json_integer(age_ms / 1000) : json_null());
     struct producer_counts sent = producer ? producer_counts(producer) : (struct producer_counts){0};
     if (producer)
-        json_object_set_new(report, "kafka", json_pack("{sI sI sI sI}", "delivered", (json_int_t)sent.delivered, "dead_letters", (json_int_t)sent.dead_letters,
-                                                       "undelivered", (json_int_t)sent.lost, "waiting_bytes", (json_int_t)sent.waiting_bytes));
+        json_object_set_new(report, "kafka",
+                            json_pack("{sI sI sI sI}", "delivered", (json_int_t)sent.delivered, "dead_letters",
+                                      (json_int_t)sent.dead_letters, "undelivered", (json_int_t)sent.lost,
+                                      "waiting_bytes", (json_int_t)sent.waiting_bytes));
     return report;
 }
 
@@ -65,8 +70,9 @@ static json_t *rules_json(const struct ruleset *rules)
     json_t *list = json_array();
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule_counters *c = rules->rules[i].counters;
-        json_array_append_new(list, json_pack("{ss sI sI sI sI}", "name", rules->rules[i].name, "rows", (json_int_t)c->rows, "keys", (json_int_t)c->keys,
-                                              "hits", (json_int_t)c->hits, "skips", (json_int_t)c->skips));
+        json_array_append_new(list, json_pack("{ss sI sI sI sI}", "name", rules->rules[i].name, "rows",
+                                              (json_int_t)c->rows, "keys", (json_int_t)c->keys, "hits",
+                                              (json_int_t)c->hits, "skips", (json_int_t)c->skips));
     }
     return list;
 }
@@ -79,17 +85,23 @@ static void engine_add(json_t *report, const struct engine *engine)
         json_array_append_new(latencies, json_integer((json_int_t)engine->counts.latencies[i]));
     for (unsigned i = 0; i < watch_count(engine->watch); i++) {
         struct watched server = watch_describe(engine->watch, i);
-        json_array_append_new(servers, json_pack("{ss sb sf}", "address", server.label, "up", !server.problem, "behind_seconds", (double)server.behind_ms / 1000));
+        json_array_append_new(servers, json_pack("{ss sb sf}", "address", server.label, "up", !server.problem,
+                                                 "behind_seconds", (double)server.behind_ms / 1000));
         if (i && server.problem)
             problem_add(report, "replica %s is unreachable: %s", server.label, server.problem);
         else if (server.behind_ms > MAX_REPLICA_BEHIND_MS)
             problem_add(report, "replica %s is %ld s behind", server.label, server.behind_ms / 1000);
     }
-    json_object_update_new(report, json_pack("{sI si sI sI sI so s{sosf} s{si sf sI sI sI sI}}", "second_deletes_pending", (json_int_t)dues_count(engine->dues),
-                  "owed_ranges", engine->ledger.debts->len + repair_count(engine->repair), "sent", (json_int_t)engine->counts.sent, "failed_batches",
-                  (json_int_t)engine->counts.failed, "rejected_batches", (json_int_t)engine->counts.rejected, "servers", servers, "latency", "buckets", latencies, "sum",
-                  engine->counts.latency_sum_s, "sweeps", "pending", sweeps.pending, "progress", sweeps.progress, "passes", (json_int_t)sweeps.passes, "keys_scanned",
-                  (json_int_t)sweeps.keys.scanned, "keys_removed", (json_int_t)sweeps.keys.removed, "keys_left", (json_int_t)sweeps.keys.left));
+    json_object_update_new(
+        report,
+        json_pack("{sI si sI sI sI so s{sosf} s{si sf sI sI sI sI}}", "second_deletes_pending",
+                  (json_int_t)dues_count(engine->dues), "owed_ranges",
+                  engine->ledger.debts->len + repair_count(engine->repair), "sent", (json_int_t)engine->counts.sent,
+                  "failed_batches", (json_int_t)engine->counts.failed, "rejected_batches",
+                  (json_int_t)engine->counts.rejected, "servers", servers, "latency", "buckets", latencies, "sum",
+                  engine->counts.latency_sum_s, "sweeps", "pending", sweeps.pending, "progress", sweeps.progress,
+                  "passes", (json_int_t)sweeps.passes, "keys_scanned", (json_int_t)sweeps.keys.scanned, "keys_removed",
+                  (json_int_t)sweeps.keys.removed, "keys_left", (json_int_t)sweeps.keys.left));
 }
 
 static const char *duty_add(json_t *report, struct duty *duty)
@@ -99,15 +111,22 @@ static const char *duty_add(json_t *report, struct duty *duty)
     const struct feed_state *read = duty_read(duty);
     const struct log_report *log = monitor_report(duty->monitor);
     const struct engine *engine = duty->engine;
-    bool behind = log->head && !position_covers(read->done, log->head), silent = clock_ms() - read->heard_ms > MAX_SILENCE_MS;
+    bool behind = log->head && !position_covers(read->done, log->head),
+         silent = clock_ms() - read->heard_ms > MAX_SILENCE_MS;
     int64_t quiet_us = read->transaction.commit_us ? MAX(g_get_real_time() - read->transaction.commit_us, 0) : 0;
-    double lag_s = !read->connected || silent ? (double)(clock_ms() - MAX(read->heard_ms, duty->started_ms)) / 1000 : behind ? (double)quiet_us / G_USEC_PER_SEC : 0;
+    double lag_s = !read->connected || silent ? (double)(clock_ms() - MAX(read->heard_ms, duty->started_ms)) / 1000
+                   : behind                   ? (double)quiet_us / G_USEC_PER_SEC
+                                              : 0;
     engine_add(report, engine);
-    json_object_update_new(report, json_pack("{so so sf si}", "position", position_to_json(read->done), "settled", position_to_json(duty_settled(duty)), "lag_seconds",
-                                             duty->started_ms ? lag_s : 0, "broken_rules", duty->misfits ? duty->misfits->len : 0));
+    json_object_update_new(report,
+                           json_pack("{so so sf si}", "position", position_to_json(read->done), "settled",
+                                     position_to_json(duty_settled(duty)), "lag_seconds", duty->started_ms ? lag_s : 0,
+                                     "broken_rules", duty->misfits ? duty->misfits->len : 0));
     if (log->known)
-        json_object_set_new(report, "binlog", json_pack("{sI ss si sI}", "bytes_behind", (json_int_t)(behind ? log->bytes_behind : 0), "oldest_file", log->oldest_file,
-                                                        "older_files", log->older_files, "retention_seconds", (json_int_t)log->retention_s));
+        json_object_set_new(report, "binlog",
+                            json_pack("{sI ss si sI}", "bytes_behind", (json_int_t)(behind ? log->bytes_behind : 0),
+                                      "oldest_file", log->oldest_file, "older_files", log->older_files,
+                                      "retention_seconds", (json_int_t)log->retention_s));
     if (log->problem)
         problem_add(report, "%s", log->problem);
     for (guint i = 0; duty->misfits && i < duty->misfits->len; i++)
@@ -120,7 +139,9 @@ static const char *duty_add(json_t *report, struct duty *duty)
     if (refused)
         problem_add(report, "Redis has not taken some work, which is owed");
     if (!read->connected || silent)
-        problem_add(report, !duty->ready ? "it has not started to read the binlog yet" : read->connected ? "nothing has been read from MySQL for a while" : "it is not connected to MySQL");
+        problem_add(report, !duty->ready      ? "it has not started to read the binlog yet"
+                            : read->connected ? "nothing has been read from MySQL for a while"
+                                              : "it is not connected to MySQL");
     if (!duty->ready)
         return "starting";
     if (!read->connected || silent || refused)
@@ -146,8 +167,9 @@ json_t *worker_report(const struct worker *worker)
     int64_t backlog = 0;
     for (guint i = 0; i < worker->consumers->len; i++)
         backlog = MAX(backlog, consumer_backlog(worker->consumers->pdata[i]));
-    json_object_set_new(report, "worker", json_pack("{sI sI sI sI}", "messages", (json_int_t)room->done, "keys", (json_int_t)room->keys, "retries",
-                                                    (json_int_t)room->retries, "backlog", (json_int_t)backlog));
+    json_object_set_new(report, "worker",
+                        json_pack("{sI sI sI sI}", "messages", (json_int_t)room->done, "keys", (json_int_t)room->keys,
+                                  "retries", (json_int_t)room->retries, "backlog", (json_int_t)backlog));
     if (!worker->ready)
         problem_add(report, "it has not joined its Kafka consumer group yet");
     bool down = targets_add(report, room->targets);

@@ -123,7 +123,9 @@ static bool oldest_evict(struct dues *dues, bool drop)
     }
     if (!queue)
         return false;
-    struct due due = queue == &lane->seen ? due_pop(lane) : (struct due){g_queue_pop_head(queue), .servers = (uint64_t)1 << (queue - lane->unseen)};
+    struct due due = queue == &lane->seen
+                         ? due_pop(lane)
+                         : (struct due){g_queue_pop_head(queue), .servers = (uint64_t)1 << (queue - lane->unseen)};
     for (; due.servers && !drop; due.servers &= due.servers - 1)
         ledger_owe(due.parcel->hold, __builtin_ctzll(due.servers), lane->delay_ms, false);
     parcel_dequeue(dues, due.parcel);
@@ -179,7 +181,8 @@ size_t dues_count(const struct dues *dues)
 struct dues *dues_new(struct event_base *loop, struct watch *watch, due_handler *handler, void *data)
 {
     struct dues *dues = g_new(struct dues, 1);
-    *dues = (struct dues){watch, handler, data, g_ptr_array_new_with_free_func(g_free), .timer = timer_new(loop, on_timer, dues)};
+    *dues = (struct dues){watch, handler, data, g_ptr_array_new_with_free_func(g_free),
+                          .timer = timer_new(loop, on_timer, dues)};
     return dues;
 }
 

@@ -6,7 +6,8 @@
 /* Re-reads stop sooner, so that live changes never queue behind much of theirs. */
 enum { MAX_LIVE_BYTES = 2 << 20, MAX_REREAD_BYTES = 512 << 10, PARCEL_OVERHEAD = 900 };
 
-const double LATENCY_BOUNDS_S[LATENCY_BUCKETS] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600};
+const double LATENCY_BOUNDS_S[LATENCY_BUCKETS] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1,
+                                                  0.25,   1,     2.5,    10,    60,   600};
 
 /* One trip of a parcel to Redis. The reply may come after the engine has gone. */
 struct delivery {
@@ -57,7 +58,8 @@ static void on_job_done(void *pointer, const struct job_result *result)
 static void ops_send(struct engine *engine, struct parcel *parcel, bool first)
 {
     struct delivery *delivery = g_new(struct delivery, 1);
-    *delivery = (struct delivery){{.data = delivery}, engine, parcel_ref(parcel), ruleset_ref(parcel->hold->rules), first};
+    *delivery =
+        (struct delivery){{.data = delivery}, engine, parcel_ref(parcel), ruleset_ref(parcel->hold->rules), first};
     g_queue_push_tail_link(&engine->deliveries, &delivery->link);
     struct job *job = job_new(engine->targets->pdata[parcel->hold->target], on_job_done, delivery);
     for (guint i = 0; i < parcel->piles->len; i++) {
@@ -117,7 +119,8 @@ static void parcel_launch(struct engine *engine, struct parcel *parcel)
         sweeps_request(engine, parcel, ripe, due_ms);
 }
 
-static struct parcel *parcel_for(struct engine *engine, GPtrArray *parcels, const struct batch *batch, const struct pile *pile)
+static struct parcel *parcel_for(struct engine *engine, GPtrArray *parcels, const struct batch *batch,
+                                 const struct pile *pile)
 {
     int64_t delay_ms = pile->rule->settings->second_delete_ms;
     for (guint i = 0; i < parcels->len; i++) {
@@ -126,8 +129,12 @@ static struct parcel *parcel_for(struct engine *engine, GPtrArray *parcels, cons
             return parcel;
     }
     struct parcel *parcel = g_new(struct parcel, 1);
-    *parcel = (struct parcel){1, hold_new(&engine->ledger, pile->target, batch->from, batch->reach, batch->rules), .delay_ms = delay_ms,
-                              .commit_us = batch->commit_us, .piles = g_ptr_array_new_with_free_func(pile_free), .bytes = PARCEL_OVERHEAD};
+    *parcel = (struct parcel){1,
+                              hold_new(&engine->ledger, pile->target, batch->from, batch->reach, batch->rules),
+                              .delay_ms = delay_ms,
+                              .commit_us = batch->commit_us,
+                              .piles = g_ptr_array_new_with_free_func(pile_free),
+                              .bytes = PARCEL_OVERHEAD};
     g_ptr_array_add(parcels, parcel);
     return parcel;
 }
@@ -158,15 +165,18 @@ bool engine_has_room(const struct engine *engine, enum origin origin)
 {
     for (guint i = 0; i < engine->targets->len; i++) {
         const struct target *target = engine->targets->pdata[i];
-        if (target->bytes_in_flight > (origin == ORIGIN_LIVE ? MAX_LIVE_BYTES : MAX_REREAD_BYTES) && !target_is_stalled(target))
+        if (target->bytes_in_flight > (origin == ORIGIN_LIVE ? MAX_LIVE_BYTES : MAX_REREAD_BYTES) &&
+            !target_is_stalled(target))
             return false;
     }
     return !engine->handoff.has_room || engine->handoff.has_room(engine->handoff.data);
 }
 
-void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to, const char *node)
+void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to,
+                const char *node)
 {
-    struct hold *hold = hold_new(&engine->ledger, target, from, to, ((struct target *)engine->targets->pdata[target])->rules);
+    struct hold *hold =
+        hold_new(&engine->ledger, target, from, to, ((struct target *)engine->targets->pdata[target])->rules);
     hold->node = g_strdup(node);
     hold->suspect = from;
     ledger_owe(hold, NO_GATE, 0, false);

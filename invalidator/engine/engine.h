@@ -53,7 +53,8 @@ bool engine_has_room(const struct engine *engine, enum origin origin);
 /* Steals the batch's piles. `node` narrows its sweeps, and may be NULL. */
 void engine_accept(struct engine *engine, struct batch *batch, enum origin origin, const char *node);
 /* Owes a target the range, or with no `from` a sweep of every rule. `node` may be NULL. */
-void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to, const char *node);
+void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to,
+                const char *node);
 /* The log cannot be continued: drops what waits for it, and owes every target a sweep. */
 void engine_bridge_gap(struct engine *engine, const struct position *present);
 struct sweep_counts engine_sweep_counts(const struct engine *engine);

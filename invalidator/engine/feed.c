@@ -97,7 +97,8 @@ static void feed_pump(struct feed *feed, bool may_end)
     g_free(news.label);
     if (news.batch) {
         if (rate != OFF)
-            feed->rate_clock_us = MAX(feed->rate_clock_us, g_get_monotonic_time() - 1000) + (int64_t)news.batch->count * G_USEC_PER_SEC / rate;
+            feed->rate_clock_us = MAX(feed->rate_clock_us, g_get_monotonic_time() - 1000) +
+                                  (int64_t)news.batch->count * G_USEC_PER_SEC / rate;
         feed->calls->batch(feed->data, news.batch);
         batch_free(news.batch);
     }
@@ -138,7 +139,8 @@ static void shared_free(void *pointer)
     g_free(shared);
 }
 
-struct feed *feed_start(struct event_base *loop, const struct feed_order *order, const struct feed_calls *calls, void *data)
+struct feed *feed_start(struct event_base *loop, const struct feed_order *order, const struct feed_calls *calls,
+                        void *data)
 {
     static const struct task_calls task_calls = {"stream", feed_thread_run, on_woken, shared_free};
     struct feed *feed = g_new(struct feed, 1);
@@ -149,10 +151,16 @@ struct feed *feed_start(struct event_base *loop, const struct feed_order *order,
     position_ref(order->limit);
     shared->order.tables = g_strdup(order->tables);
     shared->order.files = g_strdupv((char **)order->files);
-    shared->collector = collector_new(order->rules, order->rate == OFF ? MAX_BATCH_OPS : (size_t)order->rate / BATCHES_A_SECOND);
+    shared->collector =
+        collector_new(order->rules, order->rate == OFF ? MAX_BATCH_OPS : (size_t)order->rate / BATCHES_A_SECOND);
     shared->progress = (struct progress){.lock = &shared->lock, .done = position_copy(order->from)};
-    *feed = (struct feed){shared, NULL, calls, data, {position_ref(order->from), position_ref(order->from), catalog_ref(order->catalog), .heard_ms = clock_ms()},
-                          .timer = timer_new(loop, on_timer, feed)};
+    *feed = (struct feed){
+        shared,
+        NULL,
+        calls,
+        data,
+        {position_ref(order->from), position_ref(order->from), catalog_ref(order->catalog), .heard_ms = clock_ms()},
+        .timer = timer_new(loop, on_timer, feed)};
     feed->task = task_start(loop, &task_calls, shared);
     return feed;
 }

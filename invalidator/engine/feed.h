@@ -28,7 +28,7 @@ struct feed_order {
 /* Called on the loop. Only `ended` may stop the feed. */
 struct feed_calls {
     bool (*has_room)(void *data);
-    void (*batch)(void *data, struct batch *batch); /* it may steal the piles */
+    void (*batch)(void *data, struct batch *batch);   /* it may steal the piles */
     void (*connected)(void *data, const char *label); /* may be NULL; the log has been found to continue */
     void (*ended)(void *data, const GError *error);
 };
@@ -45,7 +45,8 @@ struct feed_state {
 struct feed;
 
 /* It keeps what it needs of the order. */
-struct feed *feed_start(struct event_base *loop, const struct feed_order *order, const struct feed_calls *calls, void *data);
+struct feed *feed_start(struct event_base *loop, const struct feed_order *order, const struct feed_calls *calls,
+                        void *data);
 void feed_stop(struct feed *feed);
 /* Brings the state up to date, if there is room for a batch. Changes that yield no keys do not wake the loop. */
 void feed_poll(struct feed *feed);

@@ -5,7 +5,8 @@
 #include "cdc/stream/stream.h"
 #include "invalidator/rules/planner.h"
 
-enum { MAX_DAMAGED_TRIES = 3, MAX_IMPATIENT_TRIES = 8, FIRST_RETRY_MS = 50, MAX_RETRY_MS = 1000 };
+/* A server can fail to read an event that it is still writing, so damage must persist for a second or so. */
+enum { MAX_DAMAGED_TRIES = 6, MAX_IMPATIENT_TRIES = 8, FIRST_RETRY_MS = 50, MAX_RETRY_MS = 1000 };
 
 struct reading {
     struct feed_shared *shared;
@@ -100,13 +101,15 @@ static bool on_boundary(void *pointer)
 {
     struct reading *w = pointer;
     struct feed_shared *shared = w->shared;
-    atomic_store_explicit(&shared->boundaries, atomic_load_explicit(&shared->boundaries, memory_order_relaxed) + 1, memory_order_relaxed);
+    atomic_store_explicit(&shared->boundaries, atomic_load_explicit(&shared->boundaries, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
     if (w->label)
         label_set(w, g_steal_pointer(&w->label));
     if (w->dirty && shared->order.key) {
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared->lock);
         handover_wait(w);
-    } else if (w->dirty && atomic_load_explicit(&shared->armed, memory_order_relaxed) && atomic_exchange(&shared->armed, false)) {
+    } else if (w->dirty && atomic_load_explicit(&shared->armed, memory_order_relaxed) &&
+               atomic_exchange(&shared->armed, false)) {
         task_wake(w->task);
     }
     w->dirty = false;
@@ -122,8 +125,10 @@ static bool stream_try(struct reading *w, GError **error)
     g_autoptr(Server) server = order->offline ? NULL : server_choose(settings, shared->progress.done, w->cancel, error);
     if (!server && !order->offline)
         return false;
-    struct log_range range = {settings, server, order->files, order->until, order->limit, order->since_s, order->until_s};
-    struct change_sink sink = {w->planner.filter, w, on_bind, plan_free, on_rows, on_table, on_everything, on_catalog, on_boundary};
+    struct log_range range = {settings,     server,         order->files,  order->until,
+                              order->limit, order->since_s, order->until_s};
+    struct change_sink sink = {w->planner.filter, w,          on_bind,    plan_free, on_rows, on_table,
+                               on_everything,     on_catalog, on_boundary};
     g_autoptr(Catalog) catalog = catalog_ref(shared->catalog);
     w->label = server ? server->connection->address->label : "";
     return stream_run(&range, &shared->progress, catalog, &sink, error);

@@ -28,10 +28,12 @@ static bool is_current(const struct hold *hold)
     return hold->era == hold->ledger->era;
 }
 
-struct hold *hold_new(struct ledger *ledger, int target, const struct position *from, const struct position *to, const struct ruleset *rules)
+struct hold *hold_new(struct ledger *ledger, int target, const struct position *from, const struct position *to,
+                      const struct ruleset *rules)
 {
     struct hold *hold = g_new(struct hold, 1);
-    *hold = (struct hold){{.data = hold}, ledger, ledger->era, target, position_ref(from), position_ref(to), ruleset_ref(rules), NULL, false};
+    *hold = (struct hold){{.data = hold},     ledger, ledger->era, target, position_ref(from), position_ref(to),
+                          ruleset_ref(rules), NULL,   false};
     g_queue_push_tail_link(&ledger->holds, &hold->link);
     return hold;
 }
@@ -94,7 +96,8 @@ static bool can_join(const struct hold *a, const struct hold *b)
 {
     if (a->target != b->target || g_strcmp0(a->node, b->node) != 0 || !a->from != !b->from)
         return false;
-    return !a->from || (a->suspect || b->suspect ? a->suspect == b->suspect && position_equal(a->from, b->from) : are_ordered(a->from, b->from));
+    return !a->from || (a->suspect || b->suspect ? a->suspect == b->suspect && position_equal(a->from, b->from)
+                                                 : are_ordered(a->from, b->from));
 }
 
 void ledger_owe(const struct hold *hold, int gate, int64_t delay_ms, bool failed)
@@ -105,7 +108,8 @@ void ledger_owe(const struct hold *hold, int gate, int64_t delay_ms, bool failed
     struct debt *debt = NULL;
     for (guint i = 0; i < ledger->debts->len && !debt; i++) {
         struct debt *other = ledger->debts->pdata[i];
-        if (other->gate == gate && other->delay_ms == delay_ms && other->failed == failed && other->hold->rules == hold->rules && can_join(other->hold, hold))
+        if (other->gate == gate && other->delay_ms == delay_ms && other->failed == failed &&
+            other->hold->rules == hold->rules && can_join(other->hold, hold))
             debt = other;
     }
     if (!debt)
@@ -137,7 +141,8 @@ const struct position *ledger_floor(const struct ledger *ledger, int target, con
     const struct position *floor = read;
     for (const GList *link = ledger->holds.head; link && floor; link = link->next) {
         const struct hold *hold = link->data;
-        if (!is_current(hold) || (target >= 0 && hold->target != target) || (!hold->suspect && position_covers(hold->from, floor)))
+        if (!is_current(hold) || (target >= 0 && hold->target != target) ||
+            (!hold->suspect && position_covers(hold->from, floor)))
             continue;
         floor = !hold->suspect && position_covers(floor, hold->from) ? hold->from : NULL;
     }
@@ -162,7 +167,8 @@ json_t *ledger_to_json(struct ledger *ledger, int target)
     json_t *list = json_array();
     for (guint i = 0; i < ranges->len; i++) {
         const struct hold *range = ranges->pdata[i];
-        json_array_append_new(list, json_pack("{so so ss*}", "from", position_to_json(range->from), "to", position_to_json(range->to), "node", range->node));
+        json_array_append_new(list, json_pack("{so so ss*}", "from", position_to_json(range->from), "to",
+                                              position_to_json(range->to), "node", range->node));
     }
     return list;
 }
@@ -171,7 +177,8 @@ bool ledger_from_json(struct ledger *ledger, int target, const json_t *ranges, c
 {
     for (size_t i = 0; i < json_array_size(ranges); i++) {
         const json_t *range = json_array_get(ranges, i);
-        g_autoptr(Position) from = position_from_json(json_object_get(range, "from")), to = position_from_json(json_object_get(range, "to"));
+        g_autoptr(Position) from = position_from_json(json_object_get(range, "from")),
+                            to = position_from_json(json_object_get(range, "to"));
         if (!to || (!from && !json_is_null(json_object_get(range, "from"))))
             return false;
         struct hold *hold = hold_new(ledger, target, from, to, rules);

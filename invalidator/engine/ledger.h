@@ -46,7 +46,8 @@ void ledger_clear(struct ledger *ledger);
 /* After a gap, which a sweep answers: positions from before it mean nothing any more. */
 void ledger_forget(struct ledger *ledger);
 
-struct hold *hold_new(struct ledger *ledger, int target, const struct position *from, const struct position *to, const struct ruleset *rules);
+struct hold *hold_new(struct ledger *ledger, int target, const struct position *from, const struct position *to,
+                      const struct ruleset *rules);
 struct hold *hold_copy(const struct hold *hold);
 void hold_release(struct hold *hold);
 /* Makes *wide cover `other` as well; it starts as a copy if it is NULL. */

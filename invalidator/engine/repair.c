@@ -96,7 +96,8 @@ static void on_ended(void *pointer, const GError *error)
     g_ptr_array_remove(reread->repair->rereads, reread);
 }
 
-static void debt_repay(struct repair *repair, struct debt debt, const struct catalog *catalog, const struct position *limit)
+static void debt_repay(struct repair *repair, struct debt debt, const struct catalog *catalog,
+                       const struct position *limit)
 {
     static const struct feed_calls calls = {on_room, on_batch, on_connected, on_ended};
     struct engine *engine = repair->engine;
@@ -110,8 +111,15 @@ static void debt_repay(struct repair *repair, struct debt debt, const struct cat
     }
     g_autofree char *from = position_text(hold->from);
     log_debug("reading again from %s for \"%s\"", from, target_of(repair, &debt)->settings->name);
-    struct feed_order order = {hold->rules, catalog, hold->from, hold->to, limit, .tables = engine->tables,
-                               .only_target = hold->target, .rate = hold->rules->settings->rate, .patient = true};
+    struct feed_order order = {hold->rules,
+                               catalog,
+                               hold->from,
+                               hold->to,
+                               limit,
+                               .tables = engine->tables,
+                               .only_target = hold->target,
+                               .rate = hold->rules->settings->rate,
+                               .patient = true};
     struct reread *reread = g_new(struct reread, 1);
     *reread = (struct reread){repair, debt, feed_start(engine->loop, &order, &calls, reread)};
     g_ptr_array_add(repair->rereads, reread);
@@ -133,7 +141,8 @@ static bool retry_is_due(struct attempts *attempts, const struct target *target,
 {
     int64_t now = clock_ms();
     if (attempts->recoveries != target->recoveries || now - attempts->next_ms > SLOW_RETRY_MS)
-        *attempts = (struct attempts){.recoveries = target->recoveries, .last_ms = now, .next_ms = now, .last_late_ms = attempts->last_late_ms};
+        *attempts = (struct attempts){
+            .recoveries = target->recoveries, .last_ms = now, .next_ms = now, .last_late_ms = attempts->last_late_ms};
     if (health.down && now - attempts->last_ms < SLOW_RETRY_MS) {
         attempts->next_ms = now;
         return false;
@@ -141,7 +150,8 @@ static bool retry_is_due(struct attempts *attempts, const struct target *target,
     if (now < attempts->next_ms)
         return false;
     attempts->last_ms = now;
-    attempts->next_ms = now + backoff_ms(attempts->failures, FIRST_RETRY_MS, attempts->failures < QUICK_TRIES ? MAX_RETRY_MS : SLOW_RETRY_MS);
+    attempts->next_ms = now + backoff_ms(attempts->failures, FIRST_RETRY_MS,
+                                         attempts->failures < QUICK_TRIES ? MAX_RETRY_MS : SLOW_RETRY_MS);
     attempts->failures++;
     return true;
 }
@@ -193,7 +203,8 @@ static void on_timer(void *pointer)
 struct repair *repair_new(struct engine *engine)
 {
     struct repair *repair = g_new(struct repair, 1);
-    *repair = (struct repair){engine, timer_new(engine->loop, on_timer, repair), .rereads = g_ptr_array_new_with_free_func(reread_free)};
+    *repair = (struct repair){engine, timer_new(engine->loop, on_timer, repair),
+                              .rereads = g_ptr_array_new_with_free_func(reread_free)};
     return repair;
 }
 

@@ -16,10 +16,10 @@ struct entry {
     uint64_t servers;
     bool urgent, failed;
 
-    struct pass *pass;   /* under way */
-    int64_t started_ms;  /* of the latest pass that has not failed; else -1 */
-    int64_t window_ms;   /* when its interval began */
-    uint64_t swept;      /* the servers that have had their pass in it */
+    struct pass *pass;  /* under way */
+    int64_t started_ms; /* of the latest pass that has not failed; else -1 */
+    int64_t window_ms;  /* when its interval began */
+    uint64_t swept;     /* the servers that have had their pass in it */
 };
 
 struct pass {
@@ -64,11 +64,12 @@ static void pass_announce(const struct pass *pass, const struct sieve *sieve)
     uint64_t matched = 0;
     for (guint i = 0; i < sieve->patterns->len; i++)
         matched += g_array_index(sieve->patterns, struct pattern, i).matched;
-    log_write(pass->announced ? LEVEL_INFO : LEVEL_DEBUG, "swept %lu keys of %u patterns from \"%s\" in %ld ms", matched,
-              sieve->patterns->len, pass->sweeps->target->settings->name, clock_ms() - pass->started_ms);
+    log_write(pass->announced ? LEVEL_INFO : LEVEL_DEBUG, "swept %lu keys of %u patterns from \"%s\" in %ld ms",
+              matched, sieve->patterns->len, pass->sweeps->target->settings->name, clock_ms() - pass->started_ms);
 }
 
-static void on_pass_done(void *pointer, const struct sieve *sieve, enum outcome outcome G_GNUC_UNUSED, const char *problem)
+static void on_pass_done(void *pointer, const struct sieve *sieve, enum outcome outcome G_GNUC_UNUSED,
+                         const char *problem)
 {
     struct pass *pass = pointer;
     struct sweeps *s = pass->sweeps;
@@ -101,7 +102,8 @@ static bool entry_is_ready(const struct sweeps *s, const struct entry *entry, bo
         return false;
     if (entry->failed)
         return may_retry;
-    return entry->urgent || entry->servers & ~entry->swept || clock_ms() >= entry->window_ms + s->target->rules->settings->sweep_interval_ms;
+    return entry->urgent || entry->servers & ~entry->swept ||
+           clock_ms() >= entry->window_ms + s->target->rules->settings->sweep_interval_ms;
 }
 
 static void entry_start(struct sweeps *s, struct entry *entry, struct pass *pass, GString *ops)
@@ -136,11 +138,14 @@ static void pass_start(struct sweeps *s, bool may_retry)
         if (!entry_is_ready(s, entry, may_retry) || (pass && g_strcmp0(pass->hold->node, entry->hold->node) != 0))
             continue;
         if (!pass)
-            g_ptr_array_add(s->passes, pass = g_memdup2(&(struct pass){s, .entries = g_ptr_array_new(), .started_ms = clock_ms()}, sizeof *pass));
+            g_ptr_array_add(s->passes,
+                            pass = g_memdup2(&(struct pass){s, .entries = g_ptr_array_new(), .started_ms = clock_ms()},
+                                             sizeof *pass));
         entry_start(s, entry, pass, ops);
     }
     if (pass)
-        pass->scan = scan_start(&(struct scan_order){s->target, text_from(ops, 0), pass->hold->node, &s->counts.keys, NULL, on_pass_done, pass, 0});
+        pass->scan = scan_start(&(struct scan_order){s->target, text_from(ops, 0), pass->hold->node, &s->counts.keys,
+                                                     NULL, on_pass_done, pass, 0});
 }
 
 /* An entry that no one waits for is kept while it paces its pattern, or until its room is needed. */
@@ -149,7 +154,8 @@ static gboolean entry_is_spent(void *pointer, void *value G_GNUC_UNUSED, void *s
     const struct entry *entry = pointer;
     struct sweeps *s = sweeps;
     bool spent = !entry->hold && !entry->pass &&
-                 (s->bytes > MAX_ENTRY_BYTES / 2 || clock_ms() >= entry->window_ms + s->target->rules->settings->sweep_interval_ms);
+                 (s->bytes > MAX_ENTRY_BYTES / 2 ||
+                  clock_ms() >= entry->window_ms + s->target->rules->settings->sweep_interval_ms);
     s->bytes -= spent ? entry->id.size + ENTRY_OVERHEAD : 0;
     s->counts.pending += entry->hold || entry->pass;
     return spent;
@@ -214,7 +220,8 @@ struct sweeps *sweeps_new(struct target *target)
 {
     struct sweeps *s = g_new(struct sweeps, 1);
     *s = (struct sweeps){target, g_hash_table_new_full(bytes_table_hash, bytes_table_equal, entry_free, NULL),
-                         .passes = g_ptr_array_new_with_free_func(pass_free), .timer = timer_new(target->loop, on_timer, s)};
+                         .passes = g_ptr_array_new_with_free_func(pass_free),
+                         .timer = timer_new(target->loop, on_timer, s)};
     return s;
 }
 

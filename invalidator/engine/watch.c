@@ -62,7 +62,8 @@ static void prober_run(struct task *task, void *pointer)
         g_autoptr(GError) error = NULL;
         g_autoptr(Position) visible = NULL;
         server = server ? server : server_open(&p->settings->mysql, p->address, PROBE_TIMEOUT_S, cancel, &error);
-        bool answered = server && (p->is_source ? source_visible(server, &state, &visible, &error) : replica_visible(server, &visible, &error));
+        bool answered = server && (p->is_source ? source_visible(server, &state, &visible, &error)
+                                                : replica_visible(server, &visible, &error));
         g_mutex_lock(&p->lock);
         if (visible) {
             position_assign(&p->latest.position, visible);
@@ -105,7 +106,7 @@ static void history_add(struct prober *p, struct sighting sighting)
 {
     if (p->history->len && !position_shows(sighting.position, sighting_at(p, p->history->len - 1)->position) &&
         !position_covers(sighting.position, sighting_at(p, p->history->len - 1)->position))
-        g_array_set_size(p->history, 0); /* it went back: another server, or a restored one */
+        g_array_set_size(p->history, 0);  /* it went back: another server, or a restored one */
     if (p->history->len == MAX_SIGHTINGS) /* every other one of the older half goes */
         for (guint i = 1; i <= MAX_SIGHTINGS / 4; i++)
             g_array_remove_index(p->history, i);
@@ -115,7 +116,8 @@ static void history_add(struct prober *p, struct sighting sighting)
 static void replica_report(struct prober *p, unsigned server)
 {
     struct watched state = watch_describe(p->watch, server);
-    if ((!state.problem && state.behind_ms < FAR_BEHIND_MS) || (p->complained_ms && clock_ms() - p->complained_ms < 60000))
+    if ((!state.problem && state.behind_ms < FAR_BEHIND_MS) ||
+        (p->complained_ms && clock_ms() - p->complained_ms < 60000))
         return;
     p->complained_ms = clock_ms();
     if (state.problem)
@@ -133,7 +135,8 @@ static void prober_woken(void *pointer)
     p->shown_problem = g_strdup(p->problem);
     g_mutex_unlock(&p->lock);
     const struct position *last = p->history->len ? sighting_at(p, p->history->len - 1)->position : NULL;
-    if (latest.position && !(position_equal(latest.position, last) && position_shows(last, latest.position) && !latest.position->gtids == !last->gtids))
+    if (latest.position && !(position_equal(latest.position, last) && position_shows(last, latest.position) &&
+                             !latest.position->gtids == !last->gtids))
         history_add(p, latest);
     else
         position_unref(latest.position);
@@ -168,7 +171,8 @@ static void prober_stop(struct prober *p)
     task_stop(p->task);
 }
 
-struct watch *watch_new(struct event_base *loop, const struct settings *settings, void (*changed)(void *data), void *data)
+struct watch *watch_new(struct event_base *loop, const struct settings *settings, void (*changed)(void *data),
+                        void *data)
 {
     struct watch *watch = g_new(struct watch, 1);
     *watch = (struct watch){loop, settings_ref(settings), changed, data, .count = 1 + settings->mysql.replicas->len};

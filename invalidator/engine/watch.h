@@ -10,7 +10,8 @@
 struct watch;
 
 /* `changed` is called on the loop when a server shows something new. */
-struct watch *watch_new(struct event_base *loop, const struct settings *settings, void (*changed)(void *data), void *data);
+struct watch *watch_new(struct event_base *loop, const struct settings *settings, void (*changed)(void *data),
+                        void *data);
 void watch_free(struct watch *watch);
 unsigned watch_count(const struct watch *watch);
 /* The source is whichever of mysql.hosts the stream reads from. */

@@ -74,7 +74,8 @@ static void call_done(struct request *request, enum outcome outcome, const redis
     struct target *target = job->target;
     bool many = call->op.kind == OP_DELETE && call->op.count > 1 && !target->closing;
     if (outcome == OUTCOME_DONE) {
-        if (call->hits && reply->type == REDIS_REPLY_INTEGER && (call->op.kind == OP_DELETE || call->op.kind == OP_HDEL))
+        if (call->hits && reply->type == REDIS_REPLY_INTEGER &&
+            (call->op.kind == OP_DELETE || call->op.kind == OP_HDEL))
             *call->hits += (uint64_t)reply->integer;
     } else if (many && (outcome == OUTCOME_DENIED || (reply && topology_is_cluster(target->topology)))) {
         /* One key that an ACL forbids must not keep the others. */
@@ -120,10 +121,12 @@ static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
         delete_split(job, op, hits);
     } else {
         struct call *call = g_new(struct call, 1);
-        *call = (struct call){{verbs[op.kind], op.count, op.args, op_arg(op, 0), .done = call_done}, job, op, hits, NULL};
+        *call =
+            (struct call){{verbs[op.kind], op.count, op.args, op_arg(op, 0), .done = call_done}, job, op, hits, NULL};
         job_hold(job);
         if (op.kind == OP_SCRIPT && !script_spell(call))
-            call_done(&call->request, OUTCOME_REJECTED, &(redisReply){.type = REDIS_REPLY_ERROR, .str = (char *)"no rule here has that script"});
+            call_done(&call->request, OUTCOME_REJECTED,
+                      &(redisReply){.type = REDIS_REPLY_ERROR, .str = (char *)"no rule here has that script"});
         else
             target_send(target, &call->request);
     }

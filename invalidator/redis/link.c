@@ -101,7 +101,8 @@ static void on_flush(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     unsent->len = 0;
 }
 
-void link_send(struct link *link, const char *verb, uint32_t count, struct bytes args, reply_handler *handler, void *data)
+void link_send(struct link *link, const char *verb, uint32_t count, struct bytes args, reply_handler *handler,
+               void *data)
 {
     if (!is_waiting(link)) {
         link->heard_ms = clock_ms();
@@ -147,7 +148,8 @@ static void on_readable(struct bufferevent *stream, void *pointer)
         if (is_waiting(link))
             waiter_answer(link, reply);
         else
-            link_reset(link, reply_is_error(reply, "") ? ((redisReply *)reply)->str : "it sent a reply that was not asked for");
+            link_reset(link, reply_is_error(reply, "") ? ((redisReply *)reply)->str
+                                                       : "it sent a reply that was not asked for");
     }
 }
 
@@ -187,7 +189,9 @@ static void on_event(struct bufferevent *stream, short what, void *pointer)
     SSL *session = link->options->tls ? bufferevent_openssl_get_ssl(stream) : NULL;
     if (!(what & BEV_EVENT_CONNECTED)) {
         g_autofree char *tls = session ? tls_problem(session, bufferevent_get_openssl_error(stream)) : NULL;
-        link_close(link, tls ? tls : what & BEV_EVENT_EOF || !problem ? "it closed the connection" : g_strerror(problem));
+        link_close(link, tls                                ? tls
+                         : what & BEV_EVENT_EOF || !problem ? "it closed the connection"
+                                                            : g_strerror(problem));
     } else if (session && !tls_peer_is(session, link->address->host, link->options->configured_host)) {
         link_close(link, "its TLS certificate is for another host name; use a name that the certificate has");
     } else {
@@ -201,8 +205,8 @@ static void socket_connect(struct link *link, const struct sockaddr *address, so
     const struct link_options *options = link->options;
     int flags = BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS;
     if (options->tls)
-        link->stream = bufferevent_openssl_socket_new(options->loop, -1, tls_session_new(options->tls, link->address->host),
-                                                      BUFFEREVENT_SSL_CONNECTING, flags);
+        link->stream = bufferevent_openssl_socket_new(
+            options->loop, -1, tls_session_new(options->tls, link->address->host), BUFFEREVENT_SSL_CONNECTING, flags);
     else
         link->stream = bufferevent_socket_new(options->loop, -1, flags);
     link->reader = redisReaderCreate();
@@ -261,7 +265,8 @@ static void link_connect(struct link *link)
     timer_set(link->timer, TIMEOUT_MS);
     if (link->address->port) {
         struct lookup *lookup = g_new(struct lookup, 1);
-        *lookup = (struct lookup){link, g_strdup(link->address->host), g_strdup_printf("%d", link->address->port), NULL};
+        *lookup =
+            (struct lookup){link, g_strdup(link->address->host), g_strdup_printf("%d", link->address->port), NULL};
         link->lookup = task_start(link->options->loop, &calls, lookup);
         return;
     }
@@ -283,10 +288,12 @@ static void on_timer(void *pointer)
         timer_set(link->timer, left_ms);
 }
 
-struct link *link_new(const struct link_options *options, const struct address *address, const struct link_calls *calls, void *data)
+struct link *link_new(const struct link_options *options, const struct address *address, const struct link_calls *calls,
+                      void *data)
 {
     struct link *link = g_new(struct link, 1);
-    *link = (struct link){options, address_new(address->host, address->port), calls, data, .timer = timer_new(options->loop, on_timer, link)};
+    *link = (struct link){options, address_new(address->host, address->port), calls, data,
+                          .timer = timer_new(options->loop, on_timer, link)};
     link->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
     link->unsent = g_string_new(NULL);
     link->flush = event_new(options->loop, -1, 0, on_flush, link);

@@ -27,7 +27,8 @@ struct link_calls {
 /* `reply` is NULL if the link broke first. It lasts for the call. */
 typedef void reply_handler(void *data, const redisReply *reply);
 
-struct link *link_new(const struct link_options *options, const struct address *address, const struct link_calls *calls, void *data);
+struct link *link_new(const struct link_options *options, const struct address *address, const struct link_calls *calls,
+                      void *data);
 /* Waiting handlers are called. Do not call it from one of this link's own. */
 void link_free(struct link *link);
 bool link_is_open(const struct link *link);
@@ -39,7 +40,8 @@ void link_mark_healthy(struct link *link);
 int64_t link_silence_ms(const struct link *link);
 
 /* Only while it is open. `args` is `count` arguments in wire form. The handler may be NULL. */
-void link_send(struct link *link, const char *verb, uint32_t count, struct bytes args, reply_handler *handler, void *data);
+void link_send(struct link *link, const char *verb, uint32_t count, struct bytes args, reply_handler *handler,
+               void *data);
 /* The same, from words that end with NULL. */
 void link_ask(struct link *link, reply_handler *handler, void *data, const char *verb, ...) G_GNUC_NULL_TERMINATED;
 

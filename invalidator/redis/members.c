@@ -136,7 +136,8 @@ static void step_start(struct walk *w, enum step step)
     if (step == STEP_SCAN) {
         w->args->len = 0;
         w->count = 3;
-        const struct bytes words[] = {op_arg(w->op, 0), bytes_of_string(w->cursor), bytes_of_string("COUNT"), bytes_of_string("500")};
+        const struct bytes words[] = {op_arg(w->op, 0), bytes_of_string(w->cursor), bytes_of_string("COUNT"),
+                                      bytes_of_string("500")};
         for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
             bulk_add(w->args, words[i]);
     }

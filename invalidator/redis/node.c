@@ -6,7 +6,8 @@
 char *info_field(const redisReply *info, const char *name)
 {
     g_autofree char *start = g_strconcat("\n", name, ":", NULL);
-    const char *found = strstr((const char *)reply_bytes(info).data, start), *value = found ? found + strlen(start) : "";
+    const char *found = strstr((const char *)reply_bytes(info).data, start),
+               *value = found ? found + strlen(start) : "";
     return g_strndup(value, strcspn(value, "\r\n"));
 }
 
@@ -93,13 +94,18 @@ static void on_closed(void *pointer, const char *reason)
     node->changed(node->data, node);
 }
 
-struct redis_node *redis_node_new(const struct link_options *options, const struct address *address, const char *target_name,
-                                  void (*changed)(void *data, struct redis_node *node), void *data)
+struct redis_node *redis_node_new(const struct link_options *options, const struct address *address,
+                                  const char *target_name, void (*changed)(void *data, struct redis_node *node),
+                                  void *data)
 {
     static const struct link_calls calls = {on_opened, on_closed};
     struct redis_node *node = g_new(struct redis_node, 1);
-    *node = (struct redis_node){.address = address_new(address->host, address->port), .run_id = g_strdup(""),
-                                .down_since_ms = clock_ms(), .target_name = target_name, .changed = changed, .data = data};
+    *node = (struct redis_node){.address = address_new(address->host, address->port),
+                                .run_id = g_strdup(""),
+                                .down_since_ms = clock_ms(),
+                                .target_name = target_name,
+                                .changed = changed,
+                                .data = data};
     node->link = link_new(options, address, &calls, node);
     return node;
 }

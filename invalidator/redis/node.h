@@ -22,8 +22,9 @@ struct redis_node {
     bool in_info, skip_info, complained;
 };
 
-struct redis_node *redis_node_new(const struct link_options *options, const struct address *address, const char *target_name,
-                                  void (*changed)(void *data, struct redis_node *node), void *data);
+struct redis_node *redis_node_new(const struct link_options *options, const struct address *address,
+                                  const char *target_name, void (*changed)(void *data, struct redis_node *node),
+                                  void *data);
 void redis_node_free(void *node);
 bool redis_node_is_up(const struct redis_node *node);
 /* Takes it down, so that it is looked at afresh when it comes up again. */

@@ -127,7 +127,8 @@ static void on_page(void *pointer, const redisReply *reply)
     }
     int64_t rate = target->rules->settings->sweep_rate;
     if (rate != OFF && lane->ops->len)
-        target->sweep_clock_us = MAX(target->sweep_clock_us, g_get_monotonic_time()) + (int64_t)matched * G_USEC_PER_SEC / rate;
+        target->sweep_clock_us =
+            MAX(target->sweep_clock_us, g_get_monotonic_time()) + (int64_t)matched * G_USEC_PER_SEC / rate;
     struct job *job = job_new(target, on_page_done, lane);
     job_add(job, text_from(lane->ops, 0), NULL);
     job_close(job);
@@ -193,7 +194,8 @@ static void facts_ask(struct lane *lane)
 
 static bool is_wanted(const struct scan *scan, const struct redis_node *node)
 {
-    return scan->sieve->patterns->len && node->primary && (!scan->only_node || g_str_equal(node->address->label, scan->only_node));
+    return scan->sieve->patterns->len && node->primary &&
+           (!scan->only_node || g_str_equal(node->address->label, scan->only_node));
 }
 
 static void lanes_open(struct scan *scan)
@@ -206,8 +208,14 @@ static void lanes_open(struct scan *scan)
         if (!is_wanted(scan, node))
             continue;
         struct lane *lane = g_new(struct lane, 1);
-        *lane = (struct lane){scan, g_strdup(node->address->label), node->connection, g_strdup("0"), g_string_new(NULL),
-                              {g_string_new(NULL), g_string_new(NULL)}, timer_new(target->loop, page_ask, lane), false};
+        *lane = (struct lane){scan,
+                              g_strdup(node->address->label),
+                              node->connection,
+                              g_strdup("0"),
+                              g_string_new(NULL),
+                              {g_string_new(NULL), g_string_new(NULL)},
+                              timer_new(target->loop, page_ask, lane),
+                              false};
         g_ptr_array_add(scan->lanes, lane);
     }
     if (!topology_health(target->topology).up)
@@ -222,7 +230,8 @@ static bool keys_have_moved(const struct scan *scan)
         wanted += is_wanted(scan, nodes->pdata[i]);
     bool moved = wanted != scan->lanes->len;
     for (guint i = 0; i < scan->lanes->len; i++)
-        moved |= !g_string_equal(((struct lane *)scan->lanes->pdata[i])->facts[0], ((struct lane *)scan->lanes->pdata[i])->facts[1]);
+        moved |= !g_string_equal(((struct lane *)scan->lanes->pdata[i])->facts[0],
+                                 ((struct lane *)scan->lanes->pdata[i])->facts[1]);
     return moved;
 }
 
@@ -283,7 +292,8 @@ static void phase_next(void *pointer)
 struct scan *scan_start(const struct scan_order *order)
 {
     struct scan *scan = g_new(struct scan, 1);
-    *scan = (struct scan){*order, g_strdup(order->node), sieve_new(order->sweeps), g_ptr_array_new_with_free_func(lane_free),
+    *scan = (struct scan){*order, g_strdup(order->node), sieve_new(order->sweeps),
+                          g_ptr_array_new_with_free_func(lane_free),
                           .timer = timer_new(order->target->loop, phase_next, scan)};
     timer_set(scan->timer, 0);
     return scan;

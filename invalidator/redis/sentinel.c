@@ -55,7 +55,8 @@ static void on_address(void *pointer, const redisReply *reply)
     guint64 port = 0;
     if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 2 ||
         !g_ascii_string_to_unsigned((const char *)reply_bytes(reply->element[1]).data, 10, 1, 65535, &port, NULL)) {
-        problem_set(s, reply_is_error(reply, "") ? reply->str : "it has no primary of that name; check sentinel.master");
+        problem_set(s,
+                    reply_is_error(reply, "") ? reply->str : "it has no primary of that name; check sentinel.master");
         return;
     }
     problem_set(s, NULL);
@@ -97,7 +98,11 @@ struct sentinels *sentinels_new(const struct link_options *options, const struct
 {
     static const struct link_calls calls = {sentinel_ask, on_closed};
     struct sentinels *all = g_new(struct sentinels, 1);
-    *all = (struct sentinels){*options, settings, found, data, g_new0(struct sentinel, settings->nodes->len),
+    *all = (struct sentinels){*options,
+                              settings,
+                              found,
+                              data,
+                              g_new0(struct sentinel, settings->nodes->len),
                               .timer = timer_new(options->loop, on_timer, all)};
     all->options.login = &settings->login;
     all->options.db = 0;

@@ -84,5 +84,6 @@ struct address *redirect_parse(const char *text, const char *asked_host, unsigne
 {
     g_auto(GStrv) words = g_strsplit(text, " ", 4);
     unsigned last = 0;
-    return g_strv_length(words) == 3 && slot_range_parse(words[1], slot, &last) ? endpoint_parse(words[2], asked_host) : NULL;
+    return g_strv_length(words) == 3 && slot_range_parse(words[1], slot, &last) ? endpoint_parse(words[2], asked_host)
+                                                                                : NULL;
 }

@@ -14,8 +14,10 @@ static bool has_any(const char *text, const char *const *parts)
 
 enum outcome reply_outcome(const redisReply *reply)
 {
-    static const char *const denied[] = {"NOPERM", "unknown command", "CROSSSLOT", "ACL failure", "executing the script can't", NULL};
-    static const char *const passing[] = {"OOM ", "READONLY", "MISCONF", "NOREPLICAS", "cluster is down", "non local key", NULL};
+    static const char *const denied[] = {
+        "NOPERM", "unknown command", "CROSSSLOT", "ACL failure", "executing the script can't", NULL};
+    static const char *const passing[] = {"OOM ",          "READONLY", "MISCONF", "NOREPLICAS", "cluster is down",
+                                          "non local key", NULL};
     static const char *const hopeless[] = {"WRONGTYPE", "not an integer", "would overflow", "script", NULL};
     if (!reply_is_error(reply, ""))
         return reply ? OUTCOME_DONE : OUTCOME_RETRY;
@@ -85,8 +87,9 @@ static void on_reply(void *pointer, const redisReply *reply)
         return;
     /* These say that the process is no longer what it was when we connected: it may hold other data now. */
     struct redis_node *node = topology_route(target->topology, request->key);
-    if (node && (reply_is_error(reply, "READONLY") || reply_is_error(reply, "LOADING") || reply_is_error(reply, "BUSY ") ||
-                 reply_is_error(reply, "MASTERDOWN") || reply_is_error(reply, "NOAUTH")))
+    if (node &&
+        (reply_is_error(reply, "READONLY") || reply_is_error(reply, "LOADING") || reply_is_error(reply, "BUSY ") ||
+         reply_is_error(reply, "MASTERDOWN") || reply_is_error(reply, "NOAUTH")))
         redis_node_reset(node, reply->str);
     if (request->retried) {
         request->done(request, outcome, reply);
@@ -171,12 +174,14 @@ bool target_await(struct target *target, GError **error)
 {
     /* A name with two addresses can fail on the first, so a failure counts only after a few tries. */
     struct health health = topology_health(target->topology);
-    for (int64_t start = clock_ms(); health.down && clock_ms() - start < (health.tried ? MAX_PARKED_MS : FIRST_TRY_MS);) {
+    for (int64_t start = clock_ms();
+         health.down && clock_ms() - start < (health.tried ? MAX_PARKED_MS : FIRST_TRY_MS);) {
         timer_within(target->timer, QUICK_RETRY_MS);
         event_base_loop(target->loop, EVLOOP_ONCE);
         health = topology_health(target->topology);
     }
-    return !health.down || fail(error, ERROR_DOWN, "Redis target \"%s\" at %s is down: %s", target->settings->name, health.where, health.problem);
+    return !health.down || fail(error, ERROR_DOWN, "Redis target \"%s\" at %s is down: %s", target->settings->name,
+                                health.where, health.problem);
 }
 
 bool target_is_stalled(const struct target *target)

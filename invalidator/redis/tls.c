@@ -12,7 +12,8 @@ bool tls_context_new(const struct tls_settings *settings, SSL_CTX **context, GEr
     SSL_CTX_set_min_proto_version(made, TLS1_2_VERSION);
     SSL_CTX_set_verify(made, settings->mode == TLS_VERIFY ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
     const char *bad = NULL;
-    if (!(settings->ca ? SSL_CTX_load_verify_locations(made, settings->ca, NULL) : SSL_CTX_set_default_verify_paths(made)))
+    if (!(settings->ca ? SSL_CTX_load_verify_locations(made, settings->ca, NULL)
+                       : SSL_CTX_set_default_verify_paths(made)))
         bad = settings->ca ? settings->ca : "the system's CA store";
     else if (settings->cert && !SSL_CTX_use_certificate_chain_file(made, settings->cert))
         bad = settings->cert;
@@ -25,7 +26,8 @@ bool tls_context_new(const struct tls_settings *settings, SSL_CTX **context, GEr
     const char *reason = ERR_reason_error_string(ERR_get_error());
     ERR_clear_error();
     SSL_CTX_free(made);
-    return fail(error, ERROR_SETTINGS, "cannot use %s: %s; it must be in PEM form", bad, reason ? reason : "unreadable");
+    return fail(error, ERROR_SETTINGS, "cannot use %s: %s; it must be in PEM form", bad,
+                reason ? reason : "unreadable");
 }
 
 SSL *tls_session_new(SSL_CTX *context, const char *host)
@@ -53,7 +55,8 @@ char *tls_problem(SSL *session, unsigned long code)
 {
     long verdict = SSL_get_verify_result(session);
     if (verdict != X509_V_OK && SSL_get_verify_mode(session) != SSL_VERIFY_NONE)
-        return g_strdup_printf("its TLS certificate is not trusted (%s); set tls_ca", X509_verify_cert_error_string(verdict));
+        return g_strdup_printf("its TLS certificate is not trusted (%s); set tls_ca",
+                               X509_verify_cert_error_string(verdict));
     const char *reason = ERR_GET_LIB(code) == ERR_LIB_SSL ? ERR_reason_error_string(code) : NULL;
     return reason ? g_strdup_printf("TLS failed: %s", reason) : NULL;
 }

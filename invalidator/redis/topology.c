@@ -181,15 +181,17 @@ struct redis_node *topology_redirect(struct topology *t, const char *text, const
     return node;
 }
 
-struct topology *topology_new(struct event_base *loop, const struct target_settings *settings, void (*changed)(void *data),
-                              void *data, GError **error)
+struct topology *topology_new(struct event_base *loop, const struct target_settings *settings,
+                              void (*changed)(void *data), void *data, GError **error)
 {
     struct link_options options = {loop, NULL, settings->address->host, &settings->login, settings->db};
     if (!tls_context_new(&settings->tls, &options.tls, error))
         return NULL;
     struct topology *t = g_new(struct topology, 1);
-    *t = (struct topology){settings, options, NULL, changed, data, g_ptr_array_new(), .timer = timer_new(loop, on_timer, t)};
-    t->title = g_str_equal(settings->name, "redis") ? g_strdup("Redis") : g_strdup_printf("Redis target %s", settings->name);
+    *t = (struct topology){
+        settings, options, NULL, changed, data, g_ptr_array_new(), .timer = timer_new(loop, on_timer, t)};
+    t->title =
+        g_str_equal(settings->name, "redis") ? g_strdup("Redis") : g_strdup_printf("Redis target %s", settings->name);
     t->aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     if (settings->sentinel.master)
         t->sentinels = sentinels_new(&t->options, &settings->sentinel, on_primary_found, t);

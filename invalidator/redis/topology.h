@@ -7,8 +7,8 @@
 struct topology;
 
 /* `changed` is called when a node comes up, goes down or changes its role. The settings must outlast it. */
-struct topology *topology_new(struct event_base *loop, const struct target_settings *settings, void (*changed)(void *data),
-                              void *data, GError **error);
+struct topology *topology_new(struct event_base *loop, const struct target_settings *settings,
+                              void (*changed)(void *data), void *data, GError **error);
 void topology_free(struct topology *topology);
 
 bool topology_is_cluster(const struct topology *topology);

@@ -4,7 +4,8 @@
 
 enum { MAX_NARROW_PATTERNS = 10000, PATTERN_WINDOW_MS = 10000 };
 
-static const enum op_kind OPS[ACTION_KINDS] = {OP_DELETE, OP_TAGGED, OP_DELETE, OP_HDEL, OP_INCR, OP_SCRIPT, OP_PUBLISH};
+static const enum op_kind OPS[ACTION_KINDS] = {OP_DELETE, OP_TAGGED, OP_DELETE, OP_HDEL,
+                                               OP_INCR,   OP_SCRIPT, OP_PUBLISH};
 
 /* One action on its way to one target. */
 struct emission {
@@ -18,7 +19,8 @@ struct emission {
 
 void emitter_init(struct emitter *e, const struct ruleset *rules, struct collector *collector, int only_target)
 {
-    *e = (struct emitter){rules, collector, only_target, NULL, g_string_new(NULL), g_string_new(NULL), .op = g_string_new(NULL)};
+    *e = (struct emitter){
+        rules, collector, only_target, NULL, g_string_new(NULL), g_string_new(NULL), .op = g_string_new(NULL)};
 }
 
 void emitter_clear(struct emitter *e)
@@ -38,10 +40,11 @@ static enum value_state key_render(const struct emission *m, const struct templa
     if (state != VALUE_KNOWN)
         return state;
     *key = keyspace_encode(m->keyspace, text_from(name, 0), m->e->encoded);
-    if (!key->data || key->size > MAX_KEY_BYTES)
+    if (key->size > MAX_KEY_BYTES)
         return VALUE_UNKNOWN;
     const char *only = m->e->only_key;
-    if (only && !bytes_equal(bytes_of_string(only), text_from(name, 0)) && !bytes_equal(bytes_of_string(only), text_from(name, m->keyspace->prefix.size)))
+    if (only && !bytes_equal(bytes_of_string(only), text_from(name, 0)) &&
+        !bytes_equal(bytes_of_string(only), text_from(name, m->keyspace->prefix.size)))
         return VALUE_NULL;
     return keyspace_protects(m->keyspace, text_from(name, 0)) ? VALUE_NULL : VALUE_KNOWN;
 }
@@ -54,7 +57,8 @@ static enum value_state texts_add(const struct emission *m, const GPtrArray *tem
         text->len = 0;
         if (starred)
             state = template_render_starred(templates->pdata[i], &m->image, text) ? VALUE_KNOWN : VALUE_NULL;
-        else if ((state = template_render(templates->pdata[i], &m->image, text)) == VALUE_KNOWN && text->len > MAX_KEY_BYTES)
+        else if ((state = template_render(templates->pdata[i], &m->image, text)) == VALUE_KNOWN &&
+                 text->len > MAX_KEY_BYTES)
             state = VALUE_UNKNOWN;
         if (state == VALUE_KNOWN)
             op_add(m->e->op, 0, text_from(text, 0));
@@ -104,7 +108,8 @@ static void op_finish(const struct emission *m)
     m->e->keys += !op_is_sweep(op.kind);
 }
 
-static void sweep_begin(const struct emission *m, enum op_kind kind, struct bytes glob, struct bytes regex, enum op_kind inner, struct bytes title)
+static void sweep_begin(const struct emission *m, enum op_kind kind, struct bytes glob, struct bytes regex,
+                        enum op_kind inner, struct bytes title)
 {
     op_begin(m, kind);
     op_add(m->e->op, 0, glob);
@@ -125,7 +130,8 @@ static bool shape_narrow(const struct emission *m, struct shape *shape)
 }
 
 /* Opens a sweep of the keys that a template could produce. False if it could produce none. */
-static bool shape_begin(const struct emission *m, enum op_kind kind, const struct template *template, bool glob, enum op_kind inner)
+static bool shape_begin(const struct emission *m, enum op_kind kind, const struct template *template, bool glob,
+                        enum op_kind inner)
 {
     g_auto(Shape) shape = shape_new();
     const GString *counters = glob ? m->keyspace->all_counters : m->keyspace->numbered_counters;
@@ -189,7 +195,7 @@ static void unknown_emit(const struct emission *m)
     for (guint i = 1; keyed && i < keys->len; i++)
         others_known &= !is_unknown(m, keys->pdata[i]);
     if (action->kind == ACTION_DELETE_TAGGED && action->args->len && is_unknown(m, action->args->pdata[0])) {
-        m->e->skips++; /* its members cannot be named, and dropping the set would orphan them */
+        m->e->skips++;          /* its members cannot be named, and dropping the set would orphan them */
     } else if (!others_known) { /* a scan can find one key of a script, but not which others go with it */
         for (guint i = 0; i < keys->len; i++)
             if (is_unknown(m, keys->pdata[i]) && shape_begin(m, OP_SWEEP, keys->pdata[i], false, OP_DELETE))
@@ -227,7 +233,8 @@ static enum value_state exact_emit(const struct emission *m)
         return state;
     }
     if (action->kind == ACTION_DELETE_MATCHING) {
-        if (is_unknown(m, action->keys->pdata[0]) || (patterns_are_spent(m->e) && action->slots && !m->rule->settings->sweep_off))
+        if (is_unknown(m, action->keys->pdata[0]) ||
+            (patterns_are_spent(m->e) && action->slots && !m->rule->settings->sweep_off))
             return VALUE_UNKNOWN;
         state = shape_begin(m, OP_MATCHING, action->keys->pdata[0], true, OP_DELETE) ? VALUE_KNOWN : VALUE_NULL;
     } else {

@@ -9,7 +9,7 @@
 struct emitter {
     const struct ruleset *rules;
     struct collector *collector;
-    int only_target; /* or -1 */
+    int only_target;      /* or -1 */
     const char *only_key; /* with or without the prefix; or NULL */
     GString *name, *encoded, *op;
     uint64_t keys, skips; /* for the caller to read and reset */
@@ -21,4 +21,5 @@ struct emitter {
 
 void emitter_init(struct emitter *emitter, const struct ruleset *rules, struct collector *collector, int only_target);
 void emitter_clear(struct emitter *emitter);
-void action_emit(struct emitter *emitter, const struct rule *rule, const struct action *action, const struct image *image);
+void action_emit(struct emitter *emitter, const struct rule *rule, const struct action *action,
+                 const struct image *image);

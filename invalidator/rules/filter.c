@@ -45,10 +45,12 @@ static bool args_check(struct filter *filter)
         filter->number = !g_str_equal(arg(filter, 0)->str, "0");
         return g_strv_contains(orders, arg(filter, 0)->str);
     case FILTER_PAD:
-        return g_ascii_string_to_unsigned(arg(filter, 0)->str, 10, 1, MAX_PAD, &filter->number, NULL) && arg(filter, 1)->len == 1;
+        return g_ascii_string_to_unsigned(arg(filter, 0)->str, 10, 1, MAX_PAD, &filter->number, NULL) &&
+               arg(filter, 1)->len == 1;
     case FILTER_MOD:
         return g_ascii_string_to_unsigned(arg(filter, 0)->str, 10, 1, UINT32_MAX, &filter->number, NULL);
     case FILTER_DATE:
+        g_string_replace(arg(filter, 0), "%Y", "%4Y", 0); /* as SQL prints a year before 1000 */
         return strchr(arg(filter, 0)->str, '%');
     case FILTER_JSON:
         if (arg(filter, 0)->str[0] != '$')
@@ -91,11 +93,9 @@ void filter_free(void *pointer)
 
 static void case_change(struct bytes value, bool upper, GString *out)
 {
-    bool ascii = true;
-    for (size_t i = 0; i < value.size; i++)
-        ascii &= value.data[i] < 0x80;
-    if (!ascii && g_utf8_validate_len((const char *)value.data, value.size, NULL)) {
-        g_autofree char *changed = (upper ? g_utf8_strup : g_utf8_strdown)((const char *)value.data, (gssize)value.size);
+    if (!bytes_are_ascii(value) && g_utf8_validate_len((const char *)value.data, value.size, NULL)) {
+        g_autofree char *changed =
+            (upper ? g_utf8_strup : g_utf8_strdown)((const char *)value.data, (gssize)value.size);
         text_add(out, bytes_of_string(changed));
         return;
     }
@@ -107,7 +107,8 @@ static void case_change(struct bytes value, bool upper, GString *out)
 static void replace(struct bytes value, struct bytes old, struct bytes new, GString *out)
 {
     struct cursor c = cursor_over(value);
-    for (const uint8_t *found; out->len <= 2 * value.size + MAX_KEY_BYTES && (found = memmem(c.at, cursor_left(&c), old.data, old.size));) {
+    for (const uint8_t *found;
+         out->len <= 2 * value.size + MAX_KEY_BYTES && (found = memmem(c.at, cursor_left(&c), old.data, old.size));) {
         text_add(out, cursor_take(&c, (uint64_t)(found - c.at)));
         text_add(out, new);
         cursor_take(&c, old.size);
@@ -136,7 +137,9 @@ static struct workspace *workspace_get(void)
     struct workspace *workspace = g_private_get(&key);
     if (!workspace) {
         workspace = g_new(struct workspace, 1);
-        *workspace = (struct workspace){g_string_new(NULL), {g_checksum_new(G_CHECKSUM_MD5), g_checksum_new(G_CHECKSUM_SHA1), g_checksum_new(G_CHECKSUM_SHA256)}};
+        *workspace = (struct workspace){
+            g_string_new(NULL),
+            {g_checksum_new(G_CHECKSUM_MD5), g_checksum_new(G_CHECKSUM_SHA1), g_checksum_new(G_CHECKSUM_SHA256)}};
         g_private_set(&key, workspace);
     }
     return workspace;
@@ -187,8 +190,12 @@ static bool date(const char *value, const char *format, GString *out)
         long part = strtol(at, &at, 10);
         parts[count++] = (int)MIN(part, 9999);
     }
-    struct tm time = {.tm_year = parts[0] - 1900, .tm_mon = parts[1] - 1, .tm_mday = parts[2],
-                      .tm_hour = parts[3], .tm_min = parts[4], .tm_sec = parts[5]};
+    struct tm time = {.tm_year = parts[0] - 1900,
+                      .tm_mon = parts[1] - 1,
+                      .tm_mday = parts[2],
+                      .tm_hour = parts[3],
+                      .tm_min = parts[4],
+                      .tm_sec = parts[5]};
     if (count < 3 || value[4] != '-' || parts[1] > 12)
         return false;
     struct tm whole = time; /* for the weekday; a zero date must keep its zeros */
@@ -270,7 +277,9 @@ static void date_reshape(const char *format, GString *regex)
     for (const char *at = format; *at; at++) {
         if (*at != '%' || !at[1])
             regex_add_literal(regex, bytes_of(at, 1));
-        else if (strchr("CdGgHIjMmSsUuVWwYy", *++at))
+        else if (*(at += 1 + strspn(at + 1, "0123456789-")) == '\0')
+            break;
+        else if (strchr("CdGgHIjMmSsUuVWwYy", *at))
             g_string_append(regex, "[0-9]+");
         else
             g_string_append(regex, *at == 'F' ? "[0-9-]+" : ".+");
@@ -279,10 +288,14 @@ static void date_reshape(const char *format, GString *regex)
 
 void filter_reshape(const struct filter *filter, GString *regex)
 {
-    static const char *const fixed[] = {
-        [FILTER_MD5] = "[0-9a-f]{32}",  [FILTER_SHA1] = "[0-9a-f]{40}", [FILTER_SHA256] = "[0-9a-f]{64}",
-        [FILTER_HEX] = "[0-9a-f]*",     [FILTER_MOD] = "-?[0-9]+",      [FILTER_JSON] = FREE_TEXT,
-        [FILTER_UUID] = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",  [FILTER_BOOL] = NULL};
+    static const char *const fixed[] = {[FILTER_MD5] = "[0-9a-f]{32}",
+                                        [FILTER_SHA1] = "[0-9a-f]{40}",
+                                        [FILTER_SHA256] = "[0-9a-f]{64}",
+                                        [FILTER_HEX] = "[0-9a-f]*",
+                                        [FILTER_MOD] = "-?[0-9]+",
+                                        [FILTER_JSON] = FREE_TEXT,
+                                        [FILTER_UUID] = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+                                        [FILTER_BOOL] = NULL};
     g_autofree char *before = g_strdup(regex->str);
     g_string_assign(regex, fixed[filter->kind] ? fixed[filter->kind] : "");
     if (filter->kind == FILTER_LOWER || filter->kind == FILTER_UPPER) {

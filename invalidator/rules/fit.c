@@ -16,7 +16,8 @@ static bool column_check(const struct table *table, const char *name, const stru
 static bool braces_check(const struct template *template, const struct table *table, GError **error)
 {
     const char *text = template->at->text;
-    for (const char *open = strchr(text, '{'), *close; open && (close = strchr(open, '}')); open = strchr(open + 1, '{')) {
+    for (const char *open = strchr(text, '{'), *close; open && (close = strchr(open, '}'));
+         open = strchr(open + 1, '{')) {
         g_autofree char *name = g_strstrip(g_strndup(open + 1, (size_t)(close - open - 1)));
         if ((open == text || open[-1] != '\\') && table_find(table, name, false))
             return node_fail(template->at, error,
@@ -32,7 +33,8 @@ static bool table_check(const struct rule *rule, const struct table *table, GErr
     const struct scope *scope = &rule->scope;
     const struct node *changed = rule->settings->changed;
     for (guint i = 0; i < scope->slot_names->len; i++)
-        if (!(rule->group_slots >> i & 1) && !column_check(table, scope->slot_names->pdata[i], scope->slot_places->pdata[i], error))
+        if (!(rule->group_slots >> i & 1) &&
+            !column_check(table, scope->slot_names->pdata[i], scope->slot_places->pdata[i], error))
             return false;
     for (size_t i = 0; i < node_count(changed); i++)
         if (!column_check(table, node_item(changed, i)->text, node_item(changed, i), error))
@@ -46,22 +48,26 @@ static bool table_check(const struct rule *rule, const struct table *table, GErr
     return true;
 }
 
-static bool pattern_check(const struct table_pattern *pattern, const struct catalog *catalog, const GPtrArray *all_tables, GError **error)
+static bool pattern_check(const struct table_pattern *pattern, const struct catalog *catalog,
+                          const GPtrArray *all_tables, GError **error)
 {
     const struct table *table = catalog_find(catalog, pattern->db, pattern->name);
     if (table && table->view)
-        return node_fail(pattern->at, error, "%s is a view, and the binlog has only its base tables' rows; name those", pattern->at->text);
+        return node_fail(pattern->at, error, "%s is a view, and the binlog has only its base tables' rows; name those",
+                         pattern->at->text);
     if (!pattern->literal || (table && !table->dropped))
         return true;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; all_tables && i < all_tables->len; i++)
-        g_ptr_array_add(names, g_strconcat(((struct table *)all_tables->pdata[i])->db, ".", ((struct table *)all_tables->pdata[i])->name, NULL));
+        g_ptr_array_add(names, g_strconcat(((struct table *)all_tables->pdata[i])->db, ".",
+                                           ((struct table *)all_tables->pdata[i])->name, NULL));
     g_autofree char *hint = text_suggest(pattern->at->text, names);
     if (g_str_has_suffix(hint, "?"))
         return node_fail(pattern->at, error, "there is no table %s%s", pattern->at->text, hint);
-    return node_fail(pattern->at, error,
-                     "there is no table %s that this user can see; correct the name, or run: GRANT REFERENCES ON *.* TO this user",
-                     pattern->at->text);
+    return node_fail(
+        pattern->at, error,
+        "there is no table %s that this user can see; correct the name, or run: GRANT REFERENCES ON *.* TO this user",
+        pattern->at->text);
 }
 
 static void misfit_clear(void *misfit)
@@ -97,7 +103,8 @@ GArray *rules_misfits(const struct ruleset *rules, const struct catalog *catalog
 
 static void node_digest(const struct node *node, GChecksum *checksum)
 {
-    g_checksum_update(checksum, (const guchar *)(node->text ? node->text : ""), node->text ? (gssize)strlen(node->text) + 1 : 1);
+    g_checksum_update(checksum, (const guchar *)(node->text ? node->text : ""),
+                      node->text ? (gssize)strlen(node->text) + 1 : 1);
     for (guint i = 0; node->items && i < node->items->len; i++)
         node_digest(node->items->pdata[i], checksum);
 }

@@ -1,12 +1,19 @@
 #include "invalidator/rules/keyspace.h"
 
-/* Java's serialised String: this, a length of two bytes, and UTF-16 units spelled as UTF-8, with NUL as C0 80. */
-static const struct bytes JDK_HEADER = {(const uint8_t *)"\xac\xed\x00\x05\x74", 5};
+/*
+ * Java's serialised String: this, then t and a length of 2 bytes or | and one of 8, then UTF-16 units spelled as
+ * UTF-8, with NUL as C0 80.
+ */
+static const struct bytes JDK_HEADER = {(const uint8_t *)"\xac\xed\x00\x05", 4};
 
 void keyspace_init(struct keyspace *keyspace, const struct target_settings *settings)
 {
-    *keyspace = (struct keyspace){bytes_of_string(settings->prefix), settings->key_encoding == ENCODING_JDK, NULL,
-                                  g_ptr_array_new_with_free_func(text_free), g_string_new(NULL), g_string_new(NULL)};
+    *keyspace = (struct keyspace){bytes_of_string(settings->prefix),
+                                  settings->key_encoding == ENCODING_JDK,
+                                  NULL,
+                                  g_ptr_array_new_with_free_func(text_free),
+                                  g_string_new(NULL),
+                                  g_string_new(NULL)};
     g_auto(Shape) all = shape_new();
     for (size_t i = 0; i < node_count(settings->protect); i++) {
         struct bytes glob = bytes_of_string(node_item(settings->protect, i)->text);
@@ -39,8 +46,9 @@ bool keyspace_protects(const struct keyspace *keyspace, struct bytes name)
 {
     struct bytes prefix = keyspace->prefix;
     return keyspace->guarded->len &&
-           (is_guarded(keyspace, name) || (prefix.size && bytes_start_with(name, prefix) &&
-                                           is_guarded(keyspace, bytes_of(name.data + prefix.size, name.size - prefix.size))));
+           (is_guarded(keyspace, name) ||
+            (prefix.size && bytes_start_with(name, prefix) &&
+             is_guarded(keyspace, bytes_of(name.data + prefix.size, name.size - prefix.size))));
 }
 
 struct bytes keyspace_encode(const struct keyspace *keyspace, struct bytes name, GString *scratch)
@@ -48,8 +56,6 @@ struct bytes keyspace_encode(const struct keyspace *keyspace, struct bytes name,
     if (!keyspace->jdk)
         return name;
     scratch->len = 0;
-    text_add(scratch, JDK_HEADER);
-    text_grow(scratch, 2);
     for (size_t i = 0; i < name.size; i++) {
         const char *at = (const char *)name.data + i;
         gunichar c = name.data[i] >= 0xf0 ? g_utf8_get_char_validated(at, (gssize)(name.size - i)) : name.data[i];
@@ -63,10 +69,11 @@ struct bytes keyspace_encode(const struct keyspace *keyspace, struct bytes name,
             text_add_char(scratch, *at);
         }
     }
-    size_t size = scratch->len - JDK_HEADER.size - 2;
-    scratch->str[JDK_HEADER.size] = (char)(size >> 8);
-    scratch->str[JDK_HEADER.size + 1] = (char)size;
-    return size <= UINT16_MAX ? text_from(scratch, 0) : bytes_of(NULL, 0);
+    uint64_t size = htobe64(scratch->len);
+    gssize width = scratch->len <= UINT16_MAX ? 2 : 8;
+    g_string_prepend_len(scratch, (const char *)&size + 8 - width, width);
+    g_string_prepend_c(scratch, width == 2 ? 't' : '|');
+    return text_from(g_string_prepend_len(scratch, (const char *)JDK_HEADER.data, (gssize)JDK_HEADER.size), 0);
 }
 
 struct bytes keyspace_decode(const struct keyspace *keyspace, struct bytes key, GString *scratch)
@@ -76,13 +83,15 @@ struct bytes keyspace_decode(const struct keyspace *keyspace, struct bytes key, 
     struct cursor c = cursor_over(key);
     if (!bytes_equal(cursor_take(&c, JDK_HEADER.size), JDK_HEADER))
         return bytes_of(NULL, 0);
-    size_t size = cursor_be(&c, 2);
-    if (size != cursor_left(&c) || c.bad)
+    uint8_t form = cursor_byte(&c);
+    size_t size = cursor_be(&c, form == 't' ? 2 : 8);
+    if ((form != 't' && form != '|') || size != cursor_left(&c) || c.bad)
         return bytes_of(NULL, 0);
     for (scratch->len = 0; cursor_left(&c);) {
         const uint8_t *at = c.at;
         if (cursor_left(&c) >= 6 && at[0] == 0xed && at[1] >> 4 == 0xa && at[3] == 0xed) {
-            gunichar high = (gunichar)((at[1] & 15) << 6 | (at[2] & 63)), low = (gunichar)((at[4] & 15) << 6 | (at[5] & 63));
+            gunichar high = (gunichar)((at[1] & 15) << 6 | (at[2] & 63)),
+                     low = (gunichar)((at[4] & 15) << 6 | (at[5] & 63));
             g_string_append_unichar(scratch, 0x10000 + (high << 10 | low));
             cursor_take(&c, 6);
         } else {
@@ -109,6 +118,6 @@ void keyspace_add_match(const struct keyspace *keyspace, struct bytes glob, GStr
     for (size_t i = 0; i < glob.size; i++)
         same &= glob.data[i] && glob.data[i] < 0xf0 && glob.data[i] != '?' && glob.data[i] != '[';
     text_add(out, JDK_HEADER);
-    text_add(out, bytes_of_string("??"));
+    text_add(out, bytes_of_string("[t|]??*"));
     text_add(out, same ? glob : bytes_of_string("*"));
 }

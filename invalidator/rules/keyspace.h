@@ -17,8 +17,8 @@ static inline bool is_own_key(struct bytes key)
 struct keyspace {
     struct bytes prefix;
     bool jdk;
-    GRegex *protect;     /* NULL if nothing is protected */
-    GPtrArray *guarded;  /* GString: a protected key starts with one of these, with or without the prefix */
+    GRegex *protect;    /* NULL if nothing is protected */
+    GPtrArray *guarded; /* GString: a protected key starts with one of these, with or without the prefix */
     /* Regexes of the rules' counters, which a sweep must not delete: with numbers for values, and with any text. */
     GString *numbered_counters, *all_counters;
 };
@@ -29,7 +29,7 @@ void keyspace_clear(struct keyspace *keyspace);
 
 /* A "name" is a key before its encoding, prefix included. */
 bool keyspace_protects(const struct keyspace *keyspace, struct bytes name);
-/* Both return what they were given, or bytes in `scratch`; NULL data if there is no such key or name. */
+/* Both return what they were given, or bytes in `scratch`; the name has NULL data if the key is not so encoded. */
 struct bytes keyspace_encode(const struct keyspace *keyspace, struct bytes name, GString *scratch);
 struct bytes keyspace_decode(const struct keyspace *keyspace, struct bytes key, GString *scratch);
 /* Whether a key that did not come from a template may be touched. */

@@ -15,13 +15,15 @@ static bool table_is_wanted(const void *pointer, const char *db, const char *nam
 {
     const struct planner *planner = pointer;
     struct table_filter ruled = ruleset_filter(planner->emitter.rules);
-    return (!planner->tables || table_pattern_matches(planner->tables, db, name, fold_case)) && ruled.accepts(ruled.data, db, name, fold_case);
+    return (!planner->tables || table_pattern_matches(planner->tables, db, name, fold_case)) &&
+           ruled.accepts(ruled.data, db, name, fold_case);
 }
 
-void planner_init(struct planner *planner, const struct ruleset *rules, const char *tables,
-                  struct collector *collector, int only_target)
+void planner_init(struct planner *planner, const struct ruleset *rules, const char *tables, struct collector *collector,
+                  int only_target)
 {
-    *planner = (struct planner){.tables = tables ? table_pattern_new(tables) : NULL, .filter = {table_is_wanted, planner}};
+    *planner =
+        (struct planner){.tables = tables ? table_pattern_new(tables) : NULL, .filter = {table_is_wanted, planner}};
     emitter_init(&planner->emitter, rules, collector, only_target);
 }
 
@@ -31,7 +33,8 @@ void planner_clear(struct planner *planner)
     g_clear_pointer(&planner->tables, table_pattern_free);
 }
 
-struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table, struct layout *layout)
+struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table,
+                      struct layout *layout)
 {
     g_autoptr(GArray) views = views_list(planner->emitter.rules, planner->filter, catalog, table, layout, true);
     if (!views->len)
@@ -81,7 +84,8 @@ static bool conditions_pass(const struct rule *rule, const struct image *image, 
 }
 
 /* Emits the actions that use one of these slots, or all of them. Returns whether the image passed `when`. */
-static bool image_emit(struct emitter *e, const struct rule *rule, const struct image *image, const uint64_t *only_slots)
+static bool image_emit(struct emitter *e, const struct rule *rule, const struct image *image,
+                       const uint64_t *only_slots)
 {
     if (!conditions_pass(rule, image, e->name))
         return false;
@@ -114,7 +118,8 @@ static uint64_t slots_changed(const struct view *view, const struct rows *row)
     uint64_t changed = 0;
     for (guint i = 0; i < view->rule->scope.slot_names->len; i++) {
         const int *from = view->slots[i].from;
-        if (from[0] != from[1] || (from[0] >= 0 && row->event == EVENT_UPDATE && rows_column_changed(row, (size_t)from[0])))
+        if (from[0] != from[1] ||
+            (from[0] >= 0 && row->event == EVENT_UPDATE && rows_column_changed(row, (size_t)from[0])))
             changed |= (uint64_t)1 << i;
     }
     return changed;
@@ -150,7 +155,8 @@ void planner_add_any_row(struct planner *planner, struct plan *plan, const struc
         const struct view *view = &g_array_index(plan->views, struct view, i);
         planner->emitter.swept = planner->emitter.matched = false;
         if (!view->cause)
-            image_emit(&planner->emitter, view->rule, &(struct image){view->slots, 1, row->layout->columns, row->after, row->before}, NULL);
+            image_emit(&planner->emitter, view->rule,
+                       &(struct image){view->slots, 1, row->layout->columns, row->after, row->before}, NULL);
     }
 }
 
@@ -191,7 +197,8 @@ void planner_add_everything(struct planner *planner, const struct catalog *catal
             planner_add_table(planner, catalog, tables->pdata[i], false);
 }
 
-struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog, int only_target)
+struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
+                                  int only_target)
 {
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;

@@ -9,16 +9,17 @@ struct planner {
     struct emitter emitter;
     struct table_pattern *tables;
     struct table_filter filter; /* the ruled ones among those */
-    bool counting; /* into the rules' counters */
+    bool counting;              /* into the rules' counters */
 };
 
 /* The rules and the collector must outlast it. `tables` is a db.table glob or NULL, `only_target` an index or -1. */
-void planner_init(struct planner *planner, const struct ruleset *rules, const char *tables,
-                  struct collector *collector, int only_target);
+void planner_init(struct planner *planner, const struct ruleset *rules, const char *tables, struct collector *collector,
+                  int only_target);
 void planner_clear(struct planner *planner);
 
 /* What the rules want of a table's rows, or NULL if nothing. */
-struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table, struct layout *layout);
+struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table,
+                      struct layout *layout);
 void plan_free(void *plan);
 void planner_add_row(struct planner *planner, struct plan *plan, const struct rows *row);
 /* The row in `after`, for the table's own rules, whatever their `events` and `changed`. */
@@ -27,7 +28,9 @@ void planner_add_any_row(struct planner *planner, struct plan *plan, const struc
 void planner_count(struct planner *planner, struct plan *plan);
 
 /* For rows that are not known. */
-void planner_add_table(struct planner *planner, const struct catalog *catalog, const struct table *table, bool cascades);
+void planner_add_table(struct planner *planner, const struct catalog *catalog, const struct table *table,
+                       bool cascades);
 void planner_add_everything(struct planner *planner, const struct catalog *catalog);
 /* The latter, as a batch of its own without positions. */
-struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog, int only_target);
+struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
+                                  int only_target);

@@ -115,7 +115,8 @@ static bool labels_shape(const struct column *column, GString *regex)
 
 static const char *type_shape(const struct column *column)
 {
-    static const char *const forms[] = {[FORM_UUID] = "[0-9a-f-]{36}", [FORM_INET4] = "[0-9.]+", [FORM_INET6] = "[0-9a-f:.]+"};
+    static const char *const forms[] = {
+        [FORM_UUID] = "[0-9a-f-]{36}", [FORM_INET4] = "[0-9.]+", [FORM_INET6] = "[0-9a-f:.]+"};
     if (column_type_is_integer(column->type) || column->type == TYPE_BIT || column->type == TYPE_YEAR)
         return "-?[0-9]+";
     switch (column->type) {

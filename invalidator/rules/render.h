@@ -10,8 +10,8 @@
 enum { FROM_UNKNOWN = -1, FROM_NULL = -2, FROM_TABLE_NAME = -3 };
 
 struct slot {
-    int from[2]; /* for the old image and the new */
-    char *text;  /* the part of the table's name; NULL if that group took no part in the match */
+    int from[2];             /* for the old image and the new */
+    char *text;              /* the part of the table's name; NULL if that group took no part in the match */
     struct column_spec spec; /* its name is NULL if the type is not known */
 };
 

@@ -9,7 +9,9 @@ static bool tables_compile(struct rule *rule, GError **error)
         const struct node *at = node_item(s->tables, i);
         struct table_pattern *pattern = table_pattern_new(at->text);
         if (!pattern)
-            return node_fail(at, error, "\"%s\" is not database.table; write it like shop.users, or several as [a.b, a.c]", at->text);
+            return node_fail(at, error,
+                             "\"%s\" is not database.table; write it like shop.users, or several as [a.b, a.c]",
+                             at->text);
         pattern->at = at;
         g_ptr_array_add(rule->tables, pattern);
     }
@@ -41,7 +43,8 @@ static bool targets_compile(struct rule *rule, const struct settings *settings, 
     return true;
 }
 
-static bool templates_compile(struct rule *rule, const struct node *list, bool glob, GPtrArray *out, uint64_t *slots, GError **error)
+static bool templates_compile(struct rule *rule, const struct node *list, bool glob, GPtrArray *out, uint64_t *slots,
+                              GError **error)
 {
     for (size_t i = 0; i < node_count(list); i++) {
         const struct template *template = template_compile(&rule->scope, node_item(list, i), glob, error);
@@ -64,7 +67,8 @@ static void action_clear(void *pointer)
 static bool action_compile(struct rule *rule, const struct action_settings *s, struct ruleset *rules, GError **error)
 {
     struct action blank = {.kind = s->kind, .keys = g_ptr_array_new(), .args = g_ptr_array_new()};
-    struct action *action = &g_array_index(g_array_append_val(rule->actions, blank), struct action, rule->actions->len - 1);
+    struct action *action =
+        &g_array_index(g_array_append_val(rule->actions, blank), struct action, rule->actions->len - 1);
     if (s->lua) {
         action->sha1 = g_compute_checksum_for_string(G_CHECKSUM_SHA1, s->lua, -1);
         g_hash_table_insert(rules->scripts, action->sha1, (char *)s->lua);
@@ -78,7 +82,8 @@ static bool action_compile(struct rule *rule, const struct action_settings *s, s
 }
 
 /* With no text of its own, a template's shape is that of every key, other people's too. */
-static bool action_check(const struct rule *rule, const struct action *action, const struct ruleset *rules, GError **error)
+static bool action_check(const struct rule *rule, const struct action *action, const struct ruleset *rules,
+                         GError **error)
 {
     bool prefixed = true, glob = action->kind == ACTION_DELETE_MATCHING;
     for (guint i = 0; i < rule->targets->len; i++)
@@ -107,7 +112,8 @@ static void counter_add(const struct template *key, const struct keyspace *keysp
         slots[i] = (struct slot){.from = {FROM_UNKNOWN, FROM_UNKNOWN}};
     g_auto(Shape) shape = shape_new();
     shape_add_literal(&shape, keyspace->prefix);
-    if (template_shape(key, &(struct image){.slots = slots}, false, value, &shape) && !strstr(list->str, shape.regex->str))
+    if (template_shape(key, &(struct image){.slots = slots}, false, value, &shape) &&
+        !strstr(list->str, shape.regex->str))
         g_string_append_printf(list, "%s%s", list->len ? "|" : "", shape.regex->str);
 }
 
@@ -117,7 +123,8 @@ static bool actions_compile(struct rule *rule, struct ruleset *rules, GError **e
         if (!action_compile(rule, &rule->settings->actions[i], rules, error))
             return false;
     for (guint i = 0; rule->regex && i < rule->scope.slot_names->len; i++)
-        rule->group_slots |= (uint64_t)(g_regex_get_string_number(rule->regex, rule->scope.slot_names->pdata[i]) >= 0) << i;
+        rule->group_slots |= (uint64_t)(g_regex_get_string_number(rule->regex, rule->scope.slot_names->pdata[i]) >= 0)
+                             << i;
     for (guint i = 0; i < rule->actions->len; i++) {
         const struct action *action = &g_array_index(rule->actions, struct action, i);
         if (!action_check(rule, action, rules, error))

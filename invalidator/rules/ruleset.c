@@ -4,12 +4,13 @@
 
 struct table_pattern *table_pattern_new(const char *text)
 {
-    g_autoptr(GRegex) form = g_regex_new("^(?|`([^`]+)`|([^.`,]+))\\.(?|`([^`]+)`|([^.`,]+))$", 0, 0, NULL);
+    g_autoptr(GRegex) form = g_regex_new("^(?|`([^`]+)`|([^.,]+))\\.(?|`([^`]+)`|([^.,]+))$", 0, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_utf8_validate(text, -1, NULL) || !g_regex_match(form, text, 0, &match))
         return NULL;
     struct table_pattern *pattern = g_new(struct table_pattern, 1);
-    *pattern = (struct table_pattern){NULL, g_match_info_fetch(match, 1), g_match_info_fetch(match, 2), !strpbrk(text, "*?")};
+    *pattern =
+        (struct table_pattern){NULL, g_match_info_fetch(match, 1), g_match_info_fetch(match, 2), !strpbrk(text, "*?")};
     return pattern;
 }
 
@@ -53,7 +54,8 @@ char *rule_group(const struct rule *rule, const char *db, const char *name, cons
     g_autoptr(GMatchInfo) match = NULL;
     g_regex_match(g_regex_match(rule->regex, whole, 0, NULL) ? rule->regex : rule->folded_regex, whole, 0, &match);
     int number = g_regex_get_string_number(rule->regex, group), start = -1;
-    bool took_part = number < g_match_info_get_match_count(match) && g_match_info_fetch_pos(match, number, &start, NULL) && start >= 0;
+    bool took_part = number < g_match_info_get_match_count(match) &&
+                     g_match_info_fetch_pos(match, number, &start, NULL) && start >= 0;
     return took_part ? g_match_info_fetch(match, number) : NULL;
 }
 
@@ -111,7 +113,8 @@ static bool rule_name(struct rule *rule, GHashTable *taken, GError **error)
     const struct node *given = s->name ? s->name : s->tables ? node_item(s->tables, 0) : s->table_regex;
     if (s->name && g_hash_table_contains(taken, given->text))
         return node_fail(given, error, "another rule is named \"%s\"; choose a different name", given->text);
-    rule->name = g_hash_table_contains(taken, given->text) ? g_strdup_printf("%s#%zu", given->text, rule->index + 1) : g_strdup(given->text);
+    rule->name = g_hash_table_contains(taken, given->text) ? g_strdup_printf("%s#%zu", given->text, rule->index + 1)
+                                                           : g_strdup(given->text);
     g_hash_table_add(taken, rule->name);
     return true;
 }
@@ -130,7 +133,8 @@ struct ruleset *ruleset_new(const struct settings *settings, GError **error)
         keyspace_init(&rules->keyspaces[i], &settings->targets[i]);
     while (rules->count < settings->rule_count) {
         struct rule *rule = &rules->rules[rules->count];
-        *rule = (struct rule){.settings = &settings->rules[rules->count], .index = rules->count, .first_outlet = rules->outlet_count};
+        *rule = (struct rule){
+            .settings = &settings->rules[rules->count], .index = rules->count, .first_outlet = rules->outlet_count};
         rules->count++;
         if (!rule_compile(rule, rules, error) || !rule_name(rule, names, error))
             return NULL;

@@ -12,7 +12,7 @@ struct action {
     enum action_kind kind;
     GPtrArray *keys, *args; /* struct template */
     uint64_t slots;
-    char *sha1;    /* of a script */
+    char *sha1;            /* of a script */
     bool uses_sweep_globs; /* the rule's `sweep` stands in for its shape */
 };
 
@@ -32,12 +32,12 @@ struct rule {
     GPtrArray *tables; /* struct table_pattern */
     GRegex *regex, *folded_regex;
     struct scope scope;
-    uint64_t group_slots; /* those that table_regex fills */
-    GArray *conditions;   /* struct condition */
-    GArray *actions;      /* struct action */
+    uint64_t group_slots;   /* those that table_regex fills */
+    GArray *conditions;     /* struct condition */
+    GArray *actions;        /* struct action */
     GPtrArray *sweep_globs; /* struct template */
-    GArray *targets;      /* int */
-    size_t first_outlet;  /* it has one for each target */
+    GArray *targets;        /* int */
+    size_t first_outlet;    /* it has one for each target */
     struct rule_counters *counters;
 };
 

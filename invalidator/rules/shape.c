@@ -130,5 +130,6 @@ GRegex *shape_compile(struct bytes regex, bool loose)
 
 bool shape_matches(const GRegex *compiled, struct bytes key)
 {
-    return compiled && g_regex_match_full(compiled, key.size ? (const char *)key.data : "", (gssize)key.size, 0, 0, NULL, NULL);
+    return compiled &&
+           g_regex_match_full(compiled, key.size ? (const char *)key.data : "", (gssize)key.size, 0, 0, NULL, NULL);
 }

@@ -28,7 +28,8 @@ static struct bucket *bucket_get(struct sieve *sieve, const GString *text)
     struct bucket *bucket = g_hash_table_lookup(sieve->by_literal, &literal);
     if (!bucket) {
         bucket = g_new(struct bucket, 1);
-        *bucket = (struct bucket){bytes_of(g_memdup2(text->str, text->len + 1), text->len), 0, g_array_new(FALSE, FALSE, sizeof(guint))};
+        *bucket = (struct bucket){bytes_of(g_memdup2(text->str, text->len + 1), text->len), 0,
+                                  g_array_new(FALSE, FALSE, sizeof(guint))};
         g_hash_table_add(sieve->by_literal, bucket);
     }
     return bucket;
@@ -87,10 +88,14 @@ static void pattern_clear(void *pointer)
 struct sieve *sieve_new(struct bytes sweeps)
 {
     struct sieve *sieve = g_new(struct sieve, 1);
-    *sieve = (struct sieve){g_array_new(FALSE, TRUE, sizeof(struct pattern)), g_string_new(NULL), g_string_new(NULL),
-                            g_string_new_len((const char *)sweeps.data, (gssize)sweeps.size), g_string_new(NULL),
+    *sieve = (struct sieve){g_array_new(FALSE, TRUE, sizeof(struct pattern)),
+                            g_string_new(NULL),
+                            g_string_new(NULL),
+                            g_string_new_len((const char *)sweeps.data, (gssize)sweeps.size),
+                            g_string_new(NULL),
                             g_hash_table_new_full(bytes_table_hash, bytes_table_equal, bucket_free, NULL),
-                            g_array_new(FALSE, TRUE, sizeof(struct probe)), g_ptr_array_new()};
+                            g_array_new(FALSE, TRUE, sizeof(struct probe)),
+                            g_ptr_array_new()};
     g_array_set_clear_func(sieve->patterns, pattern_clear);
     struct op sweep;
     for (struct cursor c = cursor_over(text_from(sieve->ops, 0)); op_next(&c, &sweep);) {
@@ -134,9 +139,11 @@ static void hits_find(struct sieve *sieve, struct bytes name, bool loose)
     for (guint i = 0; i < sieve->probes->len; i++) {
         const struct probe *probe = &g_array_index(sieve->probes, struct probe, i);
         for (size_t at = 0; at + probe->size <= name.size && (at == 0 || probe->anywhere); at++) {
-            const struct bucket *bucket = g_hash_table_lookup(sieve->by_literal, &(struct bytes){name.data + at, probe->size});
+            const struct bucket *bucket =
+                g_hash_table_lookup(sieve->by_literal, &(struct bytes){name.data + at, probe->size});
             for (guint j = 0; bucket && j < bucket->patterns->len; j++) {
-                struct pattern *pattern = &g_array_index(sieve->patterns, struct pattern, g_array_index(bucket->patterns, guint, j));
+                struct pattern *pattern =
+                    &g_array_index(sieve->patterns, struct pattern, g_array_index(bucket->patterns, guint, j));
                 if (pattern_takes(pattern, name, loose) && !g_ptr_array_find(sieve->hits, pattern, NULL))
                     g_ptr_array_add(sieve->hits, pattern);
             }

@@ -25,8 +25,8 @@ static void template_free(void *template)
 
 void scope_init(struct scope *scope, const struct node *lets)
 {
-    *scope = (struct scope){lets, g_ptr_array_new_with_free_func(g_free), g_ptr_array_new(), g_hash_table_new(NULL, NULL),
-                            g_ptr_array_new_with_free_func(template_free)};
+    *scope = (struct scope){lets, g_ptr_array_new_with_free_func(g_free), g_ptr_array_new(),
+                            g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(template_free)};
 }
 
 void scope_clear(struct scope *scope)
@@ -151,7 +151,8 @@ static bool part_read(struct parser *p, struct part *part, GError **error)
     if (*p->at != '>')
         return parser_fail(p, error, "%s", "a < has no closing >; write <column>, or \\< for the sign itself");
     p->at++;
-    return name[0] ? name_resolve(p, name, part, error) : parser_fail(p, error, "%s", "<> names no column; write <column>");
+    return name[0] ? name_resolve(p, name, part, error)
+                   : parser_fail(p, error, "%s", "<> names no column; write <column>");
 }
 
 const struct template *template_compile(struct scope *scope, const struct node *at, bool glob, GError **error)

@@ -8,13 +8,14 @@
 enum { MAX_SLOTS = 64, MAX_TEMPLATE_PARTS = 1000 };
 
 struct part {
-    GString *literal;            /* or else a placeholder for: */
-    const struct template *let;  /* another template, or else */
-    int slot;                    /* a column or a group of table_regex */
-    GPtrArray *filters;          /* struct filter; NULL if none */
+    GString *literal;           /* or else a placeholder for: */
+    const struct template *let; /* another template, or else */
+    int slot;                   /* a column or a group of table_regex */
+    GPtrArray *filters;         /* struct filter; NULL if none */
 };
 
-struct template {
+struct template
+{
     const struct node *at;
     GArray *parts;  /* struct part */
     uint64_t slots; /* a bit for each that it uses */

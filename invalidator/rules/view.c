@@ -49,7 +49,8 @@ static bool step_find(const struct builder *b, const struct step *step, const ch
 }
 
 /* A table that came and went unseen is taken to be like the others of its rule. */
-static struct column_spec spec_find(const struct builder *b, const struct rule *rule, const struct table *table, const char *name)
+static struct column_spec spec_find(const struct builder *b, const struct rule *rule, const struct table *table,
+                                    const char *name)
 {
     const struct column_spec *spec = table_find(table, name, true);
     g_autoptr(GPtrArray) others = spec ? NULL : catalog_list(b->catalog);
@@ -61,7 +62,8 @@ static struct column_spec spec_find(const struct builder *b, const struct rule *
     return spec ? *spec : (struct column_spec){0};
 }
 
-static void slot_fill(const struct builder *b, const struct step *step, const struct rule *rule, guint index, struct slot *slot)
+static void slot_fill(const struct builder *b, const struct step *step, const struct rule *rule, guint index,
+                      struct slot *slot)
 {
     const char *name = rule->scope.slot_names->pdata[index];
     if (rule->group_slots >> index & 1) {
@@ -113,7 +115,8 @@ static bool step_is_new(struct builder *b, const struct step *step)
     GString *id = g_string_new(NULL);
     g_string_printf(id, "%p %d %d", (const void *)step->key, step->cause, step->effect);
     for (guint i = 0; i < step->links->len; i++)
-        g_string_append_printf(id, " %d,%d", g_array_index(step->links, struct link, i).from[0], g_array_index(step->links, struct link, i).from[1]);
+        g_string_append_printf(id, " %d,%d", g_array_index(step->links, struct link, i).from[0],
+                               g_array_index(step->links, struct link, i).from[1]);
     for (guint i = 0; step->referenced && i < step->referenced->len; i++)
         g_string_append_printf(id, ";%d", g_array_index(step->referenced, int, i));
     return g_hash_table_add(b->visited, g_string_free(id, FALSE));
@@ -133,8 +136,11 @@ static void key_follow(struct builder *b, const struct step *parent, enum row_ev
         link.from[1] = reaction == REACTION_SET_NULL ? FROM_NULL : link.from[1];
         g_array_append_val(links, link);
     }
-    struct step step = {child, key, parent->key ? parent->cause : event,
-                        event == EVENT_DELETE && reaction == REACTION_CASCADE ? EVENT_DELETE : EVENT_UPDATE, links,
+    struct step step = {child,
+                        key,
+                        parent->key ? parent->cause : event,
+                        event == EVENT_DELETE && reaction == REACTION_CASCADE ? EVENT_DELETE : EVENT_UPDATE,
+                        links,
                         parent->key ? parent->referenced : referenced};
     if (reaction != REACTION_NONE && touched && step_is_new(b, &step))
         step_follow(b, &step, true);
@@ -153,7 +159,8 @@ static void step_follow(struct builder *b, const struct step *step, bool cascade
         const struct table *child = children->pdata[i];
         for (guint j = 0; j < child->foreign_keys->len; j++) {
             const struct foreign_key *key = child->foreign_keys->pdata[j];
-            if (!catalog_names_equal(b->catalog, key->parent_db, table->db) || !catalog_names_equal(b->catalog, key->parent_name, table->name))
+            if (!catalog_names_equal(b->catalog, key->parent_db, table->db) ||
+                !catalog_names_equal(b->catalog, key->parent_name, table->name))
                 continue;
             if (step->effect != EVENT_UPDATE)
                 key_follow(b, step, EVENT_DELETE, child, key);

@@ -13,7 +13,8 @@ static json_int_t content_crc(const json_t *content)
 
 char *checkpoint_format(const struct position *position, json_t *targets)
 {
-    json_auto_t *json = json_pack("{si so so}", "version", FORMAT_VERSION, "position", position_to_json(position), "targets", targets);
+    json_auto_t *json =
+        json_pack("{si so so}", "version", FORMAT_VERSION, "position", position_to_json(position), "targets", targets);
     json_object_set_new(json, "crc32", json_integer(content_crc(json)));
     g_autofree char *text = json_dumps(json, JSON_INDENT(2));
     return g_strconcat(text, "\n", NULL);
@@ -45,5 +46,7 @@ char *mark_format(const struct position *position)
 struct position *mark_parse(struct bytes text)
 {
     json_auto_t *json = json_loadb((const char *)text.data, text.size, 0, NULL);
-    return json_integer_value(json_object_get(json, "version")) == FORMAT_VERSION ? position_from_json(json_object_get(json, "position")) : NULL;
+    return json_integer_value(json_object_get(json, "version")) == FORMAT_VERSION
+               ? position_from_json(json_object_get(json, "position"))
+               : NULL;
 }

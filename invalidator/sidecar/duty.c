@@ -36,7 +36,8 @@ void duty_save(struct duty *duty)
     json_t *targets = json_object();
     for (guint i = 0; i < duty->marks->len; i++)
         json_object_set_new(targets, duty->rules->settings->targets[i].name,
-                            json_pack("{so so}", "owed", ledger_to_json(&duty->engine->ledger, (int)i), "nodes", marks_nodes(duty->marks->pdata[i])));
+                            json_pack("{so so}", "owed", ledger_to_json(&duty->engine->ledger, (int)i), "nodes",
+                                      marks_nodes(duty->marks->pdata[i])));
     state_save(duty->order.state, checkpoint_format(read->done, targets), read->catalog);
 }
 
@@ -95,8 +96,9 @@ static void on_ended(void *pointer, const GError *error)
 static void feed_begin(struct duty *duty)
 {
     static const struct feed_calls calls = {on_room, on_batch, on_connected, on_ended};
-    struct feed_order order = {duty->rules, duty->last.catalog, duty->last.done, .only_target = -1,
-                               .rate = duty->rules->settings->rate, .counting = true, .patient = true};
+    struct feed_order order = {
+        duty->rules,      duty->last.catalog, duty->last.done, .only_target = -1, .rate = duty->rules->settings->rate,
+        .counting = true, .patient = true};
     duty->feed = feed_start(duty->order.loop, &order, &calls, duty);
 }
 
@@ -104,7 +106,8 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
 {
     struct duty *duty = pointer;
     g_clear_pointer(&duty->survey, task_stop);
-    g_autoptr(Catalog) saved = duty->last.catalog ? catalog_ref(duty->last.catalog) : state_read_catalog(duty->rules->settings->state_dir);
+    g_autoptr(Catalog) saved =
+        duty->last.catalog ? catalog_ref(duty->last.catalog) : state_read_catalog(duty->rules->settings->state_dir);
     g_autoptr(GError) misfit = NULL;
     bool running = duty->last.catalog || duty->order.inherited;
     if (error || !rules_accept(duty->rules, survey->catalog, saved, survey->all_tables, running ? NULL : &misfit)) {
@@ -162,7 +165,8 @@ static void misfits_report(struct duty *duty, const struct catalog *catalog)
     }
     duty->complained_ms = clock_ms();
     for (guint i = 0; i < duty->misfits->len; i++)
-        log_error("%s (the schema has changed; until the rule is fixed, what it cannot name is swept)", g_array_index(duty->misfits, struct misfit, i).text);
+        log_error("%s (the schema has changed; until the rule is fixed, what it cannot name is swept)",
+                  g_array_index(duty->misfits, struct misfit, i).text);
 }
 
 /* With the marks down too, so that even a snapshot taken at once tells what came after it. */
@@ -171,9 +175,11 @@ static bool is_ready(const struct duty *duty)
     bool marked = true;
     for (guint i = 0; i < duty->marks->len; i++) {
         struct health health = topology_health(((struct target *)duty->order.targets->pdata[i])->topology);
-        marked &= (health.tried || !health.down) && marks_are_current(duty->marks->pdata[i]) && marks_are_idle(duty->marks->pdata[i]);
+        marked &= (health.tried || !health.down) && marks_are_current(duty->marks->pdata[i]) &&
+                  marks_are_idle(duty->marks->pdata[i]);
     }
-    return duty_read(duty)->connected && state_is_saved(duty->order.state) && (marked || clock_ms() - duty->started_ms > MAX_WAIT_FOR_REDIS_MS);
+    return duty_read(duty)->connected && state_is_saved(duty->order.state) &&
+           (marked || clock_ms() - duty->started_ms > MAX_WAIT_FOR_REDIS_MS);
 }
 
 static void on_timer(void *pointer)
@@ -182,7 +188,8 @@ static void on_timer(void *pointer)
     if (duty->feed)
         feed_poll(duty->feed);
     const struct feed_state *read = duty_read(duty);
-    bool turned_ready = !duty->ready && is_ready(duty), due = turned_ready || clock_ms() - duty->renewed_ms >= TICK_MS - STARTING_TICK_MS;
+    bool turned_ready = !duty->ready && is_ready(duty),
+         due = turned_ready || clock_ms() - duty->renewed_ms >= TICK_MS - STARTING_TICK_MS;
     duty->ready |= turned_ready;
     marks_renew_all(duty, due);
     if (due && duty->feed) {
@@ -191,7 +198,9 @@ static void on_timer(void *pointer)
         monitor_tell(duty->monitor, read->connected ? read->done : NULL, duty_settled(duty), read->catalog);
         misfits_report(duty, read->catalog);
     }
-    timer_set(duty->timer, !duty->ready && duty->feed && clock_ms() - duty->started_ms < 2 * MAX_WAIT_FOR_REDIS_MS ? STARTING_TICK_MS : TICK_MS);
+    timer_set(duty->timer, !duty->ready && duty->feed && clock_ms() - duty->started_ms < 2 * MAX_WAIT_FOR_REDIS_MS
+                               ? STARTING_TICK_MS
+                               : TICK_MS);
     if (turned_ready)
         duty->order.ready(duty->order.data);
 }
@@ -220,7 +229,8 @@ static bool checkpoint_restore(struct duty *duty, GError **error)
         const json_t *stored = json_object_get(targets, target->settings->name);
         if (!ledger_from_json(&duty->engine->ledger, (int)i, json_object_get(stored, "owed"), duty->rules))
             gap_open(duty, "the checkpoint has a range that cannot be read");
-        g_ptr_array_add(duty->marks, marks_new(duty->engine, target, group ? group : state_id(order->state), json_object_get(stored, "nodes"), order->inherited));
+        g_ptr_array_add(duty->marks, marks_new(duty->engine, target, group ? group : state_id(order->state),
+                                               json_object_get(stored, "nodes"), order->inherited));
         target->changed = on_target_changed;
         target->changed_data = duty;
     }
@@ -230,8 +240,11 @@ static bool checkpoint_restore(struct duty *duty, GError **error)
 struct duty *duty_new(const struct duty_order *order, const struct ruleset *rules, GError **error)
 {
     struct duty *duty = g_new(struct duty, 1);
-    *duty = (struct duty){*order, ruleset_ref(rules), engine_new(order->loop, order->targets, true, order->handoff),
-                          g_ptr_array_new_with_free_func((GDestroyNotify)marks_free), monitor_start(order->loop, rules, on_astray, duty),
+    *duty = (struct duty){*order,
+                          ruleset_ref(rules),
+                          engine_new(order->loop, order->targets, true, order->handoff),
+                          g_ptr_array_new_with_free_func((GDestroyNotify)marks_free),
+                          monitor_start(order->loop, rules, on_astray, duty),
                           .timer = timer_new(order->loop, on_timer, duty)};
     duty->engine->catalog = catalog_get;
     duty->engine->data = duty;

@@ -32,14 +32,16 @@ static void on_reply(struct request *request, enum outcome outcome, const redisR
 
 static void errand_send(struct election *e, enum errand errand)
 {
-    const char *script = errand == ERRAND_RENEW ? IF_OURS "('PEXPIRE', KEYS[1], " LEASE_MS ")" : IF_OURS "('UNLINK', KEYS[1])";
+    const char *script =
+        errand == ERRAND_RENEW ? IF_OURS "('PEXPIRE', KEYS[1], " LEASE_MS ")" : IF_OURS "('UNLINK', KEYS[1])";
     const char *eval[] = {script, "1", e->key, e->token, NULL}, *set[] = {e->key, e->token, "NX", "PX", LEASE_MS, NULL};
     uint32_t count = 0;
     e->args->len = 0;
     for (const char **word = errand == ERRAND_ACQUIRE ? set : eval; *word; word++, count++)
         bulk_add(e->args, bytes_of_string(*word));
     e->errand = errand;
-    e->request = (struct request){errand == ERRAND_ACQUIRE ? "SET" : "EVAL", count, text_from(e->args, 0), bytes_of_string(e->key), .done = on_reply};
+    e->request = (struct request){errand == ERRAND_ACQUIRE ? "SET" : "EVAL", count, text_from(e->args, 0),
+                                  bytes_of_string(e->key), .done = on_reply};
     target_send(e->target, &e->request);
 }
 
@@ -85,11 +87,18 @@ static void on_timer(void *pointer)
     errand_send(e, e->role == ROLE_STANDBY ? ERRAND_ACQUIRE : ERRAND_RENEW);
 }
 
-struct election *election_new(struct target *target, const char *group, const char *token, void (*decided)(void *data, bool active), void *data)
+struct election *election_new(struct target *target, const char *group, const char *token,
+                              void (*decided)(void *data, bool active), void *data)
 {
     struct election *e = g_new(struct election, 1);
-    *e = (struct election){.target = target, .key = g_strconcat(LOCK_PREFIX, group, NULL), .token = g_strdup(token), .decided = decided, .data = data,
-                           .timer = timer_new(target->loop, on_timer, e), .args = g_string_new(NULL), .answered_ms = clock_ms()};
+    *e = (struct election){.target = target,
+                           .key = g_strconcat(LOCK_PREFIX, group, NULL),
+                           .token = g_strdup(token),
+                           .decided = decided,
+                           .data = data,
+                           .timer = timer_new(target->loop, on_timer, e),
+                           .args = g_string_new(NULL),
+                           .answered_ms = clock_ms()};
     timer_set(e->timer, 0);
     return e;
 }

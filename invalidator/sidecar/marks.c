@@ -50,7 +50,8 @@ static void refusal_report(const struct marks *marks, const redisReply *reply)
 {
     g_autofree char *problem = reply_problem(reply);
     if (reply_outcome(reply) == OUTCOME_DENIED || reply_is_error(reply, "OOM"))
-        log_warning("Redis target \"%s\" refuses the mark (%s); deletes go on, but a restart of it costs a sweep", marks->target->settings->name, problem);
+        log_warning("Redis target \"%s\" refuses the mark (%s); deletes go on, but a restart of it costs a sweep",
+                    marks->target->settings->name, problem);
 }
 
 static void on_written(void *pointer, const redisReply *reply)
@@ -63,11 +64,14 @@ static void on_written(void *pointer, const redisReply *reply)
 static void missing_handle(struct marks *marks, const struct mark *mark, bool refused)
 {
     /* Without a run_id, any new connection may be to a new process; but with no mark either, we could never tell. */
-    bool same = mark->run_id[0] ? g_hash_table_contains(marks->known, mark->run_id) : refused && !g_hash_table_contains(marks->known, "?");
+    bool same = mark->run_id[0] ? g_hash_table_contains(marks->known, mark->run_id)
+                                : refused && !g_hash_table_contains(marks->known, "?");
     if (same || mark->newcomer || !g_hash_table_size(marks->known))
         return;
-    log_warning("Redis at %s is not the process that it was, and has no mark of what it holds; sweeping it", mark->label);
-    engine_owe(marks->engine, marks->target->index, NULL, marks->reach, topology_is_cluster(marks->target->topology) ? mark->label : NULL);
+    log_warning("Redis at %s is not the process that it was, and has no mark of what it holds; sweeping it",
+                mark->label);
+    engine_owe(marks->engine, marks->target->index, NULL, marks->reach,
+               topology_is_cluster(marks->target->topology) ? mark->label : NULL);
 }
 
 static void mark_judge(struct marks *marks, struct mark *mark, const redisReply *reply)
@@ -130,7 +134,15 @@ static struct mark *mark_get(struct marks *marks, const struct redis_node *node)
     if (!mark || mark->connection != node->connection) {
         bool newcomer = node->newcomer && !mark;
         mark = g_new(struct mark, 1);
-        *mark = (struct mark){marks, g_strdup(node->address->label), g_strdup(marks->name), g_strdup(node->run_id), NULL, node->connection, -1, false, newcomer};
+        *mark = (struct mark){marks,
+                              g_strdup(node->address->label),
+                              g_strdup(marks->name),
+                              g_strdup(node->run_id),
+                              NULL,
+                              node->connection,
+                              -1,
+                              false,
+                              newcomer};
         g_hash_table_replace(marks->by_label, mark->label, mark);
     }
     /* On a Cluster it lies in the node's lowest slot. One that was left in another is old, but not wrong. */
@@ -186,7 +198,8 @@ bool marks_are_current(const struct marks *marks)
     for (guint i = 0; i < nodes->len; i++) {
         const struct redis_node *node = nodes->pdata[i];
         const struct mark *mark = g_hash_table_lookup(marks->by_label, node->address->label);
-        if (redis_node_is_up(node) && needs_mark(marks, node) && !(mark && mark->value && mark->connection == node->connection))
+        if (redis_node_is_up(node) && needs_mark(marks, node) &&
+            !(mark && mark->value && mark->connection == node->connection))
             return false;
     }
     return true;
@@ -201,7 +214,8 @@ json_t *marks_nodes(const struct marks *marks)
     return list;
 }
 
-struct marks *marks_new(struct engine *engine, struct target *target, const char *owner, const json_t *nodes, bool inherited)
+struct marks *marks_new(struct engine *engine, struct target *target, const char *owner, const json_t *nodes,
+                        bool inherited)
 {
     struct marks *marks = g_new(struct marks, 1);
     *marks = (struct marks){engine, target, g_strdup_printf(MARK_PREFIX "%s:%s", owner, target->settings->name),

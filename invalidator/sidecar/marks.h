@@ -14,7 +14,8 @@ struct marks;
  * `owner` is the instance's id or its ha_group. `nodes` is what marks_nodes gave before, or NULL. With `inherited`,
  * someone else was deleting until now, so a node without a mark is not taken for a new one.
  */
-struct marks *marks_new(struct engine *engine, struct target *target, const char *owner, const json_t *nodes, bool inherited);
+struct marks *marks_new(struct engine *engine, struct target *target, const char *owner, const json_t *nodes,
+                        bool inherited);
 void marks_free(struct marks *marks);
 /* Reads each node's mark, owes what is missing, and writes it anew. With `all` false, only for new connections. */
 void marks_renew(struct marks *marks, const struct feed_state *read, bool all);

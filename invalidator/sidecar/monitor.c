@@ -37,7 +37,8 @@ static void report_clear(struct log_report *report)
     *report = (struct log_report){0};
 }
 
-static bool report_read(struct server *server, const struct position *read, const struct position *floor, struct log_report *report)
+static bool report_read(struct server *server, const struct position *read, const struct position *floor,
+                        struct log_report *report)
 {
     g_autoptr(GArray) logs = server_logs(server, NULL);
     if (!logs || !(report->head = server_head(server, NULL)))
@@ -50,26 +51,30 @@ static bool report_read(struct server *server, const struct position *read, cons
         uint64_t number = binlog_file_number(file->name);
         report->older_files += floor && floor->file && number < binlog_file_number(floor->file);
         if (read && read->file && number >= binlog_file_number(read->file))
-            report->bytes_behind += file->size - (g_str_equal(file->name, read->file) ? MIN(read->offset, file->size) : 0);
+            report->bytes_behind +=
+                file->size - (g_str_equal(file->name, read->file) ? MIN(read->offset, file->size) : 0);
     }
     return true;
 }
 
 /* Returns why the stream should connect again, if anything that it learnt on connecting has changed. */
-static const char *look_connect(struct monitor *m, struct look *look, const struct position *read, const struct catalog *catalog, struct cancel *cancel)
+static const char *look_connect(struct monitor *m, struct look *look, const struct position *read,
+                                const struct catalog *catalog, struct cancel *cancel)
 {
     server_close(look->server);
     struct server *server = look->server = server_choose(&m->rules->settings->mysql, read, cancel, NULL);
     if (!server)
         return NULL;
-    g_autoptr(GPtrArray) tables = catalog ? catalog_list(catalog) : g_ptr_array_new(), problems = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) tables = catalog ? catalog_list(catalog) : g_ptr_array_new(),
+                         problems = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) dbs = rules_databases(m->rules, tables, server->fold_case);
     server_vet(server, dbs, problems, NULL);
     g_free(look->problem);
     look->problem = problems->len ? g_strdup(problems->pdata[0]) : NULL;
     if (look->problem)
         log_error("%s", look->problem);
-    bool changed = look->time_zone && (!g_str_equal(look->time_zone, server->time_zone) || look->gtids != server->gtids);
+    bool changed =
+        look->time_zone && (!g_str_equal(look->time_zone, server->time_zone) || look->gtids != server->gtids);
     g_free(look->time_zone);
     look->time_zone = g_strdup(server->time_zone);
     look->gtids = server->gtids;
@@ -94,7 +99,8 @@ static void monitor_run(struct task *task, void *pointer)
         struct log_report report = {.problem = g_strdup(look.problem)};
         if (look.server && !report_read(look.server, read, floor, &report))
             g_clear_pointer(&look.server, server_close);
-        if (report.head && read && g_str_equal(read->server, report.head->server) && !position_covers(report.head, read))
+        if (report.head && read && g_str_equal(read->server, report.head->server) &&
+            !position_covers(report.head, read))
             reason = "the binlog ends before what was read from it";
         g_mutex_lock(&m->lock);
         report_clear(&m->report);
@@ -133,7 +139,8 @@ static void monitor_free(void *pointer)
     g_free(m);
 }
 
-struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules, void (*astray)(void *data, const char *reason), void *data)
+struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules,
+                              void (*astray)(void *data, const char *reason), void *data)
 {
     static const struct task_calls calls = {"monitor", monitor_run, monitor_woken, monitor_free};
     struct monitor *m = g_new(struct monitor, 1);
@@ -147,7 +154,8 @@ void monitor_stop(struct monitor *m)
     task_stop(m->task);
 }
 
-void monitor_tell(struct monitor *m, const struct position *read, const struct position *floor, const struct catalog *catalog)
+void monitor_tell(struct monitor *m, const struct position *read, const struct position *floor,
+                  const struct catalog *catalog)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&m->lock);
     position_assign(&m->read, read);

@@ -19,8 +19,10 @@ struct log_report {
 struct monitor;
 
 /* `astray` is called when the stream should connect again: its log was reset, or another server has taken over. */
-struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules, void (*astray)(void *data, const char *reason), void *data);
+struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules,
+                              void (*astray)(void *data, const char *reason), void *data);
 void monitor_stop(struct monitor *monitor);
 /* `read` is NULL while the stream is not connected; `floor` may be NULL. */
-void monitor_tell(struct monitor *monitor, const struct position *read, const struct position *floor, const struct catalog *catalog);
+void monitor_tell(struct monitor *monitor, const struct position *read, const struct position *floor,
+                  const struct catalog *catalog);
 const struct log_report *monitor_report(const struct monitor *monitor);

@@ -37,8 +37,10 @@ static void rules_swap(struct sidecar *s, const struct ruleset *rules)
             known = node_equal(rule->settings->at, old->rules[j].settings->at);
         const struct table_pattern *table = rule->tables->len == 1 ? rule->tables->pdata[0] : NULL;
         if (!known)
-            log_warning("rule %s is new or changed, and its keys may be stale from before; to remove them, run: unstale sweep -c %s%s%s%s",
-                        rule->name, rules->settings->path, table ? " --table '" : "", table ? table->at->text : "", table ? "'" : "");
+            log_warning("rule %s is new or changed, and its keys may be stale from before; to remove them, run: "
+                        "unstale sweep -c %s%s%s%s",
+                        rule->name, rules->settings->path, table ? " --table '" : "", table ? table->at->text : "",
+                        table ? "'" : "");
     }
 }
 
@@ -91,7 +93,8 @@ static const char *difference_find(const struct node *a, const struct node *b, c
 
 void sidecar_reload(struct sidecar *s)
 {
-    static const char *const reloadable[] = {"rules", "second_delete", "sweep_interval", "sweep_rate", "rate", "log_level", "log_format", "retry_http", NULL};
+    static const char *const reloadable[] = {"rules",     "second_delete", "sweep_interval", "sweep_rate", "rate",
+                                             "log_level", "log_format",    "retry_http",     NULL};
     g_autoptr(GError) error = NULL;
     const struct settings *old = s->rules->settings;
     g_autoptr(Ruleset) rules = ruleset_load(old->path, SETTINGS_ALL, &error);
@@ -118,18 +121,21 @@ static void on_decided(void *pointer, bool active)
     }
     /* What we had not settled lies beyond the marks that we left, and the other instance reads those. */
     g_clear_pointer(&s->duty, duty_free);
-    log_info(s->ready ? "standing by: another instance of %s has the lock" : "ready: standing by, as another instance of %s has the lock",
+    log_info(s->ready ? "standing by: another instance of %s has the lock"
+                      : "ready: standing by, as another instance of %s has the lock",
              s->rules->settings->ha_group);
     if (!s->ready && !s->survey)
         rules_propose(s, s->rules);
     s->ready = s->stood_by = true;
 }
 
-struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules, struct handoff handoff, GError **error)
+struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules, struct handoff handoff,
+                            GError **error)
 {
     struct sidecar *s = g_new(struct sidecar, 1);
     *s = (struct sidecar){loop, ruleset_ref(rules), .handoff = handoff};
-    if (!(s->targets = targets_new(loop, rules, error)) || !(s->state = state_open(rules->settings->state_dir, error))) {
+    if (!(s->targets = targets_new(loop, rules, error)) ||
+        !(s->state = state_open(rules->settings->state_dir, error))) {
         sidecar_free(s);
         return NULL;
     }

@@ -20,7 +20,8 @@ struct sidecar {
     struct ruleset *proposed; /* those rules */
 };
 
-struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules, struct handoff handoff, GError **error);
+struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules, struct handoff handoff,
+                            GError **error);
 /* Reads the settings file again. Whatever is wrong with it is logged, and the old rules stay. */
 void sidecar_reload(struct sidecar *sidecar);
 /* Runs the loop for a moment to leave its marks and its lock in order, and saves the checkpoint. */

@@ -32,8 +32,9 @@ static bool file_replace(struct state *state, const char *name, const char *text
     g_autofree char *draft = g_strconcat(name, ".new", NULL);
     int fd = openat(state->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    bool written = file && (text ? fputs(text, file) != EOF : catalog_write(catalog, file)) && fflush(file) == 0 && fsync(fd) == 0 &&
-                   renameat(state->folder, draft, state->folder, name) == 0 && fsync(state->folder) == 0;
+    bool written = file && (text ? fputs(text, file) != EOF : catalog_write(catalog, file)) && fflush(file) == 0 &&
+                   fsync(fd) == 0 && renameat(state->folder, draft, state->folder, name) == 0 &&
+                   fsync(state->folder) == 0;
     if (!written)
         log_error("cannot write %s/%s: %s; deletes go on, and a restart will repeat those since the last checkpoint",
                   state->path, name, g_strerror(errno));
@@ -59,7 +60,8 @@ static void *state_write(void *pointer)
         /* The schema first: a checkpoint that had passed DDL which the saved schema had not would misread rows. */
         if (catalog != written_catalog && file_replace(state, SCHEMA_FILE, NULL, catalog))
             catalog_assign(&written_catalog, catalog);
-        state->failing = catalog != written_catalog || (g_strcmp0(checkpoint, written) != 0 && !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL));
+        state->failing = catalog != written_catalog || (g_strcmp0(checkpoint, written) != 0 &&
+                                                        !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL));
         if (!state->failing) {
             g_free(written);
             written = g_steal_pointer(&checkpoint);
@@ -71,11 +73,14 @@ static void *state_write(void *pointer)
 /* The id lives in the lock file, so that it outlasts a damaged checkpoint and the marks are found again. */
 static bool state_claim(struct state *state, GError **error)
 {
-    if (g_mkdir_with_parents(state->path, 0700) != 0 || (state->folder = open(state->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
+    if (g_mkdir_with_parents(state->path, 0700) != 0 ||
+        (state->folder = open(state->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
         (state->lock_file = openat(state->folder, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0)
-        return fail(error, ERROR_FAILED, "cannot use the state folder %s: %s; set state_dir", state->path, g_strerror(errno));
+        return fail(error, ERROR_FAILED, "cannot use the state folder %s: %s; set state_dir", state->path,
+                    g_strerror(errno));
     if (flock(state->lock_file, LOCK_EX | LOCK_NB) != 0)
-        return fail(error, ERROR_FAILED, "the state folder %s is in use by another unstale; give each its own state_dir", state->path);
+        return fail(error, ERROR_FAILED,
+                    "the state folder %s is in use by another unstale; give each its own state_dir", state->path);
     if (read(state->lock_file, state->id, ID_LENGTH) == ID_LENGTH && strspn(state->id, "0123456789abcdef") == ID_LENGTH)
         return true;
     g_snprintf(state->id, sizeof state->id, "%08x%08x", g_random_int(), g_random_int());
@@ -121,7 +126,8 @@ bool state_read_checkpoint(const struct state *state, struct position **position
     g_autoptr(GError) cause = NULL;
     gsize size = 0;
     if (!g_file_get_contents(path, &text, &size, &cause))
-        return g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT) || fail(error, ERROR_FAILED, "%s", cause->message);
+        return g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
+               fail(error, ERROR_FAILED, "%s", cause->message);
     if (checkpoint_parse(bytes_of(text, size), position, targets, error))
         return true;
     g_prefix_error(error, error_is(*error, ERROR_DAMAGED) ? "the checkpoint %s is damaged: " : "cannot use %s: ", path);

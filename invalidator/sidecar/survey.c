@@ -10,7 +10,8 @@ bool survey_server(struct server *server, const struct ruleset *rules, struct su
 {
     *survey = (struct survey){.all_tables = tables_list(server, error)};
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) dbs = survey->all_tables ? rules_databases(rules, survey->all_tables, server->fold_case) : NULL;
+    g_autoptr(GPtrArray) dbs =
+        survey->all_tables ? rules_databases(rules, survey->all_tables, server->fold_case) : NULL;
     if (!dbs || !server_vet(server, dbs, problems, error))
         return false;
     if (problems->len) {
@@ -47,7 +48,8 @@ static void surveyor_run(struct task *task, void *pointer)
     struct surveyor *s = pointer;
     struct cancel *cancel = task_cancel(task);
     for (unsigned failures = 0;; g_clear_error(&s->error)) {
-        g_autoptr(Server) server = server_choose(&s->rules->settings->mysql, failures < TRIES_FOR_ANY_HOST ? s->read : NULL, cancel, &s->error);
+        g_autoptr(Server) server = server_choose(&s->rules->settings->mysql,
+                                                 failures < TRIES_FOR_ANY_HOST ? s->read : NULL, cancel, &s->error);
         if (server && survey_server(server, s->rules, &s->survey, &s->error))
             break;
         survey_clear(&s->survey);
@@ -82,8 +84,8 @@ static void surveyor_free(void *pointer)
     g_free(s);
 }
 
-struct task *survey_start(struct event_base *loop, const struct ruleset *rules, const struct position *read, bool patient,
-                          survey_handler *handler, void *data)
+struct task *survey_start(struct event_base *loop, const struct ruleset *rules, const struct position *read,
+                          bool patient, survey_handler *handler, void *data)
 {
     static const struct task_calls calls = {"survey", surveyor_run, surveyor_woken, surveyor_free};
     struct surveyor *s = g_new(struct surveyor, 1);

@@ -22,5 +22,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)
 typedef void survey_handler(void *data, struct survey *survey, const GError *error);
 
 /* On a thread, until it succeeds. A refusal ends it too, unless it is `patient`. `read` may be NULL. */
-struct task *survey_start(struct event_base *loop, const struct ruleset *rules, const struct position *read, bool patient,
-                          survey_handler *handler, void *data);
+struct task *survey_start(struct event_base *loop, const struct ruleset *rules, const struct position *read,
+                          bool patient, survey_handler *handler, void *data);

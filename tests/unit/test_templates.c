@@ -1,0 +1,191 @@
+#include "tests/unit/unit.h"
+
+#include "invalidator/rules/sieve.h"
+
+/* The ops of one row of d.t whose only column, v, is of this type and prints as this. NULL data is NULL. */
+static struct batch *row_plan(const struct ruleset *rules, const char *type, struct bytes value)
+{
+    g_autofree char *columns = g_strconcat("v ", type, NULL);
+    g_autoptr(Catalog) catalog = catalog_of(table_of("d", "t", columns));
+    struct column column = {"v", TYPE_VARCHAR, .charset = charset_by_name("binary")};
+    struct layout layout = {1, .columns = &column, .named = true};
+    struct cell cell = {value.data, (uint32_t)value.size, value.data ? CELL_VALUE : CELL_NULL};
+    struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
+    struct planner planner;
+    planner_init(&planner, rules, NULL, collector, -1);
+    struct plan *plan = plan_new(&planner, catalog, catalog_find(catalog, "d", "t"), &layout);
+    planner_add_row(&planner, plan, &(struct rows){EVENT_INSERT, &cell, &cell, .layout = &layout});
+    struct batch *batch = collector_take(collector);
+    plan_free(plan);
+    planner_clear(&planner);
+    collector_free(collector);
+    return batch;
+}
+
+static struct ruleset *rule_deleting(const char *redis, const char *template)
+{
+    g_autofree char *rule = g_strdup_printf("- {table: d.t, let: {l: 'x<v>'}, delete: '%s'}", template);
+    return rules_of(redis, rule);
+}
+
+static bool sweep_takes(const struct ruleset *rules, const char *type, struct bytes key)
+{
+    g_autofree char *columns = g_strconcat("v ", type, NULL);
+    g_autoptr(Catalog) catalog = catalog_of(table_of("d", "t", columns));
+    g_autoptr(Batch) batch = batch_of_everything(rules, NULL, catalog, -1);
+    g_autoptr(GString) ops = g_string_new(NULL);
+    size_t open = SIZE_MAX;
+    struct sieve *sieve = sieve_new(text_from(((struct pile *)batch->piles->pdata[0])->ops, 0));
+    bool taken = sieve_key(sieve, rules->keyspaces, key, ops, &open);
+    sieve_free(sieve);
+    return taken;
+}
+
+static struct bytes first_key(const struct batch *batch)
+{
+    struct cursor c = cursor_over(text_from(((struct pile *)batch->piles->pdata[0])->ops, 0));
+    struct op op;
+    assert_true(op_next(&c, &op));
+    return op_arg(op, 0);
+}
+
+/* The sweep must take whatever the template makes: that is what lets it stand in for unknown rows. */
+TEST(test_each_filter_makes_its_key_and_a_shape_that_takes_it)
+{
+    static const char *const cases[][4] = {
+        {"k:<v>", "int", "-42", "k:-42"},
+        {"k:{< v | upper >}", "varchar(9)", "\xc3\xa9x", "k:{\xc3\x89X}"},
+        {"k:<v|lower>", "enum('Paid','Sent')", "Paid", "k:paid"},
+        {"k:<v>", "set('a','b')", "a,b", "k:a,b"},
+        {"k:<v|replace(:,-)>", "text", "a:b:c", "k:a-b-c"},
+        {"k:<v|replace(\\,,:)>", "text", "a,b", "k:a:b"},
+        {"k:<v|replace( ,T)>", "datetime", "2027-01-02 03:04:05", "k:2027-01-02T03:04:05"},
+        {"k:<v|md5>", "text", "a", "k:0cc175b9c0f1b6a831c399e269772661"},
+        {"k:<l|sha1|upper>", "text", "", "k:11F6AD8EC52A2984ABAAFD7C3B516503785C2072"},
+        {"k:<v|hex>", "varbinary(4)", "\xff:", "k:ff3a"},
+        {"k:<v|uuid(swap)>", "binary(16)", "0123456789abcdef", "k:34353637-3233-3031-3839-616263646566"},
+        {"k:<v>", "binary(3)", "a:b", "k:a:b"},
+        {"k:<v|pad(5)>", "int", "-42", "k:-0042"},
+        {"k:<v|mod(16)|pad(2)>", "bigint unsigned", "18446744073709551615", "k:15"},
+        {"k:<v|date(%Y%m/%H:%M)>", "datetime(3)", "2027-01-02 03:04:05.678", "k:202701/03:04"},
+        {"k:<v|date>", "datetime", "0000-00-00 00:00:00", "k:0000-00-00"},
+        {"k:<v|json($.a[1].\"b c\")>", "text", "{\"a\": [0, {\"b c\": 12345678901234567890.10}]}",
+         "k:12345678901234567890.10"},
+        {"k:<v|json(a)>", "text", "{\"x\":\"}\",\"a\":\"\\u00e9\"}", "k:\xc3\xa9"},
+        {"k:<v|json($.no)|default(-)>", "text", "{}", "k:-"},
+        {"k:<v|default(none)>", "int", NULL, "k:none"},
+        {"k:<v|bool(True,False)>", "tinyint(1)", "0", "k:False"},
+        {"\\x01\\<*[<v>]\\\\", "decimal(5,2)", "1.50", "\x01<*[1.50]\\"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Ruleset) rules = rule_deleting("", cases[i][0]);
+        g_autoptr(Batch) batch =
+            row_plan(rules, cases[i][1], cases[i][2] ? bytes_of_string(cases[i][2]) : bytes_of(NULL, 0));
+        g_autofree char *key = g_strndup((const char *)first_key(batch).data, first_key(batch).size);
+        assert_string_equal(key, cases[i][3]);
+        assert_string_equal(sweep_takes(rules, cases[i][1], first_key(batch)) ? key : "not swept", key);
+    }
+}
+
+TEST(test_a_sweep_leaves_what_the_template_could_not_make)
+{
+    g_autoptr(Ruleset) rules = rule_deleting("prefix: 'a*', protect: ['user:7']", "user:<v>");
+    assert_true(sweep_takes(rules, "int", BYTES("a*user:1")));
+    const char *foreign[] = {"a*user:count", "a*user:1:x", "abuser:1", "a*user:", "a*user:1\n", "a*user:7"};
+    for (size_t i = 0; i < G_N_ELEMENTS(foreign); i++)
+        assert_false(sweep_takes(rules, "int", bytes_of_string(foreign[i])));
+    assert_false(sweep_takes(rules, "text", BYTES("a*user:login:abc")));
+    assert_false(sweep_takes(rules, "enum('x')", BYTES("a*user:count")));
+}
+
+TEST(test_any_bytes_survive_java_encoding_and_its_sweep)
+{
+    g_autoptr(Ruleset) rules = rule_deleting("key_encoding: jdk", "k:<v>");
+    g_autoptr(Batch) batch = row_plan(rules, "text", BYTES("\0\xf0\x9f\x98\x80"));
+    assert_true(bytes_equal(first_key(batch), BYTES("\xac\xed\0\x05t\0\x0ak:\xc0\x80\xed\xa0\xbd\xed\xb8\x80")));
+    assert_true(sweep_takes(rules, "text", first_key(batch)));
+    assert_false(sweep_takes(rules, "text", BYTES("k:plain")));
+}
+
+TEST(test_row_values_stay_data_in_a_glob)
+{
+    g_autoptr(Ruleset) rules = rules_of("", "- {table: d.t, delete_matching: 'c:<v>:*'}");
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int round = 0; round < 300; round++) {
+        char value[4];
+        for (size_t i = 0; i < sizeof value; i++)
+            value[i] = "*?[]\\^-.$(|\0\n\xff"[g_rand_int_range(random, 0, 14)];
+        g_autoptr(Batch) batch = row_plan(rules, "text", bytes_of(value, sizeof value));
+        g_autoptr(GString) own = g_string_append(g_string_append_len(g_string_new("c:"), value, sizeof value), ":1"),
+                           ops = g_string_new(NULL);
+        struct sieve *sieve = sieve_new(text_from(((struct pile *)batch->piles->pdata[0])->ops, 0));
+        size_t open = SIZE_MAX;
+        assert_true(sieve_key(sieve, rules->keyspaces, text_from(own, 0), ops, &open));
+        own->str[2 + round % 4] = 'x';
+        assert_false(sieve_key(sieve, rules->keyspaces, text_from(own, 0), ops, &open));
+        sieve_free(sieve);
+    }
+}
+
+TEST(test_a_key_past_the_limit_is_swept_instead)
+{
+    g_autoptr(Ruleset) rules = rule_deleting("", "k:<v>");
+    g_autofree char *value = g_strnfill(MAX_KEY_BYTES, 'x');
+    g_autoptr(Batch) batch = row_plan(rules, "text", bytes_of_string(value));
+    g_autofree char *text = batch_text(batch);
+    assert_string_equal(text, "# sweep k:*\n");
+}
+
+TEST(test_mistakes_name_their_place_and_fix)
+{
+    static const char *const cases[][2] = {
+        {"- {table: d.t, delete: 'k:<v'}", "test.yaml:4:24: in 'k:<v': a < has no closing >"},
+        {"- {table: d.t, delete: 'k:<v|lowr>'}", "did you mean \"lower\"?"},
+        {"- {table: d.t, delete: 'k:<v|mod(0)>'}", "write mod(16)"},
+        {"- {table: d.t, delete: '<v>'}", "would match every key"},
+        {"- {table: d.t, delete_matching: '*'}", "matches every key"},
+        {"- {table: d.t, let: {a: '<b>', b: '<a>'}, delete: 'k'}", "refers to itself"},
+        {"- {table: users, delete: 'k'}", "is not database.table"},
+        {"- {table: d.t, target: page, delete: 'k'}", "no target \"page\""},
+        {"- {table: d.t, second_delete: 5, delete: 'k'}", "a number with a unit"},
+        {"- {table: d.t, events: [], delete: 'k'}", "this list is empty"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+        assert_null(rules_try("", cases[i][0], &error));
+        assert_true(error_is(error, ERROR_SETTINGS));
+        assert_contains(error->message, cases[i][1]);
+    }
+}
+
+TEST(test_input_past_a_limit_is_refused)
+{
+    g_autofree char *brackets = g_strnfill(100000, '['), *deep = g_strconcat("- ", brackets, NULL);
+    g_autoptr(GString) aliases = g_string_new("- {table: d.t, delete: &a0 [k, k]}\n"),
+                       lets = g_string_new("- table: d.t\n  delete: k\n  let:\n    l0: x\n");
+    for (int i = 1; i < 40; i++) {
+        g_string_append_printf(aliases, "x-%d: &a%d [*a%d, *a%d]\n", i, i, i - 1, i - 1);
+        g_string_append_printf(lets, "    l%d: '<l%d><l%d>'\n", i, i - 1, i - 1);
+    }
+    const char *cases[][2] = {
+        {deep, "levels deep"}, {aliases->str, "with aliases expanded"}, {lets->str, "with its lets expanded"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GError) error = NULL;
+        assert_null(rules_try("", cases[i][0], &error));
+        assert_contains(error->message, cases[i][1]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_each_filter_makes_its_key_and_a_shape_that_takes_it),
+        cmocka_unit_test(test_a_sweep_leaves_what_the_template_could_not_make),
+        cmocka_unit_test(test_any_bytes_survive_java_encoding_and_its_sweep),
+        cmocka_unit_test(test_row_values_stay_data_in_a_glob),
+        cmocka_unit_test(test_a_key_past_the_limit_is_swept_instead),
+        cmocka_unit_test(test_mistakes_name_their_place_and_fix),
+        cmocka_unit_test(test_input_past_a_limit_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
