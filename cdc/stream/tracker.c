@@ -1,5 +1,6 @@
 #include "cdc/stream/tracker.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "cdc/schema/load.h"
 #include "cdc/source/visible.h"
