@@ -30,7 +30,7 @@ CLI_SOURCES := $(sort $(shell find cli -name '*.c'))
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 CLI_OBJECTS := $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
-.PHONY: all clean
+.PHONY: all clean print-cppflags
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/unstale
@@ -44,6 +44,10 @@ $(BUILD)/%.o: %.c
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/cli/monitor/http.o: cli/monitor/page.html
+
+# For the linter.
+print-cppflags:
+	$(info $(ALL_CPPFLAGS))
 
 clean:
 	rm -rf $(BUILD)
