@@ -1,6 +1,7 @@
 #include "tests/torture/world.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,11 +47,16 @@ static struct process *start_on_stepped_clock(struct world *world, struct stack 
     return process;
 }
 
-static bool answers_status(struct stack *s)
+/* For a command that is polled: its failures are expected, and would bury the logs that matter. */
+static struct result ask(struct stack *s, const char *command)
 {
     if (!process_running(s->sidecar))
         rig_fail("%s ended by itself, with status %d", s->sidecar->name, s->sidecar->status);
-    return *status_text(s, "role") != '\0';
+    struct process *process = unstale_start(s, "%s", command);
+    struct result result = process_finish(process);
+    process->under_test = false;
+    process->status = 0;
+    return result;
 }
 
 void world_start_sidecar(struct world *world, struct stack *sidecar)
@@ -59,7 +65,7 @@ void world_start_sidecar(struct world *world, struct stack *sidecar)
         g_ptr_array_add(world->ended, sidecar->sidecar);
     sidecar->sidecar = start_on_stepped_clock(world, sidecar, "run");
     /* From here on it has its signal handlers. */
-    eventually(answers_status(sidecar), "%s does not answer `status`", sidecar->sidecar->name);
+    eventually(*ask(sidecar, "status --json").out, "%s does not answer `status`", sidecar->sidecar->name);
 }
 
 void world_start_worker(struct world *world)
@@ -67,6 +73,19 @@ void world_start_worker(struct world *world)
     if (world->worker)
         g_ptr_array_add(world->ended, world->worker);
     world->worker = start_on_stepped_clock(world, world->sidecars[0], "retry");
+}
+
+static void print_log(gpointer data, gpointer unused G_GNUC_UNUSED)
+{
+    const struct process *process = data;
+    printf("--- %s\n%s", process->name, process_run(LIST("tail", "-n", "40", process->log_path)).out);
+}
+
+void world_print_logs(struct world *world)
+{
+    g_ptr_array_foreach(world->ended, print_log, NULL);
+    for (int i = 0; i < world->sidecar_count; i++)
+        print_log(world->sidecars[i]->sidecar, NULL);
 }
 
 void world_forget_ended(struct world *world)
@@ -178,12 +197,7 @@ static bool active_has_settled(struct world *world)
 {
     for (int i = 0; i < world->sidecar_count; i++) {
         struct stack *s = world->sidecars[i];
-        if (!answers_status(s) || strcmp(status_text(s, "role"), "active") != 0)
-            continue;
-        struct process *wait = unstale_start(s, "wait --timeout 10s");
-        int status = process_finish(wait).status;
-        g_ptr_array_add(world->ended, wait);
-        if (status == 0)
+        if (matches(ask(s, "status --json").out, "\"role\": *\"active\"") && ask(s, "wait --timeout 10s").status == 0)
             return true;
     }
     return false;

@@ -47,5 +47,7 @@ void world_write_settings(struct world *world);
 
 /* Waits until every server is in step and unstale says that it has done everything. */
 void world_settle(struct world *world);
+/* The ends of the logs of what has run in this round. */
+void world_print_logs(struct world *world);
 /* After a round that passed: a later failure need not print the logs of what has ended so far. */
 void world_forget_ended(struct world *world);
