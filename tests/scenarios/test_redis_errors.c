@@ -193,7 +193,36 @@ static void test_smallest_acl_with_every_protection(struct stack *s)
     expect_repaired(s);
 }
 
-SCENARIOS(SCENARIO(test_loading, ON_MARIADB), SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),
+/* The rights that docs/redis.md lists for a Cluster, an ha_group and each action. */
+static void test_documented_acl_is_enough(struct stack *s)
+{
+    struct cluster cluster = cluster_start(s, (struct flavour){0});
+    for (int i = 0; i < CLUSTER_SHARDS; i++)
+        redis(cluster.shards[i],
+              "ACL SETUSER sidecar on >secret ~user:* ~unstale:* +ping +unlink +scan +get +set +info "
+              "+cluster|nodes +asking +eval +pexpire +sscan +srem +zscan +zrem +hdel +hscan +incr "
+              "+publish &changes");
+    s->redis_settings = text("url: 'redis://sidecar:secret@%s'", s->redis->address);
+    s->more_settings = "ha_group: shop\n";
+    users_create(s, 2);
+    start(s, "[{table: shop.users, delete_tagged: 'user:tag:<id>', hdel: {key: 'user:names', field: '<id>'},"
+             " incr: 'user:version:<id>', publish: {channel: changes, message: '<id>'}}]");
+    cache_fill(s, "user:1", "user:2", "user:3");
+    redis(s->redis, "SADD user:tag:1 user:1");
+    redis(s->redis, "ZADD user:tag:2 0 user:2");
+    redis(s->redis, "HSET user:names 1 ada 2 bob");
+    users_change(s, 1, 1);
+    expect_gone(s, "user:1");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "user:2", "user:names");
+    expect_kept(s, "user:3", "user:version:1");
+    stop(s);
+    for (int i = 0; i < CLUSTER_SHARDS; i++)
+        assert_string_equal(redis_info(cluster.shards[i], "errorstat_NOPERM"), "");
+}
+
+SCENARIOS(SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loading, ON_MARIADB),
+          SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),
           SCENARIO(test_full_redis_still_deletes, ON_MARIADB),
           SCENARIO(test_full_redis_gets_its_increment_later, ON_MARIADB), SCENARIO(test_forbidden_command, ON_MARIADB),
           SCENARIO(test_forbidden_key, ON_MARIADB), SCENARIO(test_password_changed, ON_MARIADB),

@@ -22,7 +22,7 @@ static void test_sentinels_have_their_own_credentials(struct stack *s)
     redis(group.primary, "CONFIG SET requirepass for-the-rig");
     group.primary->password = "for-the-rig";
     redis(group.sentinel, "SENTINEL SET " SENTINEL_MASTER " auth-pass for-the-rig");
-    redis(group.sentinel, "ACL SETUSER watcher on >for-sentinels &* +@all");
+    redis(group.sentinel, "ACL SETUSER watcher on >for-sentinels +sentinel|master +sentinel|get-master-addr-by-name");
     redis(group.sentinel, "ACL SETUSER default off");
     s->redis_settings = text("user: cache, password: for-data, sentinel: {master: " SENTINEL_MASTER ", nodes: ['%s'], "
                              "user: watcher, password: for-sentinels}",
