@@ -90,6 +90,16 @@ install_kafka() {
     fi
 }
 
+# Unpacked, not installed: older releases have it only in the package that starts the Prometheus service.
+install_promtool() {
+    have promtool || [[ -x $cache/promtool/usr/bin/promtool ]] && return
+    say "unpacking promtool from its Debian package into $cache/promtool"
+    mkdir -p "$cache/promtool"
+    (cd "$cache/promtool" && { apt-get download -qq promtool || apt-get download -qq prometheus; } 2>/dev/null &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool && rm ./*.deb) ||
+        say "could not unpack promtool; its cases will be skipped"
+}
+
 case ${1:-} in
 demo)
     mapfile -t packages < <(demo_packages)
@@ -101,6 +111,7 @@ test)
     mkdir -p "$cache"
     install_conda_servers
     install_kafka
+    install_promtool
     ;;
 apt)
     install_packages "${@:2}"
