@@ -53,8 +53,9 @@ static inline bool bytes_bit(const uint8_t *bitmap, size_t index)
 
 static inline struct cursor cursor_over(struct bytes bytes)
 {
-    const uint8_t *data = bytes.data ? bytes.data : (const uint8_t *)"";
-    return (struct cursor){data, data + bytes.size, false};
+    if (!bytes.data)
+        bytes = bytes_of_string("");
+    return (struct cursor){bytes.data, bytes.data + bytes.size, false};
 }
 
 static inline size_t cursor_left(const struct cursor *c)

@@ -15,4 +15,8 @@ enum error_code {
 
 /* Sets *error and returns false. */
 bool fail(GError **error, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
-bool error_is(const GError *error, enum error_code code);
+
+static inline bool error_is(const GError *error, enum error_code code)
+{
+    return error && error->code == (int)code;
+}

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { WINDOW_MS = 60000, SAME_TEXT_LIMIT = 5, SAME_FORMAT_LIMIT = 60, TALLY_COUNT = 1024 };
 
@@ -65,6 +66,8 @@ static void line_write(enum log_level level, const char *message)
         fprintf(stderr, "%s%s\n", journal ? priorities[level] : "", line);
     } else if (journal) {
         fprintf(stderr, "%s%s\n", priorities[level], message);
+    } else if (isatty(STDERR_FILENO)) {
+        fprintf(stderr, "%.8s %s: %s\033[K\n", time + strlen("0000-00-00T"), names[level], message);
     } else {
         fprintf(stderr, "%s %s: %s\n", time, names[level], message);
     }

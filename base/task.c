@@ -14,7 +14,16 @@ struct task {
     struct event *event; /* the loop's */
 };
 
-static atomic_int running; /* threads of the whole process */
+/* Of the whole process. Each thread joins the one that ended before it, so that exit can wait for the very last. */
+static atomic_int running;
+static GThread *_Atomic ended;
+
+static void ended_replace(GThread *thread)
+{
+    GThread *earlier = atomic_exchange(&ended, thread);
+    if (earlier)
+        g_thread_join(earlier);
+}
 
 static void task_clear(void *pointer)
 {
@@ -29,6 +38,7 @@ static void *task_main(void *pointer)
     struct task *task = pointer;
     task->calls->run(task, task->data);
     g_atomic_rc_box_release_full(task, task_clear);
+    ended_replace(g_thread_ref(g_thread_self()));
     running--;
     return NULL;
 }
@@ -76,5 +86,8 @@ bool tasks_drain(int64_t timeout_ms)
 {
     for (int64_t deadline = clock_ms() + timeout_ms; running && clock_ms() < deadline;)
         g_usleep(1000);
-    return !running;
+    if (running)
+        return false;
+    ended_replace(NULL);
+    return true;
 }

@@ -74,10 +74,9 @@ GString *file_read_small(const char *path, GError **error)
 
 const char *field_file(struct field_reader *reader, const struct node *at, const char *path, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    GString *contents = file_read_small(path, &cause);
+    GString *contents = file_read_small(path, error);
     if (!contents) {
-        node_fail(at, error, "%s", cause->message);
+        g_prefix_error(error, "%s:%u:%u: ", at->file, at->line, at->column);
         return NULL;
     }
     bool has_nul = strlen(contents->str) != contents->len;

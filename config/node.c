@@ -58,6 +58,8 @@ static bool syntax_fail(struct builder *b, GError **error)
     } else if (strstr(parser->problem, "cannot start") || strstr(parser->problem, "tab")) {
         fix = "indent with spaces, not tabs, and put 'quotes' around text that starts with @, % or `";
     }
+    if (parser->error != YAML_READER_ERROR && memmem(b->text.data, b->text.size, ":\xc2\xa0", 3))
+        fix = "there is a no-break space after a colon, on or before this line; type a plain one";
     g_autofree char *context =
         parser->context ? g_strdup_printf(" %s from line %zu", parser->context, parser->context_mark.line + 1) : NULL;
     return node_fail(node_at(b, mark), error, "%s%s; %s", parser->problem, context ? context : "", fix);

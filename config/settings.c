@@ -291,6 +291,18 @@ struct settings *settings_load(const char *path, enum settings_scope scope, GErr
     return text ? settings_parse(path, bytes_of(text->str, text->len), scope, error) : NULL;
 }
 
+char *settings_state_dir(const char *path, GError **error)
+{
+    g_autoptr(GString) text = file_read_small(path, error);
+    if (!text)
+        return NULL;
+    g_autoptr(Settings) s = settings_parse(path, bytes_of(text->str, text->len), SETTINGS_STATE, NULL);
+    const char *line = g_str_has_prefix(text->str, "state_dir:") ? text->str : strstr(text->str, "\nstate_dir:");
+    if (!s && line)
+        s = settings_parse(path, bytes_of(line, 1 + strcspn(line + 1, "\n")), SETTINGS_STATE, error);
+    return s ? g_strdup(s->state_dir) : line ? NULL : state_dir_default(path);
+}
+
 static void settings_clear(void *pointer)
 {
     struct settings *s = pointer;

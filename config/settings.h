@@ -75,6 +75,8 @@ enum { MAX_TARGETS = 64, MAX_REPLICAS = 63 };
 enum settings_scope { SETTINGS_ALL, SETTINGS_WORKER, SETTINGS_STATE };
 
 struct settings *settings_load(const char *path, enum settings_scope scope, GError **error);
+/* Just the state folder, even from a file that has been broken since its sidecar read it. */
+char *settings_state_dir(const char *path, GError **error);
 struct settings *settings_parse(const char *path, struct bytes text, enum settings_scope scope, GError **error);
 struct settings *settings_ref(const struct settings *settings);
 void settings_unref(struct settings *settings);

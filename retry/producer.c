@@ -13,6 +13,7 @@ struct producer {
     const struct kafka_settings *settings;
     rd_kafka_t *client;
     rd_kafka_queue_t *admin;
+    rd_kafka_topic_t *topic; /* held only so that its leaders are known before the first failure */
     struct kafka_alarm *reports, *answers;
     struct timer *timer;
     struct producer_counts counts;
@@ -120,6 +121,8 @@ static void on_answers(void *pointer)
         p->has_topics = !rd_kafka_event_error(event);
         if (!p->has_topics)
             timer_within(p->timer, CREATE_RETRY_MS);
+        else if (!p->topic)
+            p->topic = rd_kafka_topic_new(p->client, p->settings->topic, NULL);
         for (size_t i = 0; i < count; i++) {
             rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
             const char *name = rd_kafka_topic_result_name(results[i]);
@@ -163,6 +166,7 @@ void producer_free(struct producer *p)
     rd_kafka_flush(p->client, FLUSH_MS);
     kafka_alarm_free(p->reports);
     kafka_alarm_free(p->answers);
+    g_clear_pointer(&p->topic, rd_kafka_topic_destroy);
     rd_kafka_destroy(p->client);
     timer_free(p->timer);
     g_free(p);

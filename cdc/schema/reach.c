@@ -110,6 +110,8 @@ static bool mentions_follow(struct reach *reach, const struct statement *from, s
     void *pointer = NULL;
     for (g_hash_table_iter_init(&iter, from->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
         const struct mention *m = pointer;
+        if (g_str_equal(m->db, "mysql")) /* it has no triggers, and RDS logs its heartbeat there as statements */
+            continue;
         for (int call = 0; call <= 1 && !into->opaque; call++) {
             if (!(m->effects & (call ? EFFECT_CALL : EFFECT_INSERT | EFFECT_WRITE)))
                 continue;

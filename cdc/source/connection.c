@@ -17,6 +17,7 @@ enum {
     SOCKET_LOGIN_DENIED = 1698,
     MUST_CHANGE_PASSWORD = 1820,
     PASSWORD_EXPIRED = 1862,
+    CANNOT_CONNECT = 2002,
     TLS_FAILED = 2026,
     AUTH_PLUGIN_MISSING = 2059,
     ACCOUNT_LOCKED = 3118,
@@ -65,6 +66,8 @@ bool connection_fail(struct connection *connection, GError **error)
     const char *text = mysql_error(connection->mysql), *fix = refusal_fix(code, text);
     if (fix)
         return fail(error, ERROR_REFUSED, "MySQL at %s: %s; %s", connection->address->label, text, fix);
+    if (code == CANNOT_CONNECT) /* the libraries give an errno that is of no help */
+        return fail(error, ERROR_DOWN, "MySQL at %s does not take connections", connection->address->label);
     /* Being dropped for another client with our server id says nothing about the log. */
     bool damaged = code == LOG_UNREADABLE && !strstr(text, "same server");
     return fail(error, damaged ? ERROR_DAMAGED : ERROR_DOWN, "MySQL at %s: %s (error %u)", connection->address->label,

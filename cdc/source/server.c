@@ -16,7 +16,8 @@ static bool facts_read(struct server *server, GError **error)
     g_autoptr(Result) rows = connection_query(
         server->connection, error,
         "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'server_id', 'log_bin', 'gtid_mode', "
-        "'binlog_format', 'read_only', 'lower_case_table_names', 'log_slave_updates', 'log_replica_updates', "
+        "'binlog_format', 'read_only', 'innodb_read_only', 'lower_case_table_names', 'log_slave_updates', "
+        "'log_replica_updates', "
         "'time_zone', 'system_time_zone', 'binlog_expire_logs_seconds', 'expire_logs_days')");
     if (!rows)
         return false;
@@ -35,7 +36,8 @@ static bool facts_read(struct server *server, GError **error)
     server->time_zone = g_strdup(utc ? "UTC" : variable(v, "time_zone"));
     server->log_bin = variable_is_on(v, "log_bin");
     server->gtids = server->mariadb || variable_is_on(v, "gtid_mode");
-    server->read_only = !g_str_equal(variable(v, "read_only"), "OFF");
+    /* An Aurora reader says so only in the latter. */
+    server->read_only = !g_str_equal(variable(v, "read_only"), "OFF") || variable_is_on(v, "innodb_read_only");
     server->fold_case = !g_str_equal(variable(v, "lower_case_table_names"), "0");
     server->logs_replicated = variable_is_on(v, "log_slave_updates") || variable_is_on(v, "log_replica_updates");
     server->retention_s = g_ascii_strtoll(variable(v, "binlog_expire_logs_seconds"), NULL, 10);
@@ -70,16 +72,14 @@ void server_close(struct server *server)
  */
 static int server_merit(struct server *server, const struct position *read)
 {
-    g_autoptr(Result) status = server_replica_status(server, NULL);
-    bool follows =
-        status && result_next(status) && !g_strcmp0(replica_status_field(status, "Replica_SQL_Running"), "Yes");
+    bool follows = server_follows(server);
     bool same = read && g_str_equal(read->server, server->id);
     struct gtid_set *executed = server_executed(server, NULL);
     bool complete = same || !read || (executed && read->gtids && gtid_set_covers(executed, read->gtids));
     gtid_set_free(executed);
     if (!complete && (server->read_only || follows))
         return 0;
-    return 1 + same + 2 * complete + 4 * !follows + 8 * !server->read_only;
+    return 1 + same + 2 * complete + 4 * !follows + 8 * !server->read_only + 16 * server->log_bin;
 }
 
 struct server *server_choose(const struct mysql_settings *settings, const struct position *read, struct cancel *cancel,
@@ -131,6 +131,17 @@ const char *replica_status_field(const struct result *status, const char *name)
     return result_named(status, name) ? result_named(status, name) : result_named(status, old->str);
 }
 
+bool server_follows(struct server *server)
+{
+    if (server->mariadb) { /* its SHOW SLAVE STATUS needs a privilege of its own */
+        g_autoptr(Result) row =
+            connection_query_row(server->connection, NULL, "SHOW GLOBAL STATUS LIKE 'Slaves\\_running'");
+        return row && result_number(row, 1) > 0;
+    }
+    g_autoptr(Result) status = server_replica_status(server, NULL);
+    return status && result_next(status) && !g_strcmp0(replica_status_field(status, "Replica_SQL_Running"), "Yes");
+}
+
 static struct gtid_set *gtids_parse(const char *text, GError **error)
 {
     struct gtid_set *set = gtid_set_parse(text);
@@ -139,7 +150,7 @@ static struct gtid_set *gtids_parse(const char *text, GError **error)
     return set;
 }
 
-static struct gtid_set *gtids_select(struct server *server, const char *expression, GError **error)
+struct gtid_set *server_gtids(struct server *server, const char *expression, GError **error)
 {
     g_autoptr(Result) row = connection_query_row(server->connection, error, "SELECT %s", expression);
     return row ? gtids_parse(result_text(row, 0), error) : NULL;
@@ -149,14 +160,14 @@ struct gtid_set *server_executed(struct server *server, GError **error)
 {
     if (!server->gtids)
         return NULL;
-    return gtids_select(server, server->mariadb ? "@@global.gtid_current_pos" : "@@global.gtid_executed", error);
+    return server_gtids(server, server->mariadb ? "@@global.gtid_current_pos" : "@@global.gtid_executed", error);
 }
 
 struct position *server_head(struct server *server, GError **error)
 {
     /* The GTIDs first, so that they are not ahead of the offset. */
     g_autoptr(Position) head = position_new(server->id, NULL, 0);
-    if (server->mariadb && !(head->gtids = gtids_select(server, "@@global.gtid_binlog_pos", error)))
+    if (server->mariadb && !(head->gtids = server_gtids(server, "@@global.gtid_binlog_pos", error)))
         return NULL;
     g_autoptr(Result) status = result_first(server_log_status(server, error), error);
     if (!status || (server->gtids && !server->mariadb && !(head->gtids = gtids_parse(result_text(status, 4), error))))
@@ -186,7 +197,7 @@ struct position *server_present(struct server *server, GError **error)
     if (position_equal(visible, present))
         return g_steal_pointer(&present);
     g_autofree char *lookup = g_strdup_printf("BINLOG_GTID_POS(%s, %lu)", quoted, visible->offset);
-    visible->gtids = gtids_select(server, lookup, error);
+    visible->gtids = server_gtids(server, lookup, error);
     return visible->gtids ? g_steal_pointer(&visible) : NULL;
 }
 

@@ -31,6 +31,8 @@ struct result *server_log_status(struct server *server, GError **error);
 struct result *server_replica_status(struct server *server, GError **error);
 /* A column of the latter, by its name since 8.0.22. */
 const char *replica_status_field(const struct result *status, const char *name);
+/* Whether it is applying another server's log. */
+bool server_follows(struct server *server);
 
 /* The end of the log. Its last transactions may not be visible yet. */
 struct position *server_head(struct server *server, GError **error);
@@ -38,6 +40,8 @@ struct position *server_head(struct server *server, GError **error);
 struct position *server_present(struct server *server, GError **error);
 /* What it has applied, from any origin; NULL with no error if it has no GTIDs. */
 struct gtid_set *server_executed(struct server *server, GError **error);
+/* The value of an SQL expression of ours. */
+struct gtid_set *server_gtids(struct server *server, const char *expression, GError **error);
 
 struct log_file {
     char *name;

@@ -52,8 +52,7 @@ bool server_vet(struct server *server, const GPtrArray *dbs, GPtrArray *problems
     if (status && result_next(status))
         filters_vet(server, status, dbs, problems);
 
-    g_autoptr(Result) replica = server->logs_replicated ? NULL : server_replica_status(server, NULL);
-    if (replica && result_next(replica) && !g_strcmp0(replica_status_field(replica, "Replica_SQL_Running"), "Yes"))
+    if (!server->logs_replicated && server_follows(server))
         problem_add(problems, server, "is a replica that does not log what it applies; put %s in my.cnf and restart it",
                     "log_slave_updates=ON");
     return true;

@@ -69,28 +69,28 @@ bool source_visible(struct server *source, struct visibility *state, struct posi
     return true;
 }
 
+/* With the source's file and offset too where there are any, for what was read before GTIDs were turned on. */
 bool replica_visible(struct server *replica, struct position **visible, GError **error)
 {
     *visible = NULL;
-    if (replica->gtids) {
-        struct gtid_set *executed = server_executed(replica, error);
-        if (executed) {
-            *visible = position_new("", NULL, 0);
-            (*visible)->gtids = executed;
-        }
-        return executed;
-    }
-    g_autoptr(Result) status = server_replica_status(replica, error);
-    if (!status)
+    g_autoptr(Result) status = replica->mariadb ? NULL : server_replica_status(replica, error);
+    if (!status && !replica->mariadb)
         return false;
-    if (!result_next(status))
+    bool follows = status && result_next(status);
+    const char *source = follows ? replica_status_field(status, "Source_UUID") : NULL;
+    const char *file = follows ? replica_status_field(status, "Relay_Source_Log_File") : NULL;
+    const char *offset = follows ? replica_status_field(status, "Exec_Source_Log_Pos") : NULL;
+    bool placed = source && file && file[0] && offset;
+    if (!follows && !replica->gtids)
         return fail(error, ERROR_REFUSED,
                     "MySQL at %s is not a replica; start replication, or remove it from mysql.replicas",
                     replica->connection->address->label);
-    const char *source = replica_status_field(status, "Source_UUID");
-    const char *file = replica_status_field(status, "Relay_Source_Log_File");
-    const char *offset = replica_status_field(status, "Exec_Source_Log_Pos");
-    if (source && file && offset)
-        *visible = position_new(source, file, g_ascii_strtoull(offset, NULL, 10));
+    g_autoptr(Position) position =
+        placed ? position_new(source, file, g_ascii_strtoull(offset, NULL, 10)) : position_new("", NULL, 0);
+    /* MariaDB's gtid_current_pos would count the replica's own writes as if they were the source's. */
+    if (replica->gtids && !(position->gtids = replica->mariadb ? server_gtids(replica, "@@global.gtid_slave_pos", error)
+                                                               : server_executed(replica, error)))
+        return false;
+    *visible = placed || position->gtids ? g_steal_pointer(&position) : NULL;
     return true;
 }

@@ -219,7 +219,7 @@ bool bindings_rows(struct bindings *b, const struct binlog_event *event)
     b->statement_ended = flags & ROWS_END_STATEMENT;
     if (!bound && id != NO_TABLE) {
         log_error("the binlog has rows without a table map; sweeping every rule");
-        b->sink->everything(b->sink->data, tracker_catalog(b->tracker));
+        b->sink->everything(b->sink->data, tracker_catalog(b->tracker), NULL);
         return true;
     }
     bool concerned = false;

@@ -247,6 +247,12 @@ static enum read_result logged_read(struct reader *r, struct binlog_event *event
         return transaction_begin(r, event, error);
     if (event->type == LOG_PREVIOUS_GTIDS || event->type == LOG_MARIADB_GTID_LIST)
         previous_gtids_read(r, event);
+    if (r->framing == BETWEEN && event->role != ROLE_NO_DATA) { /* such as an INCIDENT: its work needs a range too */
+        progress_lock(r->progress);
+        r->progress->inside = true;
+        r->progress->transaction = (struct transaction_start){.commit_us = (int64_t)event->timestamp * G_USEC_PER_SEC};
+        progress_unlock(r->progress);
+    }
     r->closes = event_closes(r, event);
     if (r->closes && start <= UINT32_MAX) {
         r->anchor_offset = (uint32_t)start;

@@ -11,7 +11,8 @@ struct progress {
     struct position *done; /* unshared; copy it to keep it */
     bool inside;           /* a transaction that `done` does not include has begun */
     struct transaction_start transaction;
-    uint64_t steps; /* grows with each change */
+    const struct position *seen; /* or NULL: an earlier stream acted on this much, so a server must have it too */
+    uint64_t steps;              /* grows with each change */
 };
 
 /* The position that a server must show for all that was read, the open transaction included, to be visible. */

@@ -10,6 +10,8 @@ static bool gtids_check(struct server *server, const struct progress *progress, 
     struct gtid_set *executed = server_executed(server, error);
     if (!executed)
         return false;
+    if (progress->seen && progress->seen->gtids)
+        gtid_set_merge(reach->gtids, progress->seen->gtids);
     bool complete = gtid_set_covers(executed, reach->gtids);
     gtid_set_free(executed);
     if (!complete)

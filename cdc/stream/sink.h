@@ -15,7 +15,8 @@ struct change_sink {
     void (*rows)(void *data, void *binding, struct rows *rows);
     /* Unknown rows of this table changed, in ways that could cascade or not. It may have no columns. */
     void (*table)(void *data, const struct catalog *catalog, const struct table *table, bool cascades);
-    void (*everything)(void *data, const struct catalog *catalog);
+    /* All tables of a database changed, and the catalog has none of them. With no `db`, all tables changed. */
+    void (*everything)(void *data, const struct catalog *catalog, const char *db);
     /* The catalog has been replaced. It comes before the position passes the DDL that did it. */
     void (*catalog)(void *data, const struct catalog *catalog);
     /* The position has moved, or the server says that it stands still. Returning false ends the stream. */

@@ -63,10 +63,13 @@ static GArray *touches_list(const struct statements *s, const struct statement *
     void *pointer = NULL;
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
         const struct mention *m = pointer;
+        guint before = touches->len;
         g_autoptr(GPtrArray) all = m->name ? NULL : catalog_list(catalog);
         for (guint i = 0; all && i < all->len; i++)
             if (catalog_names_equal(catalog, ((struct table *)all->pdata[i])->db, m->db))
                 touch_add(touches, catalog, table_ref(all->pdata[i]), m->effects, here);
+        if (all && touches->len == before && position_covers(catalog->since, here)) /* gone before we first looked */
+            s->sink->everything(s->sink->data, catalog, m->db);
         const struct table *known = m->name ? catalog_find(catalog, m->db, m->name) : NULL;
         /* In a write, a name that we do not know is an alias or a temporary table. */
         bool defined = m->name && m->effects & (EFFECT_DATA | EFFECT_DEFINE);
@@ -159,7 +162,7 @@ bool statements_apply(struct statements *s, const struct query *query, bool *con
     }
     if (statement->opaque) {
         log_warning("a statement in the binlog may have written any table; sweeping every rule");
-        s->sink->everything(s->sink->data, tracker_catalog(s->tracker));
+        s->sink->everything(s->sink->data, tracker_catalog(s->tracker), NULL);
         *concerned = true;
     }
     return true;

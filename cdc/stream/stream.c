@@ -5,6 +5,7 @@
 #include "cdc/binlog/inflate.h"
 #include "cdc/stream/bindings.h"
 #include "cdc/stream/statements.h"
+#include "cdc/stream/xa_search.h"
 
 /* The events of a small XA transaction wait in memory for its COMMIT. Any other is read again from the log. */
 enum { MAX_KEPT_XA_BYTES = 64 << 10, MAX_KEPT_XA_COUNT = 64 };
@@ -24,6 +25,7 @@ struct stream {
     char *last_prepared; /* while repeating */
     GString *kept;       /* of the current XA transaction: { size(4) body_size(4) event }... */
     GHashTable *kept_by_id;
+    struct position *earlier; /* lists the XA transactions that were open when this stream began; NULL until needed */
 };
 
 static bool event_apply(struct stream *s, const struct binlog_event *event, GError **error);
@@ -31,7 +33,7 @@ static bool event_apply(struct stream *s, const struct binlog_event *event, GErr
 static void sweep_everything(struct stream *s, const char *reason)
 {
     log_error("%s; sweeping every rule", reason);
-    s->sink->everything(s->sink->data, tracker_catalog(s->tracker));
+    s->sink->everything(s->sink->data, tracker_catalog(s->tracker), NULL);
     s->concerned = true;
 }
 
@@ -107,6 +109,8 @@ static bool xa_commit(struct stream *s, const char *id, GError **error)
     if (xa && !xa->prepare)
         return true;
     g_autoptr(GError) problem = NULL;
+    if (!xa && !s->range->files && (s->earlier || (s->earlier = xa_search(s->range, s->progress->done, &problem))))
+        xa = position_find_xa(s->earlier, id);
     s->repeating = true;
     bool repeated =
         kept ? xa_repeat_kept(s, kept, &problem) : xa && !s->range->files && xa_repeat_logged(s, xa, &problem);
@@ -229,6 +233,7 @@ bool stream_run(const struct log_range *range, struct progress *progress, const 
     g_hash_table_unref(s.kept_by_id);
     text_free(s.kept);
     g_free(s.last_prepared);
+    position_unref(s.earlier);
     g_clear_pointer(&s.payload, payload_free);
     statements_free(s.statements);
     bindings_free(s.bindings);

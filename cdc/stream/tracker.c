@@ -146,11 +146,11 @@ static bool labels_decode(struct tracker *t, struct column *column, GError **err
     return true;
 }
 
-static bool table_reload(struct tracker *t, const char *db, const char *name, GError **error)
+static bool table_reload(struct tracker *t, const char *db, const char *name, bool keep_if_same, GError **error)
 {
     g_autoptr(GPtrArray) one = g_ptr_array_new_with_free_func(table_unref);
     g_ptr_array_add(one, table_new(db, name));
-    return tables_reload(t, one, true, error);
+    return tables_reload(t, one, keep_if_same, error);
 }
 
 /* Files may be older than all that the server still has, or not be its files at all. Then only the types can tell. */
@@ -172,9 +172,13 @@ static bool definition_holds(struct tracker *t, const struct table *table, bool 
 bool tracker_describe(struct tracker *t, const char *db, const char *name, struct layout *layout, GError **error)
 {
     struct server *server = t->range->server;
-    if (server && !catalog_find(t->catalog, db, name) && !table_reload(t, db, name, error))
-        return false;
     const struct table *table = catalog_find(t->catalog, db, name);
+    /* After a failover, the log may never come to the place where the old server's definition was read. */
+    bool foreign = server && table && !t->range->files && !g_str_equal(table->since->server, server->id) &&
+                   !position_covers(t->progress->done, table->since);
+    if (server && (!table || foreign) && !table_reload(t, db, name, false, error))
+        return false;
+    table = catalog_find(t->catalog, db, name);
     if (layout->named) {
         for (size_t i = 0; i < layout->count; i++)
             if (layout->columns[i].labels && !labels_decode(t, &layout->columns[i], error))
@@ -190,7 +194,7 @@ bool tracker_describe(struct tracker *t, const char *db, const char *name, struc
             return false;
         if (!holds || table_describe(table, layout) || reloads || !server)
             break;
-        if (!table_reload(t, db, name, error))
+        if (!table_reload(t, db, name, true, error))
             return false;
         table = catalog_find(t->catalog, db, name);
     }

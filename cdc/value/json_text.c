@@ -161,7 +161,7 @@ void json_text_quote(struct bytes text, GString *out)
         const char *found = NULL;
         if (c >= ' ' && c != '"' && c != '\\')
             text_add_char(out, (char)c);
-        else if ((found = memchr(special, c, strlen(special))))
+        else if ((found = c ? strchr(special, c) : NULL))
             g_string_append_printf(out, "\\%c", spelled[found - special]);
         else
             g_string_append_printf(out, "\\u%04x", c);

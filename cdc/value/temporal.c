@@ -83,7 +83,7 @@ static int64_t packed_read(struct bytes bytes, unsigned scale)
 {
     struct cursor c = cursor_over(bytes);
     unsigned pairs = (scale + 1) / 2;
-    int64_t value = sign_extend(cursor_be(&c, bytes.size) ^ (uint64_t)1 << (8 * bytes.size - 1), bytes.size);
+    int64_t value = sign_extend(cursor_be(&c, bytes.size) ^ (uint64_t)1 << ((8 * bytes.size - 1) & 63), bytes.size);
     uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
     uint64_t fraction = digit_take(&rest, (uint64_t)1 << (8 * pairs));
     uint64_t packed = (rest << 24) + fraction * (uint64_t)POWERS_OF_TEN[6 - 2 * pairs];

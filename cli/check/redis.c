@@ -2,7 +2,7 @@
 
 #include "invalidator/rules/planner.h"
 
-enum { SCAN_LIMIT_MS = 3000, MIN_TELLING_LITERAL = 3 };
+enum { SCAN_LIMIT_MS = 3000, MIN_TELLING_LITERAL = 3, MAX_PREFIXES = 1000 };
 
 struct looking {
     struct findings *findings;
@@ -10,7 +10,7 @@ struct looking {
     GPtrArray *rules;   /* of each pattern */
     GPtrArray *missing; /* GString: the title of each pattern that took no key */
     GPtrArray *missing_rules;
-    GHashTable *prefixes; /* what was found in front of each missing pattern's first literal, by that */
+    GHashTable *prefixes; /* by a missing pattern's first literal: how many keys have each text in front of that */
 };
 
 static bool command_check(struct looking *l, enum verdict verdict, const char *loss, const char *verb, const char *key,
@@ -103,20 +103,43 @@ static char *first_literal(const GString *title)
     return g_strdup(text_end(literals->pdata[0]));
 }
 
-static void on_lookalikes(void *pointer, struct bytes ops)
+static void lookalike_count(const struct looking *l, struct bytes key)
 {
-    struct looking *l = pointer;
-    struct op op;
-    for (struct cursor c = cursor_over(ops); op_next(&c, &op);) {
-        struct bytes key = op_arg(op, 0);
-        GHashTableIter iter;
-        void *literal = NULL, *known = NULL;
-        for (g_hash_table_iter_init(&iter, l->prefixes); g_hash_table_iter_next(&iter, &literal, &known);) {
-            const uint8_t *at = known ? NULL : memmem(key.data, key.size, literal, strlen(literal));
-            if (at && !bytes_equal(bytes_of(key.data, (size_t)(at - key.data)), target_keyspace(l->target)->prefix))
-                g_hash_table_iter_replace(&iter, text_printable(bytes_of(key.data, (size_t)(at - key.data))));
-        }
+    GHashTableIter iter;
+    void *literal = NULL, *tally = NULL;
+    for (g_hash_table_iter_init(&iter, l->prefixes); g_hash_table_iter_next(&iter, &literal, &tally);) {
+        const uint8_t *at = memmem(key.data, key.size, literal, strlen(literal));
+        struct bytes prefix = bytes_of(key.data, at ? (size_t)(at - key.data) : 0);
+        if (!at || bytes_equal(prefix, target_keyspace(l->target)->prefix) || g_hash_table_size(tally) >= MAX_PREFIXES)
+            continue;
+        char *text = text_printable(prefix);
+        g_hash_table_insert(tally, text, GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(tally, text)) + 1));
     }
+}
+
+static void on_lookalikes(void *looking, struct bytes ops)
+{
+    struct op op;
+    for (struct cursor c = cursor_over(ops); op_next(&c, &op);)
+        for (struct cursor keys = cursor_over(op.args); cursor_left(&keys);)
+            lookalike_count(looking, op_next_arg(&keys));
+}
+
+static char *fix_suggest(GHashTable *tally)
+{
+    const char *best = NULL;
+    unsigned most = 0;
+    GHashTableIter iter;
+    void *prefix = NULL, *count = NULL;
+    for (g_hash_table_iter_init(&iter, tally); g_hash_table_iter_next(&iter, &prefix, &count);) {
+        best = GPOINTER_TO_UINT(count) > most ? prefix : best;
+        most = MAX(most, GPOINTER_TO_UINT(count));
+    }
+    if (!best)
+        return g_strdup("unless none is cached just now, check the template, the prefix and the DB number");
+    if (g_str_has_prefix(best, "\\xac\\xed"))
+        return g_strdup("there are such keys in Java's encoding: set key_encoding: jdk");
+    return g_strdup_printf("%u such keys have another prefix; if they are the rule's, set prefix: '%s'", most, best);
 }
 
 /* A wrong prefix is the likeliest mistake, so look for the same text behind another. */
@@ -128,7 +151,10 @@ static void missing_report(struct looking *l, bool whole)
         g_autoptr(GString) glob = g_string_new("*");
         glob_add_literal(glob, bytes_of_string(literal));
         text_add_char(glob, '*');
-        if (strlen(literal) >= MIN_TELLING_LITERAL && g_hash_table_insert(l->prefixes, g_steal_pointer(&literal), NULL))
+        bool telling = strlen(literal) >= MIN_TELLING_LITERAL;
+        if (g_hash_table_insert(l->prefixes, g_steal_pointer(&literal),
+                                g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)) &&
+            telling)
             sweep_of_glob(sweeps, text_from(glob, 0));
     }
     if (sweeps->len)
@@ -137,15 +163,10 @@ static void missing_report(struct looking *l, bool whole)
     for (guint i = 0; i < l->missing->len; i++) {
         g_autofree char *literal = first_literal(l->missing->pdata[i]),
                         *title = text_printable(text_from(l->missing->pdata[i], 0));
-        const char *prefix = g_hash_table_lookup(l->prefixes, literal);
-        g_autofree char *fix =
-            !prefix ? g_strdup("unless none is cached just now, check the template, the prefix and the DB number")
-            : g_str_has_prefix(prefix, "\\xac\\xed")
-                ? g_strdup("there are such keys in Java's encoding: set key_encoding: jdk")
-                : g_strdup_printf("there are such keys behind another prefix: set prefix: '%s'", prefix);
-        finding(l->findings, VERDICT_WARNING, "rule %s: no key of the shape '%s' is in %starget \"%s\"; %s",
-                ((struct rule *)l->missing_rules->pdata[i])->name, title, whole ? "" : "the part that was scanned of ",
-                l->target->settings->name, fix);
+        g_autofree char *fix = fix_suggest(g_hash_table_lookup(l->prefixes, literal));
+        finding(l->findings, VERDICT_WARNING, "rule %s: no key of the shape '%s%s' is in %starget \"%s\"; %s",
+                ((struct rule *)l->missing_rules->pdata[i])->name, l->target->settings->prefix, title,
+                whole ? "" : "the part that was scanned of ", l->target->settings->name, fix);
     }
 }
 
@@ -197,7 +218,8 @@ void check_redis(struct findings *findings, struct target *target, const struct 
                                                   : "a single server");
     g_autoptr(GPtrArray) rules = g_ptr_array_new(), missing = g_ptr_array_new_with_free_func(text_free),
                          missing_rules = g_ptr_array_new();
-    g_autoptr(GHashTable) prefixes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) prefixes =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     struct looking l = {findings, target, rules, missing, missing_rules, prefixes};
     rights_check(&l);
     g_autoptr(Batch) batch = catalog ? batch_of_everything(target->rules, NULL, catalog, target->index) : NULL;

@@ -42,9 +42,14 @@ static bool row_read(struct typed_row *row, const struct table *table, char **pa
         g_autofree char *hint = column < 0 ? text_suggest(parts[0], names) : NULL;
         if (column < 0)
             return fail(error, ERROR_SETTINGS, "%s.%s has no column \"%s\"%s", table->db, table->name, parts[0], hint);
+        const struct column_spec *spec = &g_array_index(table->columns, struct column_spec, column);
+        if (g_regex_match_simple("^\\w*int\\b(?<!point)", spec->type, 0, 0) &&
+            !g_regex_match_simple("^(-?\\d+|NULL)$", parts[1], 0, 0))
+            return fail(error, ERROR_SETTINGS, "%s is of type %s, and cannot be \"%s\"", spec->name, spec->type,
+                        parts[1]);
         GString *value = g_string_new(NULL);
         g_ptr_array_add(row->values, value);
-        value_read(parts[1], &g_array_index(table->columns, struct column_spec, column), value);
+        value_read(parts[1], spec, value);
         row->cells[column] = (struct cell){(const uint8_t *)value->str, (uint32_t)value->len,
                                            g_str_equal(parts[1], "NULL") ? CELL_NULL : CELL_VALUE};
     }
@@ -61,6 +66,10 @@ static void op_explain(struct op op, struct target *target, const struct rule *r
     struct answer exists = {OUTCOME_RETRY, 0, NULL};
     if (count && topology_health(target->topology).up)
         exists = inspect_ask(target, "EXISTS", key, (struct bytes[]){key, {0}});
+    if (op.kind == OP_SWEEP && op_arg(op, 0).size) {
+        g_autofree char *glob = text_printable(op_arg(op, 0));
+        g_string_printf(line, "%s\n", glob);
+    }
     const char *state = op.kind == OP_SWEEP              ? "needs more columns"
                         : !count                         ? "-"
                         : exists.outcome != OUTCOME_DONE ? "unknown"

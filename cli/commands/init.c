@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "cdc/source/vet.h"
 #include "cli/init/draft.h"
 #include "cli/inspect.h"
 
@@ -56,10 +57,10 @@ static bool schema_read(struct server *server, const char *database, struct gues
         else if (result_number(keys, 4) == 2 && table->unique->len) /* the first was not unique by itself after all */
             g_ptr_array_remove_index(table->unique, table->unique->len - 1);
     }
+    g_autofree char *grant = server_grant_sql(server, "REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES");
     return keys && (guesses->candidates->len ||
-                    fail(error, ERROR_FAILED,
-                         "this user sees no tables%s%s; check the name, or run: GRANT REFERENCES ON *.* TO this user",
-                         database ? " in " : "", database ? database : ""));
+                    fail(error, ERROR_FAILED, "this user sees no tables%s%s; check the name, or run: %s",
+                         database ? " in " : "", database ? database : "", grant));
 }
 
 static void on_keys(void *guesses, struct bytes ops)

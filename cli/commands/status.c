@@ -31,18 +31,23 @@ static void log_print(const json_t *report)
     if (text(position, "gtids")[0])
         line_print("GTIDs", text(position, "gtids"));
     printf("%-16s%.1f s, %.0f bytes\n", "lag", number(report, "lag_seconds"), number(log, "bytes_behind"));
-    double retention_h = number(log, "retention_seconds") / 3600;
-    g_autofree char *kept =
-        retention_h > 0 ? g_strdup_printf("for %.4g h", retention_h) : g_strdup("until purged by hand");
+    double retention_s = number(log, "retention_seconds"), unit_s = retention_s >= 172800 ? 86400
+                                                                    : retention_s >= 7200 ? 3600
+                                                                                          : 60;
+    g_autofree char *kept = retention_s > 0 ? g_strdup_printf("%.3g %s", retention_s / unit_s,
+                                                              unit_s > 3600 ? "days"
+                                                              : unit_s > 60 ? "hours"
+                                                                            : "minutes")
+                                            : g_strdup("unlimited");
     if (log)
-        printf("%-16s%.0f older files go before the one still needed; the oldest is %s, and files are kept %s\n",
-               "purge", number(log, "older_files"), text(log, "oldest_file"), kept);
+        printf("%-16sretention: %s; oldest file: %s; files to go before the one still needed: %.0f\n", "purge", kept,
+               text(log, "oldest_file"), number(log, "older_files"));
 }
 
 static void work_print(const json_t *report)
 {
     const json_t *sweeps = json_object_get(report, "sweeps"), *servers = json_object_get(report, "servers");
-    printf("%-16s%.0f keys pending\n%-16s%.0f ranges to read again\n", "second deletes",
+    printf("%-16s%.0f keys pending\n%-16sranges to read again: %.0f\n", "second deletes",
            number(report, "second_deletes_pending"), "owed", number(report, "owed_ranges"));
     printf("%-16s%.0f pending", "sweeps", number(sweeps, "pending"));
     if (number(sweeps, "progress") > 0)
@@ -96,9 +101,8 @@ static bool status(struct invocation *call, GError **error)
 {
     gboolean as_json = FALSE;
     const GOptionEntry options[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &as_json, "Print it as JSON", NULL}, {0}};
-    g_autoptr(Settings) settings =
-        command_parse(call, options, error) ? settings_load(call->path, SETTINGS_STATE, error) : NULL;
-    json_auto_t *report = settings ? control_ask(settings->state_dir, "status", STATUS_TIMEOUT_MS, error) : NULL;
+    g_autofree char *state_dir = command_parse(call, options, error) ? settings_state_dir(call->path, error) : NULL;
+    json_auto_t *report = state_dir ? control_ask(state_dir, "status", STATUS_TIMEOUT_MS, error) : NULL;
     if (!report)
         return false;
     if (json_object_get(report, "kafka"))

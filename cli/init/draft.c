@@ -33,9 +33,10 @@ GString *draft_servers(const struct init_options *o, GError **error)
                     *ca = o->tls_ca ? g_canonicalize_filename(o->tls_ca, NULL) : NULL;
     GString *text =
         g_string_new("# Written by `unstale init`. Read the rules, then run `unstale check` and `unstale run`.\n"
-                     "# docs/settings.md and docs/rules.md list all that can stand here.\n\nmysql:\n");
+                     "# `man unstale.yaml` leads to all that can stand here.\n\nmysql:\n");
     setting_add(text, socket ? "socket" : "host", socket ? socket : o->host ? o->host : "127.0.0.1");
-    setting_add(text, "port", socket ? NULL : o->port);
+    if (o->port && !socket)
+        g_string_append_printf(text, "  port: %ld\n", strtol(o->port, NULL, 10));
     setting_add(text, "user", o->user ? o->user : "unstale");
     g_string_append_printf(text, "  %spassword: ${MYSQL_PASSWORD}\n", g_getenv("MYSQL_PASSWORD") ? "" : "# ");
     setting_add(text, "tls", o->tls);
@@ -105,8 +106,10 @@ unsigned draft_rules(GString *text, const struct guesses *g)
     g_autoptr(GList) shapes = commonest(g->unexplained);
     const GList *link = shapes;
     for (int shown = 0; link && shown < MAX_UNEXPLAINED; link = link->next, shown++)
-        g_string_append_printf(text, "%s#   %s (%u)\n",
-                               shown ? "" : "\n# Other keys in the sample, which no table explains:\n",
-                               (char *)link->data, GPOINTER_TO_UINT(g_hash_table_lookup(g->unexplained, link->data)));
+        g_string_append_printf(
+            text, "%s#   %s (%u)\n",
+            shown ? ""
+                  : "\n# Other keys in the sample, which no table explains or which look like state, not a cache:\n",
+            (char *)link->data, GPOINTER_TO_UINT(g_hash_table_lookup(g->unexplained, link->data)));
     return found;
 }

@@ -125,24 +125,48 @@ static void literal_add(GString *template, const char *text)
     }
 }
 
+/* Removing a lock or a rate limit on each UPDATE would do harm, so such keys are never proposed. */
+static bool looks_like_state(const char *word)
+{
+    static const char *const words[] = {"lock",  "mutex",    "sess",  "session", "rate",  "ratelimit",
+                                        "limit", "throttle", "queue", "job",     "count", "counter",
+                                        "login", "token",    "otp",   "nonce",   "seq",   NULL};
+    return g_strv_contains(words, word);
+}
+
+/* Up to the next part of a key: separators, or the _ or - before a number that ends one, as in category_7. */
+static size_t part_length(const char *at)
+{
+    size_t length = strcspn(at, ":/{}"), stem = length;
+    while (stem && g_ascii_isdigit(at[stem - 1]))
+        stem--;
+    return stem > 1 && stem < length && strchr("_-", at[stem - 1]) && strcspn(at, "0123456789@") == stem ? stem - 1
+                                                                                                         : length;
+}
+
+static bool is_plain_text(struct bytes key)
+{
+    bool plain = key.size <= MAX_SAMPLED_KEY_BYTES && g_utf8_validate_len((const char *)key.data, key.size, NULL);
+    for (const char *at = (const char *)key.data; plain && at < (const char *)key.data + key.size;
+         at = g_utf8_next_char(at))
+        plain = g_unichar_isgraph(g_utf8_get_char(at)) || *at == ' ';
+    return plain;
+}
+
 void guesses_add_key(struct guesses *g, struct bytes key)
 {
-    g_autofree char *text = g_strndup((const char *)key.data, key.size);
-    if (key.size > MAX_SAMPLED_KEY_BYTES || !g_utf8_validate_len(text, key.size, NULL) ||
-        g_regex_match_simple("[\\p{C}\\p{Zl}\\p{Zp}]", text, 0, 0))
+    if (!is_plain_text(key))
         return;
+    g_autofree char *text = g_strndup((const char *)key.data, key.size), *label = NULL;
     g_autoptr(GString) template = g_string_new(NULL), shape = g_string_new(NULL);
-    g_autofree char *label = NULL;
     struct candidate *table = NULL;
-    guint primaries = 0, placeholders = 0, parts = 0;
+    guint primaries = 0, placeholders = 0;
     bool explained = true;
     for (const char *at = text; *at;) {
-        size_t gap = strspn(at, ":/{}"), length = strcspn(at + gap, ":/{}");
+        size_t gap = strspn(at, ":/{}_-"), length = part_length(at + gap);
         g_autofree char *part = g_strndup(at + gap, length), *word = word_of(part);
         g_string_append_len(template, at, (gssize)gap);
-        if (parts++ < 2)
-            g_string_append(g_string_append_len(shape, at, (gssize)gap),
-                            parts == 2 || looks_like_value(part) ? "*" : part);
+        g_string_append(g_string_append_len(shape, at, (gssize)gap), looks_like_value(part) ? "*" : part);
         at += gap + length;
         const char *column = table && length ? column_guess(table, label, part, &primaries) : NULL;
         g_clear_pointer(&label, g_free);
@@ -152,7 +176,7 @@ void guesses_add_key(struct guesses *g, struct bytes key)
             continue;
         }
         literal_add(template, part);
-        explained &= !table || !looks_like_value(part);
+        explained &= !looks_like_state(word) && !(table && looks_like_value(part));
         if (table && length)
             label = g_strdup(part);
         else if (!table)
@@ -160,7 +184,7 @@ void guesses_add_key(struct guesses *g, struct bytes key)
     }
     if (explained && placeholders)
         tally_add(table->found, template->str);
-    else if (parts > 1)
+    else if (strchr(shape->str, '*'))
         tally_add(g->unexplained, shape->str);
 }
 

@@ -6,7 +6,7 @@
 const struct metric METRICS[] = {
     {"unstale_healthy", "gauge", NULL, "healthy", NULL, NULL, "1 if `unstale status` would report no problem."},
     {"unstale_active", "gauge", NULL, "active", NULL, NULL, "1 on the active instance, 0 on a standby."},
-    {"unstale_lag_seconds", "gauge", NULL, "lag_seconds", NULL, NULL, "How far the stream is behind the source."},
+    {"unstale_lag_seconds", "gauge", NULL, "lag_seconds", NULL, NULL, "How far the stream is behind the source, or how long Redis has not taken some work."},
     {"unstale_binlog_behind_bytes", "gauge", "binlog", "bytes_behind", NULL, NULL, "Binlog that has not been read yet."},
     {"unstale_binlog_older_files", "gauge", "binlog", "older_files", NULL, NULL, "Binlog files that a purge takes before the oldest one still needed."},
     {"unstale_binlog_retention_seconds", "gauge", "binlog", "retention_seconds", NULL, NULL, "How long the server keeps its binlog; 0 is for ever."},

@@ -117,6 +117,12 @@ static const char *duty_add(json_t *report, struct duty *duty)
     double lag_s = !read->connected || silent ? (double)(clock_ms() - MAX(read->heard_ms, duty->started_ms)) / 1000
                    : behind                   ? (double)quiet_us / G_USEC_PER_SEC
                                               : 0;
+    bool refused = engine_sweep_counts(engine).failing;
+    for (guint i = 0; i < engine->ledger.debts->len; i++) {
+        const struct debt *debt = engine->ledger.debts->pdata[i];
+        refused |= debt->failed;
+        lag_s = MAX(lag_s, debt->failed ? (double)(clock_ms() - debt->hold->since_ms) / 1000 : 0);
+    }
     engine_add(report, engine);
     json_object_update_new(report,
                            json_pack("{so so sf si}", "position", position_to_json(read->done), "settled",
@@ -133,9 +139,6 @@ static const char *duty_add(json_t *report, struct duty *duty)
         problem_add(report, "%s", g_array_index(duty->misfits, struct misfit, i).text);
     if (state_is_failing(duty->order.state))
         problem_add(report, "the checkpoint cannot be written to %s", duty->rules->settings->state_dir);
-    bool refused = engine_sweep_counts(engine).failing;
-    for (guint i = 0; i < engine->ledger.debts->len; i++)
-        refused |= ((struct debt *)engine->ledger.debts->pdata[i])->failed;
     if (refused)
         problem_add(report, "Redis has not taken some work, which is owed");
     if (!read->connected || silent)

@@ -1,6 +1,7 @@
 #include "invalidator/engine/engine.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "invalidator/engine/repair.h"
 
 /* Re-reads stop sooner, so that live changes never queue behind much of theirs. */
@@ -212,12 +213,26 @@ static void on_visible(void *engine)
     dues_check(((struct engine *)engine)->dues);
 }
 
+static void on_went_back(void *pointer, unsigned server, const struct position *visible, const struct position *head)
+{
+    struct engine *engine = pointer;
+    log_warning("replica %s has gone back in time; its changes are invalidated again as it catches up",
+                watch_describe(engine->watch, server).label);
+    for (guint i = 0; i < engine->targets->len; i++) {
+        const struct ruleset *rules = ((struct target *)engine->targets->pdata[i])->rules;
+        struct hold *hold = hold_new(&engine->ledger, (int)i, visible, head, rules);
+        ledger_owe(hold, (int)server, MAX(rules->settings->second_delete_ms, 0), false);
+        hold_release(hold);
+    }
+}
+
 struct engine *engine_new(struct event_base *loop, GPtrArray *targets, bool watching, struct handoff handoff)
 {
+    static const struct watch_calls calls = {on_visible, on_went_back};
     struct engine *engine = g_new(struct engine, 1);
     *engine = (struct engine){loop, targets, .handoff = handoff};
     ledger_init(&engine->ledger, on_owed, engine);
-    engine->watch = watching ? watch_new(loop, ((struct target *)targets->pdata[0])->owner, on_visible, engine) : NULL;
+    engine->watch = watching ? watch_new(loop, ((struct target *)targets->pdata[0])->owner, &calls, engine) : NULL;
     engine->dues = dues_new(loop, engine->watch, on_due, engine);
     engine->sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweeps_free);
     for (guint i = 0; i < targets->len; i++)

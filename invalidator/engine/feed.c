@@ -130,6 +130,7 @@ static void shared_free(void *pointer)
     ruleset_unref((struct ruleset *)shared->order.rules);
     position_unref((struct position *)shared->order.until);
     position_unref((struct position *)shared->order.limit);
+    position_unref((struct position *)shared->order.seen);
     g_strfreev((char **)shared->order.files);
     g_free((char *)shared->order.tables);
     position_unref(shared->progress.done);
@@ -149,11 +150,13 @@ struct feed *feed_start(struct event_base *loop, const struct feed_order *order,
     ruleset_ref(order->rules);
     position_ref(order->until);
     position_ref(order->limit);
+    position_ref(order->seen);
     shared->order.tables = g_strdup(order->tables);
     shared->order.files = g_strdupv((char **)order->files);
     shared->collector =
         collector_new(order->rules, order->rate == OFF ? MAX_BATCH_OPS : (size_t)order->rate / BATCHES_A_SECOND);
-    shared->progress = (struct progress){.lock = &shared->lock, .done = position_copy(order->from)};
+    shared->progress =
+        (struct progress){.lock = &shared->lock, .done = position_copy(order->from), .seen = order->seen};
     *feed = (struct feed){
         shared,
         NULL,

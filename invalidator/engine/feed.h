@@ -16,13 +16,14 @@ struct feed_order {
     const struct position *from, *until, *limit;
     int64_t since_s, until_s;
     char *const *files;
-    bool offline;       /* with files: there is no server to ask */
-    const char *tables; /* only those that this db.table glob takes, or NULL */
-    int only_target;    /* or -1 */
-    int64_t rate;       /* keys a second, or OFF */
-    bool counting;      /* into the rules' counters */
-    bool patient;       /* it waits for MySQL for ever, not for a few tries */
-    const char *key;    /* only this key, or NULL; it must outlast the process. No batch then has two transactions. */
+    bool offline;                /* with files: there is no server to ask */
+    const char *tables;          /* only those that this db.table glob takes, or NULL */
+    int only_target;             /* or -1 */
+    int64_t rate;                /* keys a second, or OFF */
+    bool counting;               /* into the rules' counters */
+    bool patient;                /* it waits for MySQL for ever, not for a few tries */
+    const struct position *seen; /* or NULL: what was acted on beyond `from` */
+    const char *key; /* only this key, or NULL; it must outlast the process. No batch then has two transactions. */
 };
 
 /* Called on the loop. Only `ended` may stop the feed. */

@@ -72,11 +72,11 @@ static void on_table(void *pointer, const struct catalog *catalog, const struct 
     collecting_end(w);
 }
 
-static void on_everything(void *pointer, const struct catalog *catalog)
+static void on_everything(void *pointer, const struct catalog *catalog, const char *db)
 {
     struct reading *w = pointer;
     collecting_begin(w);
-    planner_add_everything(&w->planner, catalog);
+    planner_add_everything(&w->planner, catalog, db);
     collecting_end(w);
 }
 

@@ -1,5 +1,7 @@
 #include "invalidator/engine/ledger.h"
 
+#include "base/clock.h"
+
 static void debt_free(void *debt)
 {
     hold_release(((struct debt *)debt)->hold);
@@ -32,8 +34,8 @@ struct hold *hold_new(struct ledger *ledger, int target, const struct position *
                       const struct ruleset *rules)
 {
     struct hold *hold = g_new(struct hold, 1);
-    *hold = (struct hold){{.data = hold},     ledger, ledger->era, target, position_ref(from), position_ref(to),
-                          ruleset_ref(rules), NULL,   false};
+    *hold = (struct hold){{.data = hold},     ledger,           ledger->era,        target,
+                          position_ref(from), position_ref(to), ruleset_ref(rules), .since_ms = clock_ms()};
     g_queue_push_tail_link(&ledger->holds, &hold->link);
     return hold;
 }
@@ -44,6 +46,7 @@ struct hold *hold_copy(const struct hold *hold)
     copy->era = hold->era;
     copy->node = g_strdup(hold->node);
     copy->suspect = hold->suspect;
+    copy->since_ms = hold->since_ms;
     return copy;
 }
 
@@ -90,6 +93,7 @@ void hold_join(struct hold **wide, const struct hold *other)
     if (!position_covers(other->from, (*wide)->from)) /* where neither is first, only a sweep covers both */
         position_assign(&(*wide)->from, position_covers((*wide)->from, other->from) ? other->from : NULL);
     to_extend(*wide, other->to);
+    (*wide)->since_ms = MIN((*wide)->since_ms, other->since_ms);
 }
 
 static bool can_join(const struct hold *a, const struct hold *b)
@@ -147,6 +151,25 @@ const struct position *ledger_floor(const struct ledger *ledger, int target, con
         floor = !hold->suspect && position_covers(floor, hold->from) ? hold->from : NULL;
     }
     return floor;
+}
+
+struct position *ledger_reach(const struct ledger *ledger, const struct position *read)
+{
+    struct hold all = {.to = position_ref(read)};
+    for (const GList *link = ledger->holds.head; link; link = link->next)
+        if (is_current(link->data))
+            to_extend(&all, ((struct hold *)link->data)->to);
+    return all.to;
+}
+
+bool ledger_owes_sweep(const struct ledger *ledger, int target)
+{
+    for (const GList *link = ledger->holds.head; link; link = link->next) {
+        const struct hold *hold = link->data;
+        if (is_current(hold) && hold->target == target && !hold->from && !hold->node)
+            return true;
+    }
+    return false;
 }
 
 json_t *ledger_to_json(struct ledger *ledger, int target)

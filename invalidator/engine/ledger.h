@@ -19,6 +19,7 @@ struct hold {
     char *node; /* such a sweep is for this node only */
     /* `from` came from outside, and may be of a log that has since been reset. It must not be compared. */
     bool suspect;
+    int64_t since_ms; /* when its oldest work was taken on */
 };
 
 enum { NO_GATE = -1 };
@@ -62,6 +63,10 @@ void ledger_absorb(const struct hold *hold);
 
 /* The position before which all is settled for a target, or for all if -1. NULL if there is none to name. */
 const struct position *ledger_floor(const struct ledger *ledger, int target, const struct position *read);
+/* All that some hold, or `read`, has reached. */
+struct position *ledger_reach(const struct ledger *ledger, const struct position *read);
+/* Whether all of a target's keys are in doubt until a sweep is done. */
+bool ledger_owes_sweep(const struct ledger *ledger, int target);
 /* A target's holds as a few ranges, and back again as debts. */
 json_t *ledger_to_json(struct ledger *ledger, int target);
 bool ledger_from_json(struct ledger *ledger, int target, const json_t *ranges, const struct ruleset *rules);

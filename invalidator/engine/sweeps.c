@@ -182,7 +182,7 @@ bool sweeps_add(struct sweeps *s, const struct sweep_request *request)
     op_append(id, request->sweep);
     text_add(id, bytes_of_string(request->hold->node ? request->hold->node : ""));
     struct entry *entry = g_hash_table_lookup(s->entries, &(struct bytes){(const uint8_t *)id->str, id->len});
-    if (!entry && s->bytes > MAX_ENTRY_BYTES)
+    if (!entry && s->bytes > MAX_ENTRY_BYTES && request->hold->from) /* the schema bounds a sweep of everything */
         return false;
     if (!entry) {
         entry = g_new(struct entry, 1);

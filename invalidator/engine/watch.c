@@ -17,26 +17,26 @@ struct sighting {
 struct prober {
     struct settings *settings;
     const struct address *address;
-    bool is_source;
+    unsigned server;
 
     GMutex lock;
     GCond wanted;
     int64_t hurry_until_ms;
     struct sighting latest;
-    char *problem;
+    char *problem, *id;
 
     /* The loop's. */
     struct watch *watch;
     struct task *task;
     GArray *history; /* struct sighting, oldest first */
-    char *shown_problem;
+    char *shown_problem, *shown_id;
     int64_t hurried_ms, complained_ms;
 };
 
 struct watch {
     struct event_base *loop;
     struct settings *settings;
-    void (*changed)(void *data);
+    const struct watch_calls *calls;
     void *data;
     struct prober *probers[MAX_REPLICAS + 1];
     unsigned count;
@@ -62,13 +62,15 @@ static void prober_run(struct task *task, void *pointer)
         g_autoptr(GError) error = NULL;
         g_autoptr(Position) visible = NULL;
         server = server ? server : server_open(&p->settings->mysql, p->address, PROBE_TIMEOUT_S, cancel, &error);
-        bool answered = server && (p->is_source ? source_visible(server, &state, &visible, &error)
-                                                : replica_visible(server, &visible, &error));
+        bool answered = server && (p->server == 0 ? source_visible(server, &state, &visible, &error)
+                                                  : replica_visible(server, &visible, &error));
         g_mutex_lock(&p->lock);
         if (visible) {
             position_assign(&p->latest.position, visible);
             p->latest.ms = clock_ms();
         }
+        g_free(p->id);
+        p->id = server ? g_strdup(server->id) : NULL;
         g_free(p->problem);
         p->problem = answered || !failures ? NULL : g_strdup(error->message);
         g_mutex_unlock(&p->lock);
@@ -93,6 +95,8 @@ static void prober_free(void *pointer)
     settings_unref(p->settings);
     g_free(p->problem);
     g_free(p->shown_problem);
+    g_free(p->id);
+    g_free(p->shown_id);
     g_free(p);
 }
 
@@ -101,21 +105,37 @@ static const struct sighting *sighting_at(const struct prober *p, guint index)
     return &g_array_index(p->history, struct sighting, index);
 }
 
+static const struct position *latest_of(const struct prober *p)
+{
+    return p->history->len ? sighting_at(p, p->history->len - 1)->position : NULL;
+}
+
+/* A listed replica that has been promoted applies nothing any more; it shows what the source shows. */
+static const struct prober *prober_of(const struct watch *watch, unsigned server)
+{
+    const struct position *source = latest_of(watch->probers[0]);
+    return source && !g_strcmp0(source->server, watch->probers[server]->shown_id) ? watch->probers[0]
+                                                                                  : watch->probers[server];
+}
+
 /* Forgetting a sighting only makes things seem to have become visible later than they did. */
 static void history_add(struct prober *p, struct sighting sighting)
 {
-    if (p->history->len && !position_shows(sighting.position, sighting_at(p, p->history->len - 1)->position) &&
-        !position_covers(sighting.position, sighting_at(p, p->history->len - 1)->position))
-        g_array_set_size(p->history, 0);  /* it went back: another server, or a restored one */
+    const struct position *last = latest_of(p), *head = latest_of(p->watch->probers[0]);
+    if (last && !position_shows(sighting.position, last) && !position_covers(sighting.position, last)) {
+        if (p->server && head && position_shows(last, sighting.position) && !position_shows(sighting.position, head))
+            p->watch->calls->went_back(p->watch->data, p->server, sighting.position, head);
+        g_array_set_size(p->history, 0);
+    }
     if (p->history->len == MAX_SIGHTINGS) /* every other one of the older half goes */
         for (guint i = 1; i <= MAX_SIGHTINGS / 4; i++)
             g_array_remove_index(p->history, i);
     g_array_append_val(p->history, sighting);
 }
 
-static void replica_report(struct prober *p, unsigned server)
+static void replica_report(struct prober *p)
 {
-    struct watched state = watch_describe(p->watch, server);
+    struct watched state = watch_describe(p->watch, p->server);
     if ((!state.problem && state.behind_ms < FAR_BEHIND_MS) ||
         (p->complained_ms && clock_ms() - p->complained_ms < 60000))
         return;
@@ -133,17 +153,18 @@ static void prober_woken(void *pointer)
     struct sighting latest = {g_steal_pointer(&p->latest.position), p->latest.ms};
     g_free(p->shown_problem);
     p->shown_problem = g_strdup(p->problem);
+    g_free(p->shown_id);
+    p->shown_id = g_strdup(p->id);
     g_mutex_unlock(&p->lock);
-    const struct position *last = p->history->len ? sighting_at(p, p->history->len - 1)->position : NULL;
+    const struct position *last = latest_of(p);
     if (latest.position && !(position_equal(latest.position, last) && position_shows(last, latest.position) &&
                              !latest.position->gtids == !last->gtids))
         history_add(p, latest);
     else
         position_unref(latest.position);
-    for (unsigned i = 1; i < p->watch->count; i++)
-        if (p->watch->probers[i] == p)
-            replica_report(p, i);
-    p->watch->changed(p->watch->data);
+    if (p->server)
+        replica_report(p);
+    p->watch->calls->changed(p->watch->data);
 }
 
 static void sighting_clear(void *sighting)
@@ -151,11 +172,11 @@ static void sighting_clear(void *sighting)
     position_unref(((struct sighting *)sighting)->position);
 }
 
-static struct prober *prober_start(struct watch *watch, const struct address *address, bool is_source)
+static struct prober *prober_start(struct watch *watch, const struct address *address, unsigned server)
 {
     static const struct task_calls calls = {"probe", prober_run, prober_woken, prober_free};
     struct prober *p = g_new(struct prober, 1);
-    *p = (struct prober){settings_ref(watch->settings), address, is_source, .watch = watch};
+    *p = (struct prober){settings_ref(watch->settings), address, server, .watch = watch};
     p->history = g_array_new(FALSE, FALSE, sizeof(struct sighting));
     g_array_set_clear_func(p->history, sighting_clear);
     p->task = task_start(watch->loop, &calls, p);
@@ -171,14 +192,14 @@ static void prober_stop(struct prober *p)
     task_stop(p->task);
 }
 
-struct watch *watch_new(struct event_base *loop, const struct settings *settings, void (*changed)(void *data),
+struct watch *watch_new(struct event_base *loop, const struct settings *settings, const struct watch_calls *calls,
                         void *data)
 {
     struct watch *watch = g_new(struct watch, 1);
-    *watch = (struct watch){loop, settings_ref(settings), changed, data, .count = 1 + settings->mysql.replicas->len};
-    watch->probers[0] = prober_start(watch, settings->mysql.hosts->pdata[0], true);
+    *watch = (struct watch){loop, settings_ref(settings), calls, data, .count = 1 + settings->mysql.replicas->len};
+    watch->probers[0] = prober_start(watch, settings->mysql.hosts->pdata[0], 0);
     for (unsigned i = 1; i < watch->count; i++)
-        watch->probers[i] = prober_start(watch, settings->mysql.replicas->pdata[i - 1], false);
+        watch->probers[i] = prober_start(watch, settings->mysql.replicas->pdata[i - 1], i);
     return watch;
 }
 
@@ -198,7 +219,7 @@ unsigned watch_count(const struct watch *watch)
 static void prober_replace(struct watch *watch, unsigned server, const struct address *address)
 {
     prober_stop(watch->probers[server]);
-    watch->probers[server] = prober_start(watch, address, server == 0);
+    watch->probers[server] = prober_start(watch, address, server);
 }
 
 void watch_follow(struct watch *watch, const char *label)
@@ -217,7 +238,7 @@ void watch_forget(struct watch *watch)
 
 void watch_hurry(struct watch *watch, unsigned server)
 {
-    struct prober *p = watch->probers[server];
+    struct prober *p = (struct prober *)prober_of(watch, server);
     int64_t now = clock_ms();
     if (now - p->hurried_ms < QUICK_PROBE_MS)
         return;
@@ -229,7 +250,7 @@ void watch_hurry(struct watch *watch, unsigned server)
 
 int64_t watch_since_ms(const struct watch *watch, unsigned server, const struct position *position)
 {
-    const struct prober *p = watch->probers[server];
+    const struct prober *p = prober_of(watch, server);
     guint low = 0, high = p->history->len;
     if (!high || !position_shows(sighting_at(p, --high)->position, position))
         return -1;
@@ -245,7 +266,7 @@ int64_t watch_since_ms(const struct watch *watch, unsigned server, const struct 
 
 const struct position *watch_ripe(const struct watch *watch, unsigned server, int64_t delay_ms)
 {
-    const struct prober *p = watch->probers[server];
+    const struct prober *p = prober_of(watch, server);
     for (guint i = p->history->len; i-- > 0;)
         if (sighting_at(p, i)->ms + delay_ms <= clock_ms())
             return sighting_at(p, i)->position;

@@ -9,8 +9,13 @@
 
 struct watch;
 
-/* `changed` is called on the loop when a server shows something new. */
-struct watch *watch_new(struct event_base *loop, const struct settings *settings, void (*changed)(void *data),
+struct watch_calls {
+    void (*changed)(void *data); /* a server shows something new */
+    /* A replica has been restored, so what is read from it is old again until it is past `head` once more. */
+    void (*went_back)(void *data, unsigned server, const struct position *visible, const struct position *head);
+};
+
+struct watch *watch_new(struct event_base *loop, const struct settings *settings, const struct watch_calls *calls,
                         void *data);
 void watch_free(struct watch *watch);
 unsigned watch_count(const struct watch *watch);

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
+enum { MAX_INFO_HANGUPS = 3 }; /* some proxies hang up on a command that they do not know */
+
 char *info_field(const redisReply *info, const char *name)
 {
     g_autofree char *start = g_strconcat("\n", name, ":", NULL);
@@ -16,7 +18,8 @@ static void node_rise(struct redis_node *node)
     if (node->complained)
         log_info("%s at %s is back", node->target_name, node->address->label);
     node->up = true;
-    node->complained = node->skip_info = false;
+    node->complained = false;
+    node->info_hangups = 0;
     node->connection = (uint64_t)g_get_monotonic_time();
     g_clear_pointer(&node->problem, g_free);
     link_mark_healthy(node->link);
@@ -59,7 +62,7 @@ static void on_ping(void *pointer, const redisReply *reply)
     struct redis_node *node = pointer;
     if (reply_is_error(reply, "") && !reply_is_error(reply, "NOPERM") && !reply_is_error(reply, "ERR unknown")) {
         link_reset(node->link, reply->str);
-    } else if (reply && node->skip_info) {
+    } else if (reply && node->info_hangups >= MAX_INFO_HANGUPS) {
         on_info(node, &(redisReply){.type = REDIS_REPLY_NIL});
     } else if (reply) {
         node->in_info = true;
@@ -76,6 +79,8 @@ static void on_opened(void *pointer)
 static void node_fall(struct redis_node *node, const char *reason)
 {
     node->down_since_ms = node->up ? clock_ms() : node->down_since_ms;
+    if (node->up && node->primary)
+        log_warning("lost %s at %s: %s", node->target_name, node->address->label, reason);
     node->up = false;
     if (node->problem && node->primary && (!node->complained || !g_str_equal(node->problem, reason))) {
         log_error("%s at %s is down: %s", node->target_name, node->address->label, reason);
@@ -88,7 +93,7 @@ static void node_fall(struct redis_node *node, const char *reason)
 static void on_closed(void *pointer, const char *reason)
 {
     struct redis_node *node = pointer;
-    node->skip_info = node->in_info; /* some proxies hang up on a command that they do not know */
+    node->info_hangups = node->in_info ? node->info_hangups + 1 : 0;
     node->in_info = false;
     node_fall(node, reason);
     node->changed(node->data, node);

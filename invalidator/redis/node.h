@@ -19,7 +19,8 @@ struct redis_node {
     const char *target_name;
     void (*changed)(void *data, struct redis_node *node); /* it came up or went down */
     void *data;
-    bool in_info, skip_info, complained;
+    bool in_info, complained;
+    unsigned info_hangups; /* in a row */
 };
 
 struct redis_node *redis_node_new(const struct link_options *options, const struct address *address,

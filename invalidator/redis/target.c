@@ -14,18 +14,24 @@ static bool has_any(const char *text, const char *const *parts)
 
 enum outcome reply_outcome(const redisReply *reply)
 {
+    /* Codes first: the text behind them can hold any host name. Older servers wrap them when a script was refused. */
+    static const char *const codes[] = {"MOVED ", "ASK ",       "TRYAGAIN", "CLUSTERDOWN", "LOADING",
+                                        "BUSY",   "MASTERDOWN", "NOAUTH",   NULL};
     static const char *const denied[] = {
         "NOPERM", "unknown command", "CROSSSLOT", "ACL failure", "executing the script can't", NULL};
     static const char *const passing[] = {"OOM ",          "READONLY", "MISCONF", "NOREPLICAS", "cluster is down",
                                           "non local key", NULL};
-    static const char *const hopeless[] = {"WRONGTYPE", "not an integer", "would overflow", "script", NULL};
+    static const char *const hopeless[] = {"WRONGTYPE",   "not an integer", "would overflow",
+                                           "user_script", " script: ",      NULL};
     if (!reply_is_error(reply, ""))
         return reply ? OUTCOME_DONE : OUTCOME_RETRY;
+    for (const char *const *code = codes; *code; code++)
+        if (reply_is_error(reply, *code))
+            return OUTCOME_RETRY;
     if (has_any(reply->str, denied))
         return OUTCOME_DENIED;
     /* What we do not know may pass, and to give up would lose work. */
-    bool busy = reply_is_error(reply, "BUSY");
-    return !busy && !has_any(reply->str, passing) && has_any(reply->str, hopeless) ? OUTCOME_REJECTED : OUTCOME_RETRY;
+    return !has_any(reply->str, passing) && has_any(reply->str, hopeless) ? OUTCOME_REJECTED : OUTCOME_RETRY;
 }
 
 static void request_park(struct request *request, int64_t deadline_ms)
@@ -89,7 +95,8 @@ static void on_reply(void *pointer, const redisReply *reply)
     struct redis_node *node = topology_route(target->topology, request->key);
     if (node &&
         (reply_is_error(reply, "READONLY") || reply_is_error(reply, "LOADING") || reply_is_error(reply, "BUSY ") ||
-         reply_is_error(reply, "MASTERDOWN") || reply_is_error(reply, "NOAUTH")))
+         reply_is_error(reply, "MASTERDOWN") || reply_is_error(reply, "NOAUTH") ||
+         (reply_is_error(reply, "MOVED ") && !topology_is_cluster(target->topology))))
         redis_node_reset(node, reply->str);
     if (request->retried) {
         request->done(request, outcome, reply);

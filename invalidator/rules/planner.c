@@ -189,12 +189,28 @@ void planner_add_table(struct planner *planner, const struct catalog *catalog, c
     }
 }
 
-void planner_add_everything(struct planner *planner, const struct catalog *catalog)
+void planner_add_everything(struct planner *planner, const struct catalog *catalog, const char *db)
 {
+    struct emitter *e = &planner->emitter;
     g_autoptr(GPtrArray) tables = catalog_list(catalog);
-    for (guint i = 0; i < tables->len; i++)
-        if (!((struct table *)tables->pdata[i])->view)
-            planner_add_table(planner, catalog, tables->pdata[i], false);
+    g_autofree bool *tabled = g_new0(bool, e->rules->count + 1);
+    for (guint i = 0; !db && i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        g_autoptr(GPtrArray) rules = ruleset_match(e->rules, table->db, table->name, catalog->fold_case);
+        for (guint j = 0; j < rules->len; j++)
+            tabled[((struct rule *)rules->pdata[j])->index] = true;
+        if (!table->view)
+            planner_add_table(planner, catalog, table, false);
+    }
+    /* Tables can have come and gone unseen. */
+    for (size_t i = 0; !planner->tables && i < e->rules->count; i++) {
+        const struct rule *rule = &e->rules->rules[i];
+        if (tabled[i] || (db && !rule_may_match(rule, db, catalog->fold_case)))
+            continue;
+        g_autofree struct slot *slots = slots_of_unseen_table(rule, catalog);
+        e->swept = e->matched = false;
+        image_emit(e, rule, &(struct image){.slots = slots}, NULL);
+    }
 }
 
 struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
@@ -203,7 +219,7 @@ struct batch *batch_of_everything(const struct ruleset *rules, const char *table
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;
     planner_init(&planner, rules, tables, collector, only_target);
-    planner_add_everything(&planner, catalog);
+    planner_add_everything(&planner, catalog, NULL);
     struct batch *batch = collector_take(collector);
     planner_clear(&planner);
     collector_free(collector);

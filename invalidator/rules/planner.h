@@ -30,7 +30,8 @@ void planner_count(struct planner *planner, struct plan *plan);
 /* For rows that are not known. */
 void planner_add_table(struct planner *planner, const struct catalog *catalog, const struct table *table,
                        bool cascades);
-void planner_add_everything(struct planner *planner, const struct catalog *catalog);
+/* With `db`, for a database of which the catalog has no table. */
+void planner_add_everything(struct planner *planner, const struct catalog *catalog, const char *db);
 /* The latter, as a batch of its own without positions. */
 struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
                                   int only_target);

@@ -48,6 +48,18 @@ bool rule_matches(const struct rule *rule, const char *db, const char *name, boo
     return matches && !g_strv_contains(system, db);
 }
 
+bool rule_may_match(const struct rule *rule, const char *db, bool fold_case)
+{
+    for (guint i = 0; i < rule->tables->len; i++)
+        if (part_matches(((struct table_pattern *)rule->tables->pdata[i])->db, db, fold_case))
+            return true;
+    g_autofree char *start = g_strconcat(db, ".", NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    return rule->regex &&
+           (g_regex_match(fold_case ? rule->folded_regex : rule->regex, start, G_REGEX_MATCH_PARTIAL, &match) ||
+            g_match_info_is_partial_match(match));
+}
+
 char *rule_group(const struct rule *rule, const char *db, const char *name, const char *group)
 {
     g_autofree char *whole = g_strconcat(db, ".", name, NULL);

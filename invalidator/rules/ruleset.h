@@ -67,6 +67,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Ruleset, ruleset_unref)
 /* The rules of a table. */
 GPtrArray *ruleset_match(const struct ruleset *rules, const char *db, const char *name, bool fold_case);
 bool rule_matches(const struct rule *rule, const char *db, const char *name, bool fold_case);
+/* Whether it could match some table of this database. */
+bool rule_may_match(const struct rule *rule, const char *db, bool fold_case);
 /* What a named group of table_regex took from this table's name. */
 char *rule_group(const struct rule *rule, const char *db, const char *name, const char *group);
 struct table_filter ruleset_filter(const struct ruleset *rules);

@@ -49,17 +49,30 @@ static bool step_find(const struct builder *b, const struct step *step, const ch
 }
 
 /* A table that came and went unseen is taken to be like the others of its rule. */
-static struct column_spec spec_find(const struct builder *b, const struct rule *rule, const struct table *table,
+static struct column_spec spec_find(const struct catalog *catalog, const struct rule *rule, const struct table *table,
                                     const char *name)
 {
-    const struct column_spec *spec = table_find(table, name, true);
-    g_autoptr(GPtrArray) others = spec ? NULL : catalog_list(b->catalog);
+    const struct column_spec *spec = table ? table_find(table, name, true) : NULL;
+    g_autoptr(GPtrArray) others = spec ? NULL : catalog_list(catalog);
     for (guint i = 0; !spec && i < others->len; i++) {
         const struct table *other = others->pdata[i];
-        if (rule_matches(rule, other->db, other->name, b->catalog->fold_case))
+        if (rule_matches(rule, other->db, other->name, catalog->fold_case))
             spec = table_find(other, name, true);
     }
     return spec ? *spec : (struct column_spec){0};
+}
+
+/* There may never have been such a table, so with nothing to go by, a value is taken for a number: the narrow guess. */
+struct slot *slots_of_unseen_table(const struct rule *rule, const struct catalog *catalog)
+{
+    struct slot *slots = g_new(struct slot, rule->scope.slot_names->len);
+    for (guint i = 0; i < rule->scope.slot_names->len; i++) {
+        const char *name = rule->scope.slot_names->pdata[i];
+        struct column_spec spec = spec_find(catalog, rule, NULL, name);
+        slots[i] = (struct slot){
+            {FROM_UNKNOWN, FROM_UNKNOWN}, NULL, spec.name ? spec : (struct column_spec){name, .type = "bigint"}};
+    }
+    return slots;
 }
 
 static void slot_fill(const struct builder *b, const struct step *step, const struct rule *rule, guint index,
@@ -72,7 +85,7 @@ static void slot_fill(const struct builder *b, const struct step *step, const st
         return;
     }
     step_find(b, step, name, slot->from);
-    slot->spec = spec_find(b, rule, step->table, name);
+    slot->spec = spec_find(b->catalog, rule, step->table, name);
     for (int side = 0; side < 2; side++)
         if (slot->from[side] >= 0)
             b->layout->columns[slot->from[side]].printed = true;

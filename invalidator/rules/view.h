@@ -20,3 +20,5 @@ struct view {
  */
 GArray *views_list(const struct ruleset *rules, struct table_filter filter, const struct catalog *catalog,
                    const struct table *table, struct layout *layout, bool cascades);
+/* Slots for a table of which not even the name is known. Free them with g_free. */
+struct slot *slots_of_unseen_table(const struct rule *rule, const struct catalog *catalog);

@@ -10,6 +10,7 @@ char *checkpoint_format(const struct position *position, json_t *targets);
 /* ERROR_DAMAGED, or ERROR_FAILED for one of a later release. */
 bool checkpoint_parse(struct bytes text, struct position **position, json_t **targets, GError **error);
 
+/* With no position, it says that a sweep of every rule is owed. */
 char *mark_format(const struct position *position);
-/* NULL for what is no mark. */
+/* NULL for that, and for what is no mark. */
 struct position *mark_parse(struct bytes text);

@@ -96,9 +96,11 @@ static void on_ended(void *pointer, const GError *error)
 static void feed_begin(struct duty *duty)
 {
     static const struct feed_calls calls = {on_room, on_batch, on_connected, on_ended};
+    /* A failover can lose the half of a transaction that we have acted on, and work would wait for it for ever. */
+    g_autoptr(Position) seen = ledger_reach(&duty->engine->ledger, duty->last.reach);
     struct feed_order order = {
         duty->rules,      duty->last.catalog, duty->last.done, .only_target = -1, .rate = duty->rules->settings->rate,
-        .counting = true, .patient = true};
+        .counting = true, .patient = true,    .seen = seen};
     duty->feed = feed_start(duty->order.loop, &order, &calls, duty);
 }
 

@@ -8,7 +8,8 @@
 struct mark {
     struct marks *marks; /* NULL once they are gone and a reply is still to come */
     char *label, *key, *run_id;
-    char *value; /* as last read or written; NULL before the first read */
+    char *value;   /* as last read or written; NULL before the first read */
+    char *offered; /* in a SET that has not been answered */
     uint64_t connection;
     int slot;
     bool busy, newcomer;
@@ -33,6 +34,7 @@ static void mark_free(void *pointer)
     g_free(mark->key);
     g_free(mark->run_id);
     g_free(mark->value);
+    g_free(mark->offered);
     g_free(mark);
 }
 
@@ -50,15 +52,25 @@ static void refusal_report(const struct marks *marks, const redisReply *reply)
 {
     g_autofree char *problem = reply_problem(reply);
     if (reply_outcome(reply) == OUTCOME_DENIED || reply_is_error(reply, "OOM"))
-        log_warning("Redis target \"%s\" refuses the mark (%s); deletes go on, but a restart of it costs a sweep",
+        log_warning("Redis target \"%s\" refuses the mark (%s); deletes go on, but a restart of it costs a sweep or a "
+                    "long re-read",
                     marks->target->settings->name, problem);
 }
 
 static void on_written(void *pointer, const redisReply *reply)
 {
-    struct marks *marks = mark_resume(pointer);
-    if (marks && reply_is_error(reply, ""))
-        refusal_report(marks, reply);
+    struct mark *mark = pointer;
+    struct marks *marks = mark_resume(mark);
+    if (!marks || !reply)
+        return;
+    struct redis_node *node = topology_find(marks->target->topology, mark->label);
+    if (node && reply_is_error(reply, "READONLY"))
+        redis_node_reset(node, reply->str);
+    refusal_report(marks, reply);
+    if (!reply_is_error(reply, "")) {
+        g_free(mark->value);
+        mark->value = g_steal_pointer(&mark->offered);
+    }
 }
 
 static void missing_handle(struct marks *marks, const struct mark *mark, bool refused)
@@ -81,8 +93,12 @@ static void mark_judge(struct marks *marks, struct mark *mark, const redisReply 
     if (!first && (!value.size || bytes_equal(value, bytes_of_string(mark->value))))
         return; /* one that has gone from a process that has not was evicted, or flushed with all the rest */
     g_autoptr(Position) position = mark_parse(value);
-    if (!position && first)
+    if (!value.size)
         missing_handle(marks, mark, reply_is_error(reply, ""));
+    if (value.size && !position && !ledger_owes_sweep(&marks->engine->ledger, marks->target->index)) {
+        log_warning("Redis at %s is marked as waiting for a sweep; sweeping every rule", mark->label);
+        engine_owe(marks->engine, marks->target->index, NULL, marks->reach, NULL);
+    }
     if (position && !position_equal(position, marks->reach)) {
         g_autofree char *text = position_text(position);
         log_info("Redis at %s is marked as settled up to %s; reading again from there", mark->label, text);
@@ -120,12 +136,13 @@ static void on_read(void *pointer, const redisReply *reply)
     /* The floor has only what Redis has answered, so the mark follows those replies. */
     const struct position *floor = ledger_floor(&marks->engine->ledger, marks->target->index, marks->done);
     struct redis_node *node = topology_find(marks->target->topology, mark->label);
-    if (!floor || reply_is_error(reply, "") || !redis_node_is_up(node))
+    if ((!floor && !ledger_owes_sweep(&marks->engine->ledger, marks->target->index)) || reply_is_error(reply, "") ||
+        !redis_node_is_up(node))
         return;
-    g_free(mark->value);
-    mark->value = mark_format(floor);
+    g_free(mark->offered);
+    mark->offered = mark_format(floor);
     mark->busy = true;
-    link_ask(node->link, on_written, mark, "SET", mark->key, mark->value, NULL);
+    link_ask(node->link, on_written, mark, "SET", mark->key, mark->offered, NULL);
 }
 
 static struct mark *mark_get(struct marks *marks, const struct redis_node *node)
@@ -138,11 +155,9 @@ static struct mark *mark_get(struct marks *marks, const struct redis_node *node)
                               g_strdup(node->address->label),
                               g_strdup(marks->name),
                               g_strdup(node->run_id),
-                              NULL,
-                              node->connection,
-                              -1,
-                              false,
-                              newcomer};
+                              .connection = node->connection,
+                              .slot = -1,
+                              .newcomer = newcomer};
         g_hash_table_replace(marks->by_label, mark->label, mark);
     }
     /* On a Cluster it lies in the node's lowest slot. One that was left in another is old, but not wrong. */

@@ -29,7 +29,7 @@ static void rules_swap(struct sidecar *s, const struct ruleset *rules)
     for (guint i = 0; i < s->targets->len; i++)
         target_set_rules(s->targets->pdata[i], rules);
     log_configure(rules->settings->log_level, rules->settings->log_json);
-    log_info("reloaded %s: %zu rules", rules->settings->path, rules->count);
+    log_info("reloaded %s", rules->settings->path);
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->rules[i];
         bool known = false;
@@ -58,7 +58,7 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
         if (problem && !s->duty)
             on_failed(s, problem);
     } else if (problem) {
-        log_error("%s; the old rules stay", problem->message);
+        log_error("the old rules stay: %s", problem->message);
     } else if (s->duty && !duty_reload(s->duty, rules, survey)) {
         s->proposed = g_steal_pointer(&rules); /* the stream is only just starting */
         s->survey = survey_start(s->loop, s->proposed, NULL, false, on_surveyed, s);
@@ -102,11 +102,13 @@ void sidecar_reload(struct sidecar *s)
     for (size_t i = 0; rules && !changed && i < old->target_count; i++)
         changed = g_str_equal(old->targets[i].name, rules->settings->targets[i].name) ? NULL : "targets";
     if (!rules)
-        log_error("%s; the old rules stay", error->message);
+        log_error("the old rules stay: %s", error->message);
     else if (changed)
-        log_error("%s: a change to \"%s\" needs a restart; the old rules stay", old->path, changed);
+        log_error("the old rules stay: %s: a change to \"%s\" needs a restart", old->path, changed);
     else
         rules_propose(s, rules);
+    if (rules && !changed && s->duty && !duty_read(s->duty)->connected)
+        log_warning("the new rules wait until MySQL is back, to be checked against its schema");
 }
 
 static void on_decided(void *pointer, bool active)
@@ -149,7 +151,7 @@ struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules
 static void loop_run_while(struct sidecar *s, bool (*busy)(const struct sidecar *s))
 {
     for (int64_t deadline = clock_ms() + MAX_FAREWELL_MS; busy(s) && clock_ms() < deadline; g_usleep(200))
-        event_base_loop(s->loop, EVLOOP_NONBLOCK);
+        event_base_loop(s->loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
 }
 
 static bool duty_is_busy(const struct sidecar *s)

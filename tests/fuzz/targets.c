@@ -69,6 +69,11 @@ static void on_catalog(void *data G_GNUC_UNUSED, const struct catalog *catalog G
 {
 }
 
+static void on_everything(void *data G_GNUC_UNUSED, const struct catalog *catalog G_GNUC_UNUSED,
+                          const char *db G_GNUC_UNUSED)
+{
+}
+
 static bool on_boundary(void *data G_GNUC_UNUSED)
 {
     return true;
@@ -90,7 +95,7 @@ static bool events_run(struct bytes input)
                                on_unbind,
                                on_rows,
                                on_table,
-                               on_catalog,
+                               on_everything,
                                on_catalog,
                                on_boundary};
     bool read = stream_run(&range, &(struct progress){.done = done}, catalog, &sink, NULL);
