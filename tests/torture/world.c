@@ -39,9 +39,10 @@ void world_catch_up(struct world *world)
 static struct process *start_on_stepped_clock(struct world *world, struct stack *s, const char *command)
 {
     const char *asan = g_getenv("ASAN_OPTIONS");
-    const char *const *argv = LIST("env", "LD_PRELOAD=" STEPPED_CLOCK, text("CLOCK_STEP_FILE=%s", world->clock_path),
-                                   text("ASAN_OPTIONS=verify_asan_link_order=0:%s", asan ? asan : ""), unstale_path(),
-                                   command, "-c", s->settings_path);
+    const char *const *argv =
+        LIST("env", text("LD_PRELOAD=%s", STEPPED_CLOCK), text("CLOCK_STEP_FILE=%s", world->clock_path),
+             text("ASAN_OPTIONS=verify_asan_link_order=0:%s", asan ? asan : ""), unstale_path(), command, "-c",
+             s->settings_path);
     struct process *process = process_start(text("unstale %s in %s", command, s->dir), argv);
     process->under_test = true;
     return process;
