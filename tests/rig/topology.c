@@ -70,10 +70,13 @@ struct sentinel_group sentinel_start(struct stack *s, struct flavour flavour)
     struct sentinel_group group = {.primary = standalone_start(s, flavour, "")};
     group.replica = start_node(flavour, text("--replicaof 127.0.0.1 %d", group.primary->port));
     replica_catch_up(group.replica, group.primary);
-    group.sentinel = start_node(flavour, text("--sentinel 'sentinel monitor " SENTINEL_MASTER " 127.0.0.1 %d 1' "
-                                              "'sentinel down-after-milliseconds " SENTINEL_MASTER " 1500' "
-                                              "'sentinel failover-timeout " SENTINEL_MASTER " 3000'",
-                                              group.primary->port));
+    /* Its epoch is that of a group that has failed over once. */
+    group.sentinel =
+        start_node(flavour, text("--sentinel 'sentinel monitor " SENTINEL_MASTER " 127.0.0.1 %d 1' "
+                                 "'sentinel down-after-milliseconds " SENTINEL_MASTER " 1500' "
+                                 "'sentinel current-epoch 1' 'sentinel config-epoch " SENTINEL_MASTER " 1' "
+                                 "'sentinel failover-timeout " SENTINEL_MASTER " 3000'",
+                                 group.primary->port));
     eventually(matches(redis_info(group.sentinel, "master0"), "slaves=1"), "the sentinel finds no replica");
 
     /* The first sentinel of the list is always down. With TLS the URL gives only the scheme, so it leads nowhere. */

@@ -188,6 +188,26 @@ static void test_dead_shard_delays_no_other(struct stack *s)
     expect_gone(s, unchanged);
 }
 
+static void test_commands_serve_the_living_shards(struct stack *s)
+{
+    struct cluster cluster = cluster_start(s, (struct flavour){0});
+    users_create(s, 20);
+    write_settings(s, USER_RULES);
+    const char *replay = text("replay --from-position %s", database_position(s->mysql));
+    const char *on_living = text("user:%d", cluster_user_on(&cluster, 1, 1));
+    users_change(s, 1, 20);
+    server_kill(cluster.shards[2]);
+
+    for (const char *const *command = LIST(replay, "sweep"); *command; command++) {
+        cache_fill(s, on_living, "{b}:login");
+        struct process *process = unstale_start(s, "%s", *command);
+        expect_gone(s, on_living);
+        keys_expect_present(s->redis, LIST("{b}:login"));
+        /* It may wait for the dead shard or give up, but not report success. */
+        assert_int_not_equal(process_running(process) ? process_stop(process) : process->status, 0);
+    }
+}
+
 static void test_clusterdown_loses_nothing(struct stack *s)
 {
     struct cluster cluster = cluster_start(s, (struct flavour){0});
@@ -301,6 +321,7 @@ SCENARIOS(SCENARIO(test_commands_over_tls, ON_MARIADB), SCENARIO(test_commands_s
           SCENARIO(test_hash_tags_and_actions, ON_MARIADB), SCENARIO(test_tag_members_on_every_shard, ON_MARIADB),
           SCENARIO(test_ask_and_moved, ON_MARIADB), SCENARIO(test_node_added_and_removed, ON_MARIADB),
           SCENARIO(test_sweep_while_slots_move, ON_MARIADB), SCENARIO(test_dead_shard_delays_no_other, ON_MARIADB),
+          SCENARIO(test_commands_serve_the_living_shards, ON_MARIADB),
           SCENARIO(test_clusterdown_loses_nothing, ON_MARIADB), SCENARIO(test_promoted_replica_was_cut_off, ON_MARIADB),
           SCENARIO(test_planned_failover, ON_MARIADB), SCENARIO(test_rollback_then_reshard, ON_MARIADB),
           SCENARIO(test_slot_of_the_mark_moves, ON_MARIADB))
