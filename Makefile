@@ -1,5 +1,5 @@
 # `make` only builds. The other targets live beside what they drive:
-# tests/tests.mk (setup, demo, test, torture), tests/fuzz/fuzz.mk, bench/bench.mk and systemd/install.mk.
+# tests/tests.mk (setup, demo, test), tests/*/*.mk (torture, fuzz, tsan), bench/bench.mk and systemd/install.mk.
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -53,4 +53,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
--include tests/tests.mk tests/unit/unit.mk tests/torture/torture.mk tests/fuzz/fuzz.mk bench/bench.mk systemd/install.mk
+-include tests/tests.mk $(wildcard tests/*/*.mk) bench/bench.mk systemd/install.mk

@@ -1,5 +1,7 @@
 #include "base/cancel.h"
 
+#include "base/lock.h"
+
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
@@ -32,7 +34,7 @@ void cancel_free(struct cancel *cancel)
 
 void cancel_request(struct cancel *cancel)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cancel->lock);
+    LOCK_FOR_BLOCK(&cancel->lock);
     cancel->requested = true;
     for (guint i = 0; i < cancel->sockets->len; i++)
         shutdown(g_array_index(cancel->sockets, struct watched, i).duplicate, SHUT_RDWR);
@@ -51,7 +53,7 @@ bool cancel_sleep(struct cancel *cancel, int64_t ms)
         return true;
     }
     int64_t deadline = g_get_monotonic_time() + ms * 1000;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cancel->lock);
+    LOCK_FOR_BLOCK(&cancel->lock);
     while (!cancel->requested && g_cond_wait_until(&cancel->changed, &cancel->lock, deadline))
         continue;
     return !cancel->requested;
@@ -61,7 +63,7 @@ void cancel_watch(struct cancel *cancel, int fd)
 {
     if (!cancel)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cancel->lock);
+    LOCK_FOR_BLOCK(&cancel->lock);
     struct watched socket = {fd, fcntl(fd, F_DUPFD_CLOEXEC, 0)};
     g_array_append_val(cancel->sockets, socket);
     if (cancel->requested)
@@ -72,7 +74,7 @@ void cancel_forget(struct cancel *cancel, int fd)
 {
     if (!cancel)
         return;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&cancel->lock);
+    LOCK_FOR_BLOCK(&cancel->lock);
     for (guint i = 0; i < cancel->sockets->len; i++) {
         if (g_array_index(cancel->sockets, struct watched, i).fd == fd) {
             close(g_array_index(cancel->sockets, struct watched, i).duplicate);

@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/text.h"
 
 #include <jansson.h>
@@ -29,7 +30,7 @@ static struct {
 
 void log_configure(enum log_level level, bool json)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&logger.lock);
+    LOCK_FOR_BLOCK(&logger.lock);
     logger.level = (int)level;
     logger.json = json;
 }
@@ -83,7 +84,7 @@ void log_write(enum log_level level, const char *format, ...)
     va_end(args);
     g_autofree char *message = text_one_line(raw);
 
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&logger.lock);
+    LOCK_FOR_BLOCK(&logger.lock);
     if (level == LEVEL_ERROR) {
         g_free(logger.last_error);
         logger.last_error = g_strdup(message);
@@ -99,7 +100,7 @@ void log_write(enum log_level level, const char *format, ...)
 
 char *log_last_error(int64_t *age_ms)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&logger.lock);
+    LOCK_FOR_BLOCK(&logger.lock);
     *age_ms = clock_ms() - logger.last_error_ms;
     return g_strdup(logger.last_error);
 }

@@ -1,10 +1,10 @@
 #include "invalidator/batch.h"
 
-enum { MAX_BATCH_BYTES = 256 << 10, SEEN_SLOTS = 2 * MAX_BATCH_OPS };
+enum { MAX_BATCH_BYTES = 256 << 10, MAX_SEEN = 2 * MAX_BATCH_OPS, SLOT_COUNT = 1 << 16 };
 
-/* Where an op's or a key's bytes already lie. It counts only if its round is the current one. */
+/* Where an op's or a key's bytes already lie. */
 struct seen {
-    uint16_t round, check;
+    uint16_t slot, check;
     uint32_t pile, offset, size;
 };
 
@@ -13,8 +13,10 @@ struct collector {
     size_t max_ops, count, bytes;
     struct pile **piles; /* by outlet and kind; NULL until used */
     GPtrArray *used;
+    /* A hash table, kept small and sparse: each slot is 0, or 1 more than an index into `seen`. */
+    uint16_t *slots;
     struct seen *seen;
-    uint16_t round;
+    size_t seen_count;
 };
 
 void pile_free(void *pile)
@@ -35,10 +37,11 @@ void batch_free(struct batch *batch)
 struct collector *collector_new(const struct ruleset *rules, size_t max_ops)
 {
     struct collector *c = g_new(struct collector, 1);
-    *c = (struct collector){.rules = ruleset_ref(rules), .max_ops = CLAMP(max_ops, 1, MAX_BATCH_OPS), .round = 1};
+    *c = (struct collector){.rules = ruleset_ref(rules), .max_ops = CLAMP(max_ops, 1, MAX_BATCH_OPS)};
     c->piles = g_new0(struct pile *, rules->outlet_count * PILE_KINDS);
     c->used = g_ptr_array_new_with_free_func(pile_free);
-    c->seen = g_new0(struct seen, SEEN_SLOTS);
+    c->slots = g_new0(uint16_t, SLOT_COUNT);
+    c->seen = g_new(struct seen, MAX_SEEN);
     return c;
 }
 
@@ -47,6 +50,7 @@ void collector_free(struct collector *c)
     g_ptr_array_unref(c->used);
     g_free(c->piles);
     g_free(c->seen);
+    g_free(c->slots);
     ruleset_unref(c->rules);
     g_free(c);
 }
@@ -75,20 +79,20 @@ static struct seen *seen_find(struct collector *c, uint32_t index, struct bytes 
     uint64_t hash = bytes_hash(bytes);
     uint16_t check = (uint16_t)(hash >> 24);
     *repeat = false;
-    if (c->count >= SEEN_SLOTS * 3 / 4) /* a sweep of everything is not cut into batches; its repeats can stay */
-        return NULL;
-    for (size_t slot = hash >> 48;; slot++) {
-        struct seen *seen = &c->seen[slot % SEEN_SLOTS];
-        if (seen->round != c->round) {
-            *seen = (struct seen){c->round, check, index, 0, (uint32_t)bytes.size};
-            return seen;
-        }
+    uint16_t slot = (uint16_t)(hash >> 48);
+    for (; G_UNLIKELY(c->slots[slot]); slot++) {
+        const struct seen *seen = &c->seen[c->slots[slot] - 1];
         const struct pile *pile = c->piles[seen->pile];
         *repeat = seen->check == check && bytes_equal(bytes, bytes_of(pile->ops->str + seen->offset, seen->size)) &&
                   piles_are_alike(pile, c->piles[index]);
         if (*repeat)
             return NULL;
     }
+    if (c->seen_count == MAX_SEEN) /* a sweep of everything is not cut into batches; its later repeats can stay */
+        return NULL;
+    c->seen[c->seen_count] = (struct seen){slot, check, index, 0, (uint32_t)bytes.size};
+    c->slots[slot] = (uint16_t)++c->seen_count;
+    return &c->seen[c->seen_count - 1];
 }
 
 static void pile_count(struct collector *c, struct pile *pile, size_t size)
@@ -151,9 +155,7 @@ struct batch *collector_take(struct collector *c)
     }
     c->used = g_ptr_array_new_with_free_func(pile_free);
     c->count = c->bytes = 0;
-    if (++c->round == 0) {
-        memset(c->seen, 0, SEEN_SLOTS * sizeof *c->seen);
-        c->round = 1;
-    }
+    while (c->seen_count)
+        c->slots[c->seen[--c->seen_count].slot] = 0;
     return batch;
 }

@@ -13,13 +13,13 @@ struct looking {
     GHashTable *prefixes; /* by a missing pattern's first literal: how many keys have each text in front of that */
 };
 
-static bool command_check(struct looking *l, enum verdict verdict, const char *loss, const char *verb, const char *key,
+static bool command_check(struct looking *l, enum verdict verdict, const char *loss, const char *verb,
                           const char *const *words)
 {
     struct bytes args[8] = {0};
-    for (size_t i = 0; words[i]; i++)
+    for (size_t i = 0; i + 1 < G_N_ELEMENTS(args) && words[i]; i++)
         args[i] = bytes_of_string(words[i]);
-    struct answer answer = inspect_ask(l->target, verb, bytes_of_string(key), args);
+    struct answer answer = inspect_ask(l->target, verb, args[0], args);
     g_autofree char *problem = answer.problem;
     if (problem)
         finding(l->findings, verdict,
@@ -34,12 +34,12 @@ static void rights_check(struct looking *l)
     const struct ruleset *rules = l->target->rules;
     g_autofree char *unique = g_uuid_string_random(), *mark = g_strconcat(MARK_PREFIX, unique, NULL);
     if (command_check(l, VERDICT_WARNING,
-                      "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET", mark,
+                      "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET",
                       (const char *[]){mark, "", "PX", "1", NULL}))
-        command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET", mark,
+        command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET",
                       (const char *[]){mark, NULL});
     if (g_hash_table_size(rules->scripts) || (rules->settings->ha_group && l->target->index == 0))
-        command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL", mark,
+        command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL",
                       (const char *[]){"return 0", "0", NULL});
     const GPtrArray *nodes = topology_nodes(l->target->topology);
     for (guint i = 0; i < nodes->len; i++) {
@@ -64,7 +64,7 @@ static void delete_check(struct looking *l, const struct batch *batch)
                 continue;
             g_autofree char *key = g_strconcat(text_end(literals->pdata[0]), unique, NULL);
             g_autofree char *loss = g_strdup_printf("rule %s cannot delete its keys", pile->rule->name);
-            if (!command_check(l, VERDICT_PROBLEM, loss, "UNLINK", key, (const char *[]){key, NULL}))
+            if (!command_check(l, VERDICT_PROBLEM, loss, "UNLINK", (const char *[]){key, NULL}))
                 return;
         }
     }

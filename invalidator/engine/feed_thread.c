@@ -1,6 +1,7 @@
 #include "invalidator/engine/feed_thread.h"
 
 #include "base/backoff.h"
+#include "base/lock.h"
 #include "base/log.h"
 #include "cdc/stream/stream.h"
 #include "invalidator/rules/planner.h"
@@ -83,7 +84,7 @@ static void on_everything(void *pointer, const struct catalog *catalog, const ch
 static void on_catalog(void *pointer, const struct catalog *catalog)
 {
     struct feed_shared *shared = ((struct reading *)pointer)->shared;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared->lock);
+    LOCK_FOR_BLOCK(&shared->lock);
     catalog_assign(&shared->catalog, catalog);
 }
 
@@ -106,7 +107,7 @@ static bool on_boundary(void *pointer)
     if (w->label)
         label_set(w, g_steal_pointer(&w->label));
     if (w->dirty && shared->order.key) {
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&shared->lock);
+        LOCK_FOR_BLOCK(&shared->lock);
         handover_wait(w);
     } else if (w->dirty && atomic_load_explicit(&shared->armed, memory_order_relaxed) &&
                atomic_exchange(&shared->armed, false)) {

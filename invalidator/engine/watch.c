@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/log.h"
 #include "base/task.h"
 #include "cdc/source/visible.h"
@@ -46,7 +47,7 @@ static void prober_pause(struct prober *p, struct cancel *cancel)
 {
     int64_t start_ms = clock_ms();
     cancel_sleep(cancel, QUICK_PROBE_MS);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&p->lock);
+    LOCK_FOR_BLOCK(&p->lock);
     while (!cancel_requested(cancel) && clock_ms() > p->hurry_until_ms &&
            g_cond_wait_until(&p->wanted, &p->lock, (start_ms + IDLE_PROBE_MS) * 1000))
         continue;
@@ -243,7 +244,7 @@ void watch_hurry(struct watch *watch, unsigned server)
     if (now - p->hurried_ms < QUICK_PROBE_MS)
         return;
     p->hurried_ms = now;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&p->lock);
+    LOCK_FOR_BLOCK(&p->lock);
     p->hurry_until_ms = now + HURRY_MS;
     g_cond_signal(&p->wanted);
 }

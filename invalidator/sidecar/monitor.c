@@ -1,5 +1,6 @@
 #include "invalidator/sidecar/monitor.h"
 
+#include "base/lock.h"
 #include "base/log.h"
 #include "base/task.h"
 #include "cdc/source/vet.h"
@@ -157,7 +158,7 @@ void monitor_stop(struct monitor *m)
 void monitor_tell(struct monitor *m, const struct position *read, const struct position *floor,
                   const struct catalog *catalog)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&m->lock);
+    LOCK_FOR_BLOCK(&m->lock);
     position_assign(&m->read, read);
     position_assign(&m->floor, floor);
     catalog_assign(&m->catalog, catalog);

@@ -1,5 +1,6 @@
 #include "invalidator/sidecar/state.h"
 
+#include "base/lock.h"
 #include "base/log.h"
 #include "invalidator/sidecar/checkpoint.h"
 
@@ -149,7 +150,7 @@ struct catalog *state_read_catalog(const char *path)
 
 void state_save(struct state *state, char *checkpoint, const struct catalog *catalog)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&state->lock);
+    LOCK_FOR_BLOCK(&state->lock);
     g_free(state->checkpoint);
     state->checkpoint = checkpoint;
     catalog_assign(&state->catalog, catalog);
