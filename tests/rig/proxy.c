@@ -10,6 +10,7 @@
 #define TRANSCRIPT_BYTES 65536
 
 enum mode { PASS, REFUSE, SILENT };
+enum fault { CUT, STALL, CORRUPT };
 
 struct proxy {
     int port;
@@ -21,7 +22,7 @@ struct proxy {
     enum mode mode;
     GList *links;
     const char *marker;
-    bool cut_at_marker;
+    enum fault fault;
 };
 
 /* One connection, owned by its own thread. */
@@ -36,17 +37,19 @@ struct link {
 static GList *proxies;
 
 /* Applies the armed fault to what the server sent. False if the link is to close after `*size` bytes. */
-static bool tamper(struct proxy *proxy, char *data, ssize_t *size)
+static bool tamper(struct link *link, char *data, ssize_t *size)
 {
+    struct proxy *proxy = link->proxy;
     char *found = proxy->marker ? memmem(data, (size_t)*size, proxy->marker, strlen(proxy->marker)) : NULL;
     if (!found)
         return true;
-    if (proxy->cut_at_marker)
-        *size = found - data;
-    else
+    if (proxy->fault == CORRUPT)
         found[strlen(proxy->marker) - 1] ^= 1;
+    else
+        *size = found - data;
+    link->silent = proxy->fault == STALL;
     proxy->marker = NULL;
-    return !proxy->cut_at_marker;
+    return proxy->fault != CUT;
 }
 
 /* False when the link is over. */
@@ -59,7 +62,7 @@ static bool forward(struct link *link, struct pollfd *from, int to)
     g_mutex_lock(&link->proxy->lock);
     bool silent = link->silent;
     if (open && !silent && from->fd == link->server)
-        open = tamper(link->proxy, data, &size);
+        open = tamper(link, data, &size);
     if (open && from->fd == link->client && link->transcript->len < TRANSCRIPT_BYTES)
         g_string_append_len(link->transcript, data, size);
     g_mutex_unlock(&link->proxy->lock);
@@ -168,22 +171,27 @@ void proxy_redirect(struct proxy *proxy, const struct server *server)
     proxy_resume(proxy);
 }
 
-static void arm(struct proxy *proxy, const char *marker, bool cut)
+static void arm(struct proxy *proxy, const char *marker, enum fault fault)
 {
     g_mutex_lock(&proxy->lock);
     proxy->marker = marker;
-    proxy->cut_at_marker = cut;
+    proxy->fault = fault;
     g_mutex_unlock(&proxy->lock);
 }
 
 void proxy_cut_at(struct proxy *proxy, const char *marker)
 {
-    arm(proxy, marker, true);
+    arm(proxy, marker, CUT);
+}
+
+void proxy_silence_at(struct proxy *proxy, const char *marker)
+{
+    arm(proxy, marker, STALL);
 }
 
 void proxy_corrupt_at(struct proxy *proxy, const char *marker)
 {
-    arm(proxy, marker, false);
+    arm(proxy, marker, CORRUPT);
 }
 
 bool proxy_armed(struct proxy *proxy)

@@ -19,6 +19,8 @@ void proxy_redirect(struct proxy *proxy, const struct server *server);
 
 /* Once: closes the connection on which the server sends `marker`, just before the marker. */
 void proxy_cut_at(struct proxy *proxy, const char *marker);
+/* Once: that connection goes silent there instead. */
+void proxy_silence_at(struct proxy *proxy, const char *marker);
 /* Once: flips a bit in the last byte of `marker` as the server sends it. */
 void proxy_corrupt_at(struct proxy *proxy, const char *marker);
 /* Whether the marker is still to come. It is missed if it spans two reads, so have it occur many times in bulk data. */

@@ -102,17 +102,17 @@ static void test_composite_key_from_another_database(struct stack *s)
     expect_gone(s, "shops:49:200");
 }
 
-/* The child may spell the value in any way that its collation takes for equal. */
+/* The child may spell the value in any way that its collation takes for equal, so the key has to fold case. */
 static void test_text_key_in_another_letter_case(struct stack *s)
 {
     sql(s, "CREATE TABLE tags (name VARCHAR(20) PRIMARY KEY);"
            "CREATE TABLE posts (tag VARCHAR(20), FOREIGN KEY (tag) REFERENCES tags (name) " CASCADE ");"
-           "INSERT INTO tags VALUES ('news'); INSERT INTO posts VALUES ('NEWS')");
-    start(s, "[{table: shop.posts, delete: 'posts:<tag>'}]");
-    cache_fill(s, "posts:NEWS", "tags:news");
+           "INSERT INTO tags VALUES ('News'); INSERT INTO posts VALUES ('NEWS')");
+    start(s, "[{table: shop.posts, delete: 'posts:<tag|lower>'}]");
+    cache_fill(s, "posts:news", "posts:sport");
     sql(s, "DELETE FROM tags");
-    expect_gone(s, "posts:NEWS");
-    expect_kept(s, "tags:news");
+    expect_gone(s, "posts:news");
+    expect_kept(s, "posts:sport");
 }
 
 static void test_table_that_refers_to_itself(struct stack *s)

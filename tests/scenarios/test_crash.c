@@ -140,6 +140,11 @@ static void test_checkpoint_moves_without_ruled_changes(struct stack *s)
     expect_checkpoint_moves_over(s, "FLUSH BINARY LOGS; FLUSH BINARY LOGS");
 }
 
+static void settle_at_length(struct stack *s)
+{
+    eventually_within(4 * DEADLINE_SECONDS, unstale(s, "wait --timeout 10s").status == 0, "unstale does not catch up");
+}
+
 /* Each update is one transaction of 160 MB that yields as much in keys. */
 static void test_memory_is_bounded(struct stack *s)
 {
@@ -161,11 +166,13 @@ static void test_memory_is_bounded(struct stack *s)
     const char *bystander = text("thing:0:0:%s", pad);
     cache_fill(s, text("thing:%d:1:%s", ROWS, pad), text("thing:%d:2:%s", ROWS, pad), bystander);
     sql(s, "UPDATE things SET round = 1");
+    settle_at_length(s);
     expect_gone(s, text("thing:%d:1:%s", ROWS, pad));
     proxy_cut(proxy);
     sql(s, "UPDATE things SET round = 2");
     assert_int_equal(unstale(s, "wait --timeout 1s").status, 1);
     proxy_resume(proxy);
+    settle_at_length(s);
     expect_gone(s, text("thing:%d:2:%s", ROWS, pad));
     expect_kept(s, bystander);
     assert_in_range(process_peak_kb(s->sidecar) - before_kb, 0, ALLOWED_GROWTH_KB);

@@ -147,7 +147,28 @@ static void test_mariadb_forms(struct stack *s)
     expect_streaming(s);
 }
 
-SCENARIOS(SCENARIO(test_truncate, ON_ALL), SCENARIO(test_spellings, ON_BOTH), SCENARIO(test_odd_table_names, ON_BOTH),
+/* The successor has no saved schema, and the server no longer shows what tables the database held. */
+static void test_database_dropped_before_a_takeover(struct stack *s)
+{
+    shop_create(s);
+    sql(s, "CREATE DATABASE shop_7; CREATE TABLE shop_7.users " USERS_COLUMNS);
+    s->more_settings = "ha_group: shop";
+    const char *rules = "- {table: 'shop_*.users', delete: 'user:<id>'}\n" ORDERS_RULE;
+    start(s, rules);
+    settle(s);
+    eventually(keys_count(s->redis, "unstale:*") == 2, "there is no mark beside the lock");
+    stop(s);
+
+    shop_fill(s);
+    sql(s, "DROP DATABASE shop_7");
+    struct stack *successor = stack_twin(s);
+    start(successor, rules);
+    expect_gone(successor, "user:1", "user:999");
+    expect_kept(successor, "user:count");
+}
+
+SCENARIOS(SCENARIO(test_database_dropped_before_a_takeover, ON_BOTH), SCENARIO(test_truncate, ON_ALL),
+          SCENARIO(test_spellings, ON_BOTH), SCENARIO(test_odd_table_names, ON_BOTH),
           SCENARIO(test_drop_and_create, ON_BOTH | ON_57), SCENARIO(test_create_as_select, ON_ALL),
           SCENARIO(test_rename_and_online_swaps, ON_BOTH), SCENARIO(test_partitions, ON_BOTH),
           SCENARIO(test_alter_that_can_change_rows, ON_BOTH), SCENARIO(test_harmless_alter, ON_BOTH),

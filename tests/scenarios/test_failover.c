@@ -150,7 +150,68 @@ static void test_unrelated_server_behind_the_address(struct stack *s)
     expect_streaming(s);
 }
 
-SCENARIOS(SCENARIO(test_cut_inside_a_transaction, ON_BOTH | ON_57), SCENARIO(test_socket_goes_quiet, ON_MARIADB),
+/* The source, behind a proxy, and a replica of it are the `hosts`. */
+static struct proxy *proxy_first_host(struct stack *s, const struct server *replica)
+{
+    struct proxy *proxy = proxy_start(s->mysql);
+    s->mysql_settings = text("hosts: ['127.0.0.1:%d', '%s'], " MYSQL_LOGIN, proxy_port(proxy), replica->address);
+    return proxy;
+}
+
+/* No server will ever show the transaction of which a part was read, so nothing may wait for it. */
+static void test_failover_inside_a_transaction(struct stack *s)
+{
+    struct server *replica = start_replica(s);
+    struct proxy *proxy = proxy_first_host(s, replica);
+    numbers_create(s, 5000);
+    shop_start(s);
+    database_catch_up(replica, s->mysql);
+    struct stack *old = stack_twin(s);
+    promote(s, replica);
+
+    cache_refill(s, "user:101");
+    proxy_silence_at(proxy, "marker");
+    sql(old, "INSERT INTO users SELECT 100 + n, '', IF(n > 4000, CONCAT('mark', 'er'), '') FROM numbers ORDER BY n");
+    expect_gone(s, "user:101");
+    assert_false(proxy_armed(proxy));
+    shop_fill(s);
+    server_kill(old->mysql);
+
+    expect_all_swept(s);
+    expect_streaming(s);
+    expect_sweep(s, "TRUNCATE users");
+}
+
+/* The schema was read at a head of the log that the new server never reaches. */
+static void test_failover_while_behind(struct stack *s)
+{
+    struct server *replica = start_replica(s);
+    struct proxy *proxy = proxy_first_host(s, replica);
+    shop_start(s);
+    settle(s);
+    stop(s);
+    sql(s, "UPDATE users SET name = CONCAT('mark', 'er') WHERE id = 1");
+    database_catch_up(replica, s->mysql);
+    struct stack *old = stack_twin(s);
+    promote(s, replica);
+    sql(old, "INSERT INTO orders VALUES (7, 0); INSERT INTO orders VALUES (8, 0)");
+
+    cache_fill(s, "user:1", "user:2", "user:count");
+    proxy_silence_at(proxy, "marker");
+    s->sidecar = unstale_start(s, "run");
+    eventually(!proxy_armed(proxy), "the backlog is not being read");
+    server_kill(old->mysql);
+
+    /* The new server is never idle. */
+    eventually((sql(s, "UPDATE users SET name = UUID() WHERE id = 2"), !key_exists(s->redis, "user:2")),
+               "user:2 is still cached");
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:count");
+    expect_streaming(s);
+}
+
+SCENARIOS(SCENARIO(test_failover_inside_a_transaction, ON_84), SCENARIO(test_failover_while_behind, ON_84),
+          SCENARIO(test_cut_inside_a_transaction, ON_BOTH | ON_57), SCENARIO(test_socket_goes_quiet, ON_MARIADB),
           SCENARIO(test_failover_behind_one_address, ON_BOTH), SCENARIO(test_failover_that_loses_transactions, ON_BOTH),
           SCENARIO(test_unrelated_server_behind_the_address, ON_BOTH | ON_57),
           SCENARIO(test_failover_among_hosts, ON_BOTH), SCENARIO(test_mysql_restarts, ON_BOTH | ON_57),

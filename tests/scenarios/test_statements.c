@@ -136,7 +136,19 @@ static void test_load_data(struct stack *s)
     expect_nothing(s, text("%s scrap", load));
 }
 
-SCENARIOS(SCENARIO(test_plain_writes, ON_BOTH | ON_57), SCENARIO(test_writes_with_several_tables, ON_BOTH),
+/* Amazon RDS writes its own tables as statements, whatever the format. */
+static void test_writes_to_the_mysql_schema_sweep_nothing(struct stack *s)
+{
+    shop_create(s);
+    sql(s, "REVOKE SELECT, SHOW VIEW, TRIGGER ON *.* FROM unstale;"
+           "CREATE TABLE IF NOT EXISTS mysql.rds_heartbeat2 (id INT PRIMARY KEY, value BIGINT)");
+    start_with_statements(s);
+    expect_nothing(s, "INSERT INTO mysql.rds_heartbeat2(id, value) values (1, 17) ON DUPLICATE KEY UPDATE value = 17");
+    expect_nothing(s, "USE mysql; DELETE FROM rds_heartbeat2");
+}
+
+SCENARIOS(SCENARIO(test_writes_to_the_mysql_schema_sweep_nothing, ON_BOTH),
+          SCENARIO(test_plain_writes, ON_BOTH | ON_57), SCENARIO(test_writes_with_several_tables, ON_BOTH),
           SCENARIO(test_heartbeat_and_checksum_tools_sweep_nothing, ON_BOTH | ON_57),
           SCENARIO(test_triggers_views_and_functions, ON_BOTH | ON_57), SCENARIO(test_trigger_created_later, ON_BOTH),
           SCENARIO(test_trigger_dropped_while_stopped, ON_MARIADB), SCENARIO(test_statement_that_cascades, ON_BOTH),

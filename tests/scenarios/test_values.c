@@ -8,8 +8,6 @@
 #include "tests/scenarios/shop.h"
 
 #define ROWS 150
-/* In EUC-JP, no pair of bytes that starts with this is a character. */
-#define FIRST_OF_THREE 0x8f
 
 /* Caches v:ID:N:VALUE for each row of `query` (id, c0, c1, ...) and each of its columns N that is not NULL. */
 static void cache_selected(struct stack *s, const char *query)
@@ -174,11 +172,12 @@ static void fill_charset(struct stack *s, const char *charset, bool multibyte)
         sql(s, "%s CONCAT('%s-', n), CONVERT(CHAR(n - 1) USING %s) FROM numbers", insert, charset, charset);
     if (multibyte)
         sql(s, "%s CONCAT('%s-u', page), CONVERT(v USING %s) FROM unicode", insert, charset, charset);
+    /* In EUC-JP, lower first bytes are shifts, with which these pairs would make ill-formed text. */
     if (multibyte && !unicode)
         sql(s,
             "%s CONCAT('%s-x', a.n), GROUP_CONCAT(CONVERT(CHAR(a.n - 1, b.n - 1) USING %s) SEPARATOR '') "
-            "FROM numbers a, numbers b WHERE a.n > 128 AND b.n > 64 AND a.n <> %d GROUP BY a.n",
-            insert, charset, charset, strstr("ujis eucjpms", charset) ? FIRST_OF_THREE + 1 : 0);
+            "FROM numbers a, numbers b WHERE a.n > %d AND b.n > 64 GROUP BY a.n",
+            insert, charset, charset, strstr("ujis eucjpms", charset) ? 0xa0 : 0x80);
 }
 
 static void test_every_character_set(struct stack *s)
