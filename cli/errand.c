@@ -6,14 +6,24 @@
 /* Long enough for a Redis failover. */
 enum { SHOW_MS = 100, MAX_STUCK_MS = 20000 };
 
-GPtrArray *targets_connect(struct event_base *loop, const struct ruleset *rules, GError **error)
+/* One that is down must not keep the work from the others. */
+static GPtrArray *targets_connect(struct event_base *loop, const struct ruleset *rules, GError **error)
 {
     g_autoptr(GPtrArray) targets = targets_new(loop, rules, error);
-    for (size_t i = 0; targets && i < rules->count; i++)
+    g_autoptr(GError) down = NULL;
+    uint64_t used = 0;
+    unsigned up = 0;
+    for (size_t i = 0; i < rules->count; i++)
         for (guint j = 0; j < rules->rules[i].targets->len; j++)
-            if (!target_await(targets->pdata[g_array_index(rules->rules[i].targets, int, j)], error))
-                return NULL;
-    return g_steal_pointer(&targets);
+            used |= (uint64_t)1 << g_array_index(rules->rules[i].targets, int, j);
+    for (; targets && used; used &= used - 1) {
+        struct target *target = targets->pdata[__builtin_ctzll(used)];
+        target_await(target, down ? NULL : &down);
+        up += topology_health(target->topology).up;
+    }
+    if (down && !up)
+        g_propagate_error(error, g_steal_pointer(&down));
+    return up ? g_steal_pointer(&targets) : NULL;
 }
 
 static const struct catalog *catalog_get(void *pointer)
@@ -60,6 +70,7 @@ struct watchman {
     struct errand *errand;
     struct timer *timer;
     int64_t troubled_ms, calm_ms;
+    uint64_t scanned;
     char *trouble;
 };
 
@@ -70,8 +81,12 @@ static void on_timer(void *pointer)
     g_autofree char *trouble = trouble_find(engine);
     /* A range that is being tried again is for a moment no debt, so trouble is over only after a calm. */
     w->calm_ms = trouble ? 0 : w->calm_ms + SHOW_MS;
-    w->troubled_ms = w->calm_ms > MAX_STUCK_MS / 10 ? 0 : w->troubled_ms + SHOW_MS;
-    if (trouble && (w->troubled_ms > MAX_STUCK_MS || (!engine->watch && engine->ledger.debts->len)))
+    uint64_t scanned = engine_sweep_counts(engine).keys.scanned;
+    bool working = w->errand->reading || scanned != w->scanned;
+    w->scanned = scanned;
+    w->troubled_ms = working || w->calm_ms > MAX_STUCK_MS / 10 ? 0 : w->troubled_ms + SHOW_MS;
+    if (trouble && (w->troubled_ms > MAX_STUCK_MS ||
+                    (!engine->watch && engine->ledger.holds.length == engine->ledger.debts->len && !working)))
         w->trouble = g_steal_pointer(&trouble);
     if (w->errand->show)
         w->errand->show(w->errand->data);

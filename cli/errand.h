@@ -14,7 +14,7 @@ struct errand {
     void *data;
 };
 
-/* Fails if a target that some rule uses is down. Without `watching`, nothing is deleted twice or read again. */
+/* Fails if no node is up that any rule uses. Without `watching`, nothing is deleted twice or read again. */
 bool errand_start(struct errand *errand, struct event_base *loop, const struct ruleset *rules,
                   const struct catalog *catalog, bool watching, GError **error);
 /* Runs the loop until reading is over and all is settled, or has been stuck for a while. */
@@ -22,6 +22,3 @@ bool errand_finish(struct errand *errand, GError **error);
 void errand_clear(struct errand *errand);
 typedef struct errand Errand;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Errand, errand_clear)
-
-/* Connects, and waits for the targets that some rule uses. */
-GPtrArray *targets_connect(struct event_base *loop, const struct ruleset *rules, GError **error);
