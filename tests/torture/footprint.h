@@ -9,5 +9,6 @@ struct footprint {
 };
 
 struct footprint footprint_take(const struct process *process);
-/* `samples` holds struct footprint. Prints each third, and fails the case if the last has outgrown the middle one. */
+/* `samples` holds three or more struct footprint. Prints each third, and fails the case if the last has outgrown the
+ * middle one. */
 void footprints_expect_flat(const GArray *samples);

@@ -137,7 +137,8 @@ static void play_round(struct run *run, int fault_total)
 static void soak(struct run *run)
 {
     g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(struct footprint));
-    for (gint64 end = deadline_in(plan.soak_minutes * 60 / (int)plan.chosen->len); g_get_monotonic_time() < end;) {
+    gint64 end = deadline_in(plan.soak_minutes * 60 / (int)plan.chosen->len);
+    while (g_get_monotonic_time() < end || samples->len < 3) {
         play_round(run, FAULTS_A_ROUND);
         struct footprint sample = footprint_take(run->world->sidecars[0]->sidecar);
         printf("    %ld KB resident, %ld descriptors\n", sample.resident_kb, sample.descriptors);
