@@ -221,10 +221,28 @@ static void test_documented_acl_is_enough(struct stack *s)
         assert_string_equal(redis_info(cluster.shards[i], "errorstat_NOPERM"), "");
 }
 
+/* The old mark stays in Redis while newer ones are refused. */
+static void test_refused_mark_is_no_rollback(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING, USER_RULES);
+    await_mark(s, s->redis);
+    redis(s->redis, "ACL SETUSER sidecar -set");
+    users_change(s, 1, 1);
+    expect_gone(s, "user:1");
+    cache_refill(s, "user:1");
+
+    for (int round = 0; round < 3; round++) {
+        const char *refusals = redis_info(s->redis, "errorstat_NOPERM");
+        eventually(!g_str_equal(redis_info(s->redis, "errorstat_NOPERM"), refusals), "the mark is not tried again");
+    }
+    expect_kept(s, "user:1", "user:2");
+}
+
 SCENARIOS(SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loading, ON_MARIADB),
           SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),
           SCENARIO(test_full_redis_still_deletes, ON_MARIADB),
-          SCENARIO(test_full_redis_gets_its_increment_later, ON_MARIADB), SCENARIO(test_forbidden_command, ON_MARIADB),
+          SCENARIO(test_full_redis_gets_its_increment_later, ON_MARIADB),
+          SCENARIO(test_refused_mark_is_no_rollback, ON_MARIADB), SCENARIO(test_forbidden_command, ON_MARIADB),
           SCENARIO(test_forbidden_key, ON_MARIADB), SCENARIO(test_password_changed, ON_MARIADB),
           SCENARIO(test_info_denied, ON_MARIADB), SCENARIO(test_scan_denied, ON_MARIADB),
           SCENARIO(test_mark_denied, ON_MARIADB), SCENARIO(test_nothing_but_unlink, ON_MARIADB),

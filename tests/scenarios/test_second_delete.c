@@ -241,11 +241,39 @@ static void test_replica_without_gtids(struct stack *s)
     expect_kept(s, "user:2");
 }
 
+static void test_replica_restored_from_a_backup(struct stack *s)
+{
+    users_create(s, 2);
+    struct server *replica = add_replica(s);
+    const char *data = text("%s/data", replica->dir), *backup = text("%s/backup", replica->dir);
+    server_stop(replica);
+    expect_exit(process_run(LIST("cp", "-R", data, backup)), 0);
+    server_restart(replica);
+    start(s, USER_RULES);
+    users_expect_invalidated(s, 1, 1);
+    settle(s);
+
+    server_stop(replica);
+    folder_remove(data);
+    expect_exit(process_run(LIST("mv", backup, data)), 0);
+    replica->options = "--skip-slave-start";
+    server_restart(replica);
+    eventually(status_number(s, "owed_ranges") > 0, "the restore is not noticed");
+    expect_exit(unstale(s, "wait --timeout 500ms"), 1);
+
+    assert_string_equal(database_sql(replica, "SELECT version FROM shop.users WHERE id = 1"), "0");
+    cache_fill(s, "user:1", "user:2");
+    database_sql(replica, "START SLAVE");
+    expect_gone(s, "user:1");
+    expect_kept(s, "user:2");
+}
+
 SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_delete_never_waits, ON_MARIADB),
           SCENARIO(test_off_for_one_rule, ON_MARIADB), SCENARIO(test_on_for_one_rule, ON_MARIADB),
           SCENARIO(test_survives_a_crash, ON_MARIADB), SCENARIO(test_replica_behind, ON_BOTH),
           SCENARIO(test_unreachable_replica_delays_nothing_else, ON_MARIADB),
           SCENARIO(test_stopped_replica_costs_bounded_memory, ON_MARIADB),
+          SCENARIO(test_replica_restored_from_a_backup, ON_MARIADB),
           SCENARIO(test_sweep_follows_the_replica_too, ON_MARIADB),
           SCENARIO(test_check_recommends_gtids_only_without_them, ON_80 | ON_84),
           SCENARIO(test_replica_without_gtids, ON_80), SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80))

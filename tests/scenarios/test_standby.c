@@ -247,6 +247,52 @@ static void test_takeover_from_an_emptied_redis(struct stack *s)
     expect_kept(standby, "user:login:abc");
 }
 
+/* The holder reads a change that the next MySQL primary lacks, and an application caches it. The holder's second
+ * deletes and sweeps never fall due, so its mark stays at a position that both servers have. Returns the standby. */
+static struct stack *cache_a_doomed_change(struct stack *s)
+{
+    struct server *next = server_start("mariadb", "--log-slave-updates");
+    database_follow(next, s->mysql, 0);
+    s->mysql_settings = text("hosts: ['%s', '%s'], " MYSQL_LOGIN, s->mysql->address, next->address);
+    database_catch_up(next, s->mysql);
+    s->second_delete = "1h";
+    start_active(s, USER_RULES);
+    s->second_delete = "50ms";
+    struct stack *standby = start_standby(s, USER_RULES);
+    database_catch_up(next, s->mysql);
+    database_unfollow(next);
+
+    users_expect_invalidated(s, 1, 1);
+    cache_fill(s, "user:1", "user:login:abc");
+    return standby;
+}
+
+/* Marks are written every second. */
+static void crash_after_the_next_mark(struct stack *s)
+{
+    g_usleep(2 * G_USEC_PER_SEC);
+    crash(s);
+}
+
+static void test_sweep_for_lost_transactions_is_taken_over(struct stack *s)
+{
+    struct stack *standby = cache_a_doomed_change(s);
+    server_kill(s->mysql);
+    expect_log(s, "sweep");
+    crash_after_the_next_mark(s);
+    expect_gone(s, "user:1");
+    expect_kept(standby, "user:login:abc");
+}
+
+static void test_holder_dies_with_its_mysql(struct stack *s)
+{
+    struct stack *standby = cache_a_doomed_change(s);
+    crash_after_the_next_mark(s);
+    server_kill(s->mysql);
+    expect_gone(s, "user:1");
+    expect_kept(standby, "user:login:abc");
+}
+
 SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeover_after_a_crash, ON_BOTH),
           SCENARIO(test_takeover_after_a_clean_stop, ON_MARIADB),
           SCENARIO(test_new_instance_resumes_for_a_dead_group, ON_MARIADB),
@@ -256,4 +302,6 @@ SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeov
           SCENARIO(test_holder_works_on_without_the_lock_server, ON_MARIADB),
           SCENARIO(test_groups_are_independent, ON_MARIADB), SCENARIO(test_takeover_on_a_cluster, ON_MARIADB),
           SCENARIO(test_debt_to_a_dead_target_is_taken_over, ON_MARIADB),
-          SCENARIO(test_open_xa_is_taken_over, ON_MARIADB), SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB))
+          SCENARIO(test_sweep_for_lost_transactions_is_taken_over, ON_MARIADB),
+          SCENARIO(test_holder_dies_with_its_mysql, ON_MARIADB), SCENARIO(test_open_xa_is_taken_over, ON_MARIADB),
+          SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB))
