@@ -16,7 +16,7 @@ enum {
     /* `wait` vouches for changes. That Redis has undone some deletes, unstale may notice a moment later. */
     GRACE_SECONDS = 15,
     /* Of the unchanged keys, over the rounds that gave no reason to sweep them. Emptying the cache is not a pass. */
-    LEAST_SURVIVAL_PERCENT = 50,
+    LEAST_SURVIVAL_PERCENT = 75,
 };
 
 static const struct topology topologies[] = {
