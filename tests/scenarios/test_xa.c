@@ -61,10 +61,19 @@ static void test_commit_while_stopped(struct stack *s)
     expect_only_user_1_gone(s);
 }
 
+static void test_prepared_before_the_first_start(struct stack *s)
+{
+    shop_create(s);
+    prepare(s, "'early'", 1);
+    start(s, USERS_RULE);
+    expect_exact(s, "XA COMMIT 'early'");
+}
+
 static void test_commit_of_an_unknown_id_sweeps(struct stack *s)
 {
     shop_create(s);
     prepare(s, "'early'", 1);
+    database_purge(s->mysql);
     start(s, USERS_RULE);
     expect_sweep(s, "XA COMMIT 'early'");
 }
@@ -98,6 +107,7 @@ static void test_unruled_xa_sweeps_nothing(struct stack *s)
 
 SCENARIOS(SCENARIO(test_keys_go_at_commit, ON_ALL), SCENARIO(test_one_phase, ON_BOTH | ON_57),
           SCENARIO(test_commit_after_rotations_and_a_restart, ON_BOTH | ON_57),
-          SCENARIO(test_commit_while_stopped, ON_BOTH), SCENARIO(test_commit_of_an_unknown_id_sweeps, ON_BOTH),
+          SCENARIO(test_commit_while_stopped, ON_BOTH), SCENARIO(test_prepared_before_the_first_start, ON_BOTH),
+          SCENARIO(test_commit_of_an_unknown_id_sweeps, ON_BOTH),
           SCENARIO(test_commit_after_the_prepare_was_purged, ON_BOTH),
           SCENARIO(test_unruled_xa_sweeps_nothing, ON_BOTH))
