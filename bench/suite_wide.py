@@ -132,7 +132,8 @@ CATCH_UPS = {
         redis_work=lambda row: [("SMEMBERS", f"tag:{row}"), ("UNLINK", f"tag:{row}")],
     ),
     "matching": Case(
-        _few_rows,
+        # More patterns than this at once are widened to one sweep of their whole shape.
+        lambda context: loads.users(context, "patterns", 9_000, 100, 9_000),
         actions={"delete_matching": "page:<id>:*"},
         effect=removal(lambda row: f"page:{row}:home"),
         redis_work=lambda row: [("UNLINK", f"page:{row}:home")],

@@ -62,23 +62,32 @@ bool rows_open(struct rows *rows, const struct binlog_event *event, const struct
 /* null_bits, one for each present column, then the values of those that are not NULL */
 static void image_read(struct rows *rows, int image, struct cell *cells)
 {
-    struct cursor c = rows->data; /* a local, so that it stays in registers */
     const struct stride *strides = rows->layout->strides;
     size_t count = rows->layout->count, seen = 0;
     const uint8_t *present = rows->present_count[image] == count ? NULL : rows->present[image];
-    const uint8_t *nulls = cursor_take(&c, (rows->present_count[image] + 7) / 8).data;
+    const uint8_t *nulls = cursor_take(&rows->data, (rows->present_count[image] + 7) / 8).data;
+    /* Only lengths are read here, so only they and the total are checked against the end. */
+    struct cursor c = rows->data;
+    uint64_t at = 0, left = cursor_left(&c);
     for (size_t i = 0; i < count && !c.bad; i++) {
-        if (present && !bytes_bit(present, i)) {
+        if (G_UNLIKELY(present) && !bytes_bit(present, i)) {
             cells[i].state = CELL_ABSENT;
         } else if (bytes_bit(nulls, seen++)) {
             cells[i].state = CELL_NULL;
         } else {
-            struct bytes value =
-                cursor_take(&c, strides[i].prefix ? cursor_le(&c, strides[i].prefix) : strides[i].size);
-            cells[i] = (struct cell){value.data, (uint32_t)value.size, CELL_VALUE};
+            struct stride stride = strides[i];
+            uint64_t size = stride.size;
+            if (stride.prefix) {
+                c.bad = at + stride.prefix > left;
+                for (size_t byte = c.bad ? 0 : stride.prefix; byte-- > 0;)
+                    size = size << 8 | c.at[at + byte];
+                at += stride.prefix;
+            }
+            cells[i] = (struct cell){c.at + MIN(at, left), (uint32_t)size, CELL_VALUE};
+            at += size;
         }
     }
-    rows->data = c;
+    cursor_take(&rows->data, c.bad ? UINT64_MAX : at);
 }
 
 /* A partial update's new image starts with options and, if bit 0 is set, a bit for each JSON column of the table. */

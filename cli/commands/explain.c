@@ -143,6 +143,23 @@ static const struct table *table_choose(const struct ruleset *rules, const struc
     return count == 1 ? found : NULL;
 }
 
+/* Of all the others it reads only the names. */
+static const struct table *table_load(const struct ruleset *rules, const char *name, struct catalog **catalog,
+                                      GError **error)
+{
+    g_autoptr(Server) server = server_choose(&rules->settings->mysql, NULL, NULL, error);
+    g_autoptr(GPtrArray) all = server ? tables_list(server, error) : NULL, chosen = g_ptr_array_new();
+    if (!all)
+        return NULL;
+    *catalog = catalog_new(server->fold_case, server->time_zone, NULL);
+    for (guint i = 0; i < all->len; i++)
+        catalog_put(*catalog, table_ref(all->pdata[i]));
+    const struct table *table = table_choose(rules, *catalog, name, error);
+    g_ptr_array_add(chosen, (void *)table);
+    return table && catalog_reload(*catalog, server, chosen, error) ? catalog_find(*catalog, table->db, table->name)
+                                                                    : NULL;
+}
+
 static bool explain(struct invocation *call, GError **error)
 {
     if (!command_parse(call, NULL, error))
@@ -150,10 +167,8 @@ static bool explain(struct invocation *call, GError **error)
     if (call->argc < 1)
         return fail(error, ERROR_SETTINGS, "name a table and a row, as in: %s", call->command->example);
     g_autoptr(Ruleset) rules = command_load(call, SETTINGS_ALL, error);
-    g_auto(Survey) survey = {0};
-    const struct table *table = rules && inspect_mysql(rules, NULL, &survey, error)
-                                    ? table_choose(rules, survey.catalog, call->argv[0], error)
-                                    : NULL;
+    g_autoptr(Catalog) catalog = NULL;
+    const struct table *table = rules ? table_load(rules, call->argv[0], &catalog, error) : NULL;
     if (!table)
         return false;
     guint count = table->columns->len;
@@ -162,7 +177,7 @@ static bool explain(struct invocation *call, GError **error)
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(text_free);
     struct typed_row row = {{count, .columns = columns, .named = true}, cells, values};
     return row_read(&row, table, call->argv + 1, call->argc - 1, error) &&
-           row_explain(call->loop, rules, survey.catalog, table, &row, error);
+           row_explain(call->loop, rules, catalog, table, &row, error);
 }
 
 const struct command EXPLAIN_COMMAND = {"explain", "TABLE COLUMN=VALUE...",

@@ -4,6 +4,7 @@
 
 /* Past this, a target that has stopped answering is given no more, so that it holds up no other. */
 enum { MAX_STALLED_BYTES = 1 << 20 };
+enum { WALK_BYTES = 600 };
 
 struct job {
     struct target *target;
@@ -53,6 +54,13 @@ void job_note_failure(struct job *job, struct op op, enum outcome outcome, const
     }
     for (struct cursor keys = cursor_over(op.args); op.kind == OP_DELETE && cursor_left(&keys);)
         op_add_delete(result->ops[outcome], &job->open_deletes[outcome], op_next_arg(&keys));
+}
+
+/* A command under way takes several times the room of its key. */
+static void job_weigh(struct job *job, size_t bytes)
+{
+    job->bytes += bytes;
+    job->target->bytes_in_flight += bytes;
 }
 
 static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits);
@@ -116,6 +124,7 @@ static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
     if (job->refused || target->closing) {
         job_note_failure(job, op, OUTCOME_RETRY, "it does not answer");
     } else if (!verbs[op.kind]) {
+        job_weigh(job, WALK_BYTES);
         members_start(job, op, hits);
     } else if (op.kind == OP_DELETE && op.count > 1 && (target->single_keys || topology_is_cluster(target->topology))) {
         delete_split(job, op, hits);
@@ -123,6 +132,7 @@ static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
         struct call *call = g_new(struct call, 1);
         *call =
             (struct call){{verbs[op.kind], op.count, op.args, op_arg(op, 0), .done = call_done}, job, op, hits, NULL};
+        job_weigh(job, sizeof *call);
         job_hold(job);
         if (op.kind == OP_SCRIPT && !script_spell(call))
             call_done(&call->request, OUTCOME_REJECTED,
@@ -134,10 +144,7 @@ static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
 
 void job_add(struct job *job, struct bytes ops, atomic_uint_fast64_t *hits)
 {
-    /* On a Cluster each key is a command, and takes several times its size. */
-    size_t bytes = ops.size * (!job->target->closing && topology_is_cluster(job->target->topology) ? 4 : 1);
-    job->bytes += bytes;
-    job->target->bytes_in_flight += bytes;
+    job_weigh(job, ops.size);
     struct op op;
     for (struct cursor c = cursor_over(ops); op_next(&c, &op);) {
         if (op.kind != OP_PUBLISH) {

@@ -4,6 +4,7 @@
 #include "invalidator/op.h"
 #include "invalidator/rules/shape.h"
 
+#include <openssl/evp.h>
 #include <time.h>
 
 enum { MAX_PAD = 1000, MAX_DATE_BYTES = 256 };
@@ -119,15 +120,15 @@ static void replace(struct bytes value, struct bytes old, struct bytes new, GStr
 /* What a thread needs to filter without allocating. */
 struct workspace {
     GString *result;
-    GChecksum *checksums[3];
+    EVP_MD_CTX *hashes[3]; /* OpenSSL's, which use the processor's own instructions */
 };
 
 static void workspace_free(void *pointer)
 {
     struct workspace *workspace = pointer;
     text_free(workspace->result);
-    for (size_t i = 0; i < G_N_ELEMENTS(workspace->checksums); i++)
-        g_checksum_free(workspace->checksums[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(workspace->hashes); i++)
+        EVP_MD_CTX_free(workspace->hashes[i]);
     g_free(workspace);
 }
 
@@ -137,22 +138,24 @@ static struct workspace *workspace_get(void)
     struct workspace *workspace = g_private_get(&key);
     if (!workspace) {
         workspace = g_new(struct workspace, 1);
-        *workspace = (struct workspace){
-            g_string_new(NULL),
-            {g_checksum_new(G_CHECKSUM_MD5), g_checksum_new(G_CHECKSUM_SHA1), g_checksum_new(G_CHECKSUM_SHA256)}};
+        *workspace = (struct workspace){.result = g_string_new(NULL)};
         g_private_set(&key, workspace);
     }
     return workspace;
 }
 
-static void hash(GChecksum *checksum, struct bytes value, GString *out)
+static enum value_state hash(enum filter_kind kind, struct bytes value, struct workspace *workspace)
 {
-    uint8_t digest[32];
-    gsize size = sizeof digest;
-    g_checksum_reset(checksum);
-    g_checksum_update(checksum, value.data, (gssize)value.size);
-    g_checksum_get_digest(checksum, digest, &size);
-    text_add_hex(out, bytes_of(digest, size));
+    EVP_MD_CTX **context = &workspace->hashes[kind - FILTER_MD5];
+    EVP_MD *method = *context ? NULL : EVP_MD_fetch(NULL, FILTERS[kind].name, "-fips"); /* keys are no secrets */
+    uint8_t digest[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    *context = *context ? *context : EVP_MD_CTX_new();
+    bool hashed = EVP_DigestInit_ex2(*context, method, NULL) && EVP_DigestUpdate(*context, value.data, value.size) &&
+                  EVP_DigestFinal_ex(*context, digest, &size);
+    EVP_MD_free(method);
+    text_add_hex(workspace->result, bytes_of(digest, size));
+    return hashed ? VALUE_KNOWN : VALUE_UNKNOWN;
 }
 
 static bool uuid(struct bytes value, bool swapped, GString *out)
@@ -249,8 +252,7 @@ static enum value_state known_apply(const struct filter *filter, struct bytes va
         text_add(out, text_from(arg(filter, !is_true((const char *)value.data)), 0));
         return VALUE_KNOWN;
     default:
-        hash(workspace->checksums[filter->kind - FILTER_MD5], value, out);
-        return VALUE_KNOWN;
+        return hash(filter->kind, value, workspace);
     }
 }
 

@@ -71,21 +71,33 @@ char *rule_group(const struct rule *rule, const char *db, const char *name, cons
     return took_part ? g_match_info_fetch(match, number) : NULL;
 }
 
-static char *name_key(const char *db, const char *name)
+enum { MAX_HEAD = 63 };
+
+/* db.name in lower case, as far as it is fixed and ASCII. A database with a glob stands as "/", which none can be. */
+static size_t head_of(const char *db, const char *name, char head[MAX_HEAD + 1])
 {
-    g_autofree char *whole = g_strconcat(db, ".", name, NULL);
-    return g_utf8_strdown(whole, -1);
+    size_t length = 0;
+    g_snprintf(head, MAX_HEAD + 1, "%s.%s", strpbrk(db, "*?") ? "/" : db, name);
+    for (; head[length] && !strchr("*?", head[length]) && (uint8_t)head[length] < 0x80; length++)
+        head[length] = g_ascii_tolower(head[length]);
+    head[length] = '\0';
+    return length;
 }
 
 GPtrArray *ruleset_match(const struct ruleset *rules, const char *db, const char *name, bool fold_case)
 {
-    g_autofree char *key = name_key(db, name);
-    const GPtrArray *lists[] = {g_hash_table_lookup(rules->by_name, key), rules->by_pattern};
     GPtrArray *found = g_ptr_array_new();
-    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
-        for (guint i = 0; lists[list] && i < lists[list]->len; i++)
-            if (rule_matches(lists[list]->pdata[i], db, name, fold_case))
-                g_ptr_array_add(found, lists[list]->pdata[i]);
+    for (int globbed = 0; globbed <= 1; globbed++) {
+        char head[MAX_HEAD + 1];
+        for (size_t length = head_of(globbed ? "*" : db, name, head) + 1; length-- > 0;) {
+            head[length] = '\0';
+            const GPtrArray *list =
+                rules->head_lengths >> length & 1 ? g_hash_table_lookup(rules->by_head, head) : NULL;
+            for (guint i = 0; list && i < list->len; i++)
+                if (!g_ptr_array_find(found, list->pdata[i], NULL) && rule_matches(list->pdata[i], db, name, fold_case))
+                    g_ptr_array_add(found, list->pdata[i]);
+        }
+    }
     return found;
 }
 
@@ -100,22 +112,14 @@ struct table_filter ruleset_filter(const struct ruleset *rules)
     return (struct table_filter){filter_accepts, rules};
 }
 
-static void rule_index(struct ruleset *rules, struct rule *rule)
+static void rule_index(struct ruleset *rules, struct rule *rule, const char *db, const char *name)
 {
-    bool literal = !rule->regex;
-    for (guint i = 0; i < rule->tables->len; i++)
-        literal &= ((struct table_pattern *)rule->tables->pdata[i])->literal;
-    if (!literal)
-        g_ptr_array_add(rules->by_pattern, rule);
-    for (guint i = 0; literal && i < rule->tables->len; i++) {
-        const struct table_pattern *pattern = rule->tables->pdata[i];
-        g_autofree char *key = name_key(pattern->db, pattern->name);
-        GPtrArray *list = g_hash_table_lookup(rules->by_name, key);
-        if (!list)
-            g_hash_table_insert(rules->by_name, g_steal_pointer(&key), list = g_ptr_array_new());
-        if (!g_ptr_array_find(list, rule, NULL))
-            g_ptr_array_add(list, rule);
-    }
+    char head[MAX_HEAD + 1];
+    rules->head_lengths |= (uint64_t)1 << head_of(db, name, head);
+    GPtrArray *list = g_hash_table_lookup(rules->by_head, head);
+    if (!list)
+        g_hash_table_insert(rules->by_head, g_strdup(head), list = g_ptr_array_new());
+    g_ptr_array_add(list, rule);
 }
 
 /* A name is a metric's label, so no two may be the same. */
@@ -139,8 +143,7 @@ struct ruleset *ruleset_new(const struct settings *settings, GError **error)
     rules->rules = g_new0(struct rule, settings->rule_count);
     rules->keyspaces = g_new(struct keyspace, settings->target_count);
     rules->scripts = g_hash_table_new(g_str_hash, g_str_equal);
-    rules->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    rules->by_pattern = g_ptr_array_new();
+    rules->by_head = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     for (size_t i = 0; i < settings->target_count; i++)
         keyspace_init(&rules->keyspaces[i], &settings->targets[i]);
     while (rules->count < settings->rule_count) {
@@ -151,7 +154,12 @@ struct ruleset *ruleset_new(const struct settings *settings, GError **error)
         if (!rule_compile(rule, rules, error) || !rule_name(rule, names, error))
             return NULL;
         rules->outlet_count += rule->targets->len;
-        rule_index(rules, rule);
+        if (rule->regex)
+            rule_index(rules, rule, "*", "*");
+        for (guint i = 0; i < rule->tables->len; i++) {
+            const struct table_pattern *pattern = rule->tables->pdata[i];
+            rule_index(rules, rule, pattern->db, pattern->name);
+        }
     }
     return g_steal_pointer(&rules);
 }
@@ -172,8 +180,7 @@ static void ruleset_clear(void *pointer)
     g_free(rules->rules);
     g_free(rules->keyspaces);
     g_hash_table_unref(rules->scripts);
-    g_hash_table_unref(rules->by_name);
-    g_ptr_array_unref(rules->by_pattern);
+    g_hash_table_unref(rules->by_head);
     settings_unref(rules->settings);
 }
 

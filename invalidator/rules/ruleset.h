@@ -53,8 +53,8 @@ struct ruleset {
     size_t count, outlet_count;
     struct keyspace *keyspaces; /* by target */
     GHashTable *scripts;        /* their text, by SHA-1 */
-    GHashTable *by_name;        /* GPtrArray of the rules that name a table outright, by its lower-case db.name */
-    GPtrArray *by_pattern;      /* the other rules */
+    GHashTable *by_head;        /* GPtrArray of rules, by the fixed text that their tables' names start with */
+    uint64_t head_lengths;      /* a bit for each length among those */
 };
 
 struct ruleset *ruleset_new(const struct settings *settings, GError **error);

@@ -22,6 +22,7 @@ struct marks {
     GHashTable *by_label;
     GHashTable *known; /* the run_ids of the processes that we have been deleting on; "" where INFO is denied */
     struct position *done, *reach;
+    bool blind; /* there was no checkpoint, so the marks are all that is known of what was read before */
 };
 
 static void mark_free(void *pointer)
@@ -95,8 +96,11 @@ static void mark_judge(struct marks *marks, struct mark *mark, const redisReply 
     g_autoptr(Position) position = mark_parse(value);
     if (!value.size)
         missing_handle(marks, mark, reply_is_error(reply, ""));
-    if (value.size && !position && !ledger_owes_sweep(&marks->engine->ledger, marks->target->index)) {
-        log_warning("Redis at %s is marked as waiting for a sweep; sweeping every rule", mark->label);
+    /* Whoever wrote it may have read more from that server than has reached this one. */
+    bool failed_over = position && marks->blind && !g_str_equal(position->server, marks->reach->server);
+    if (value.size && (!position || failed_over) && !ledger_owes_sweep(&marks->engine->ledger, marks->target->index)) {
+        log_warning("Redis at %s is marked as %s; sweeping every rule", mark->label,
+                    failed_over ? "following another MySQL server" : "waiting for a sweep");
         engine_owe(marks->engine, marks->target->index, NULL, marks->reach, NULL);
     }
     if (position && !position_equal(position, marks->reach)) {
@@ -115,6 +119,7 @@ static void known_update(struct marks *marks)
         return;
     GHashTableIter iter;
     void *mark = NULL;
+    marks->blind = false;
     g_hash_table_remove_all(marks->known);
     for (g_hash_table_iter_init(&iter, marks->by_label); g_hash_table_iter_next(&iter, NULL, &mark);)
         g_hash_table_add(marks->known, g_strdup(((struct mark *)mark)->run_id));
@@ -233,9 +238,12 @@ struct marks *marks_new(struct engine *engine, struct target *target, const char
                         bool inherited)
 {
     struct marks *marks = g_new(struct marks, 1);
-    *marks = (struct marks){engine, target, g_strdup_printf(MARK_PREFIX "%s:%s", owner, target->settings->name),
+    *marks = (struct marks){engine,
+                            target,
+                            g_strdup_printf(MARK_PREFIX "%s:%s", owner, target->settings->name),
                             g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mark_free),
-                            .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+                            .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                            .blind = !nodes};
     for (size_t i = 0; i < json_array_size(nodes); i++)
         if (json_is_string(json_array_get(nodes, i)))
             g_hash_table_add(marks->known, g_strdup(json_string_value(json_array_get(nodes, i))));
