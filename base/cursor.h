@@ -33,6 +33,29 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* Keys are made of short pieces, for which two overlapping moves are quicker than a call. */
+static inline void bytes_copy(void *to, struct bytes from)
+{
+    uint8_t *out = to;
+    size_t size = from.size;
+    if (size > 32) {
+        memcpy(out, from.data, size);
+    } else if (size >= 16) {
+        memcpy(out, from.data, 16);
+        memcpy(out + size - 16, from.data + size - 16, 16);
+    } else if (size >= 8) {
+        memcpy(out, from.data, 8);
+        memcpy(out + size - 8, from.data + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(out, from.data, 4);
+        memcpy(out + size - 4, from.data + size - 4, 4);
+    } else if (size) {
+        out[0] = from.data[0];
+        out[size / 2] = from.data[size / 2];
+        out[size - 1] = from.data[size - 1];
+    }
+}
+
 static inline bool bytes_start_with(struct bytes whole, struct bytes start)
 {
     return whole.size >= start.size && bytes_equal(bytes_of(whole.data, start.size), start);
@@ -115,7 +138,7 @@ static inline uint64_t cursor_packed(struct cursor *c)
     return first < 252 ? first : cursor_le(c, first == 252 ? 2 : first == 253 ? 3 : 8);
 }
 
-/* Quick, and not for secrets. Its high bits are the best. */
+/* Quick, and not for secrets. */
 static inline uint64_t bytes_hash(struct bytes bytes)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15;
@@ -126,9 +149,11 @@ static inline uint64_t bytes_hash(struct bytes bytes)
         hash ^= hash >> 32;
     }
     struct cursor last = cursor_over(bytes);
-    cursor_take(&last, bytes.size > 8 ? bytes.size - 8 : 0);
-    hash = (hash ^ cursor_le(&last, cursor_left(&last))) * odd;
-    return (hash ^ hash >> 32) * odd;
+    if (bytes.size >= 8)
+        memcpy(&word, bytes.data + bytes.size - 8, 8);
+    hash = (hash ^ (bytes.size >= 8 ? word : cursor_le(&last, bytes.size))) * odd;
+    hash = (hash ^ hash >> 32) * odd;
+    return hash ^ hash >> 32;
 }
 
 static inline int64_t sign_extend(uint64_t value, size_t size)

@@ -18,8 +18,7 @@ static inline char *text_grow(GString *text, size_t size)
 
 static inline void text_add(GString *text, struct bytes bytes)
 {
-    if (bytes.size)
-        memcpy(text_grow(text, bytes.size), bytes.data, bytes.size);
+    bytes_copy(text_grow(text, bytes.size), bytes);
 }
 
 static inline void text_add_char(GString *text, char c)

@@ -1,6 +1,6 @@
 #pragma once
 
-/* Collects the ops of some rows, with repeats merged, until they are sent together. */
+/* Collects the ops of some rows until they are sent together. */
 
 #include "cdc/position.h"
 #include "invalidator/op.h"
@@ -38,9 +38,9 @@ struct collector;
 
 struct collector *collector_new(const struct ruleset *rules, size_t max_ops);
 void collector_free(struct collector *collector);
-/* `outlet` is an index into the rule's targets. Both return false for a repeat. */
-bool collector_add_key(struct collector *collector, const struct rule *rule, guint outlet, struct bytes key);
-bool collector_add_op(struct collector *collector, const struct rule *rule, guint outlet, struct op op);
+/* `outlet` is an index into the rule's targets. */
+void collector_add_key(struct collector *collector, const struct rule *rule, guint outlet, struct bytes key);
+void collector_add_op(struct collector *collector, const struct rule *rule, guint outlet, struct op op);
 bool collector_is_empty(const struct collector *collector);
 bool collector_is_full(const struct collector *collector);
 /* What it holds, as a batch without positions. It is empty afterwards. */

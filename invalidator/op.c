@@ -47,13 +47,22 @@ size_t op_open(GString *ops, enum op_kind kind)
 
 void bulk_add(GString *out, struct bytes arg)
 {
-    text_add_char(out, '$');
-    text_add_number(out, arg.size, 0);
-    char *at = text_grow(out, arg.size + 4);
+    char *at = NULL;
+    if (G_LIKELY(arg.size < 100)) { /* nearly every key, in one step */
+        size_t tens = arg.size >= 10;
+        at = text_grow(out, arg.size + tens + 6);
+        at[0] = '$';
+        at[1] = (char)('0' + arg.size / 10);
+        at[1 + tens] = (char)('0' + arg.size % 10);
+        at += 2 + tens;
+    } else {
+        text_add_char(out, '$');
+        text_add_number(out, arg.size, 0);
+        at = text_grow(out, arg.size + 4);
+    }
     at[0] = at[arg.size + 2] = '\r';
     at[1] = at[arg.size + 3] = '\n';
-    if (arg.size)
-        memcpy(at + 2, arg.data, arg.size);
+    bytes_copy(at + 2, arg);
 }
 
 void op_add(GString *ops, size_t start, struct bytes arg)
@@ -93,16 +102,17 @@ bool op_next(struct cursor *ops, struct op *op)
     return true;
 }
 
+/* These bytes are our own, so their form needs no checking. */
 struct bytes op_next_arg(struct cursor *args)
 {
+    if (!cursor_left(args))
+        return bytes_of("", 0);
+    const uint8_t *at = args->at + 1;
     size_t size = 0;
-    cursor_byte(args);
-    for (uint8_t digit; (digit = cursor_byte(args)) >= '0';)
-        size = size * 10 + digit - '0';
-    cursor_byte(args);
-    struct bytes arg = cursor_take(args, size);
-    cursor_take(args, 2);
-    return arg;
+    while (*at != '\r')
+        size = size * 10 + *at++ - '0';
+    args->at = at + 2 + size + 2;
+    return bytes_of(at + 2, size);
 }
 
 struct op op_tail(struct op op, uint32_t first, enum op_kind kind)

@@ -38,6 +38,7 @@ static const struct property COMMON[] = {{"client.id", "unstale"},
                                          {0}};
 static const struct property CONSUMER[] = {{"session.timeout.ms", "6000"},
                                            {"heartbeat.interval.ms", "1000"},
+                                           {"fetch.wait.max.ms", "100"},
                                            {"auto.commit.interval.ms", "250"},
                                            {"queued.max.messages.kbytes", "16384"},
                                            {"topic.metadata.refresh.interval.ms", "5000"},

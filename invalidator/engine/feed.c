@@ -1,7 +1,9 @@
 #include "invalidator/engine/feed_thread.h"
 
 #include "base/clock.h"
+#include "base/lock.h"
 #include "base/timer.h"
+#include "invalidator/repeats.h"
 
 /*
  * Waking the loop for each change is quickest for a lone one and wasteful for a flood. Past BUSY_TAKES batches or
@@ -17,49 +19,23 @@ struct feed {
     struct feed_state state;
     struct timer *timer;
 
-    uint64_t steps;
     unsigned boundaries, connections;
     int64_t window_ms;
     unsigned window_takes;
     int64_t rate_clock_us; /* when the rate allows the next batch */
 };
 
-struct news {
-    struct batch *batch;
-    char *label;
-    bool ended;
-};
-
-/* With the lock held. */
-static struct news news_take(struct feed *feed)
+static struct handover *full_pop(struct feed *feed)
 {
     struct feed_shared *shared = feed->shared;
-    struct feed_state *state = &feed->state;
-    struct news news = {.ended = shared->ended};
-    if (!collector_is_empty(shared->collector)) {
-        news.batch = collector_take(shared->collector);
-        news.batch->from = position_ref(state->done);
-        news.batch->commit_us = shared->commit_us;
+    LOCK_FOR_BLOCK(&shared->full_lock);
+    struct handover *handover = g_queue_pop_head(&shared->full);
+    if (handover) { /* the next will wake us, or else its remainder is fetched after a while */
+        shared->armed = false;
+        timer_set(feed->timer, shared->full.length ? 0 : 2 * PACE_MS);
         g_cond_signal(&shared->taken);
     }
-    if (feed->steps != shared->progress.steps) {
-        feed->steps = shared->progress.steps;
-        position_unref(state->done);
-        position_unref(state->reach);
-        state->done = position_copy(shared->progress.done);
-        state->reach = shared->progress.inside ? progress_reach(&shared->progress) : position_ref(state->done);
-        state->transaction = shared->progress.transaction;
-    }
-    if (news.batch)
-        news.batch->reach = position_ref(state->reach);
-    if (state->catalog != shared->catalog)
-        catalog_assign(&state->catalog, shared->catalog);
-    state->connected = shared->label;
-    if (feed->connections != shared->connections && shared->label) {
-        feed->connections = shared->connections;
-        news.label = g_strdup(shared->label);
-    }
-    return news;
+    return handover;
 }
 
 static bool is_flooded(struct feed *feed, const struct batch *batch, unsigned transactions)
@@ -72,40 +48,61 @@ static bool is_flooded(struct feed *feed, const struct batch *batch, unsigned tr
     return batch && (++feed->window_takes >= BUSY_TAKES || transactions >= BUSY_TAKES);
 }
 
+/* Full batches come first, in order. Only after them may the one that is still being filled be taken. */
+static struct handover *handover_take(struct feed *feed)
+{
+    struct feed_shared *shared = feed->shared;
+    unsigned transactions = shared->boundaries - feed->boundaries;
+    struct handover *handover = full_pop(feed);
+    if (!handover) {
+        LOCK_FOR_BLOCK(&shared->lock);
+        if (!(handover = full_pop(feed))) {
+            handover = handover_make(shared);
+            shared->armed = !is_flooded(feed, handover->batch, transactions);
+            if (!shared->armed)
+                timer_set(feed->timer, PACE_MS);
+        }
+    }
+    feed->boundaries += transactions;
+    if (transactions || handover->batch)
+        feed->state.heard_ms = clock_ms();
+    return handover;
+}
+
 static void feed_pump(struct feed *feed, bool may_end)
 {
     struct feed_shared *shared = feed->shared;
+    struct feed_state *state = &feed->state;
     int64_t rate = shared->order.rate, wait_us = rate == OFF ? 0 : feed->rate_clock_us - g_get_monotonic_time();
     if (wait_us > 0 || !feed->calls->has_room(feed->data)) {
         timer_within(feed->timer, MAX(wait_us / 1000, ROOM_POLL_MS));
         return;
     }
-    g_mutex_lock(&shared->lock);
-    struct news news = news_take(feed);
-    unsigned transactions = shared->boundaries - feed->boundaries;
-    bool flooded = is_flooded(feed, news.batch, transactions);
-    shared->armed = !flooded;
-    g_mutex_unlock(&shared->lock);
-
-    feed->boundaries += transactions;
-    if (transactions || news.batch)
-        feed->state.heard_ms = clock_ms();
-    if (flooded || (news.ended && !may_end))
-        timer_set(feed->timer, PACE_MS);
-    if (news.label && feed->calls->connected)
-        feed->calls->connected(feed->data, news.label);
-    g_free(news.label);
-    if (news.batch) {
+    struct handover *handover = handover_take(feed);
+    struct batch *batch = handover->batch;
+    bool ended = handover->ended;
+    position_assign(&state->done, handover->done);
+    position_assign(&state->reach, handover->reach);
+    catalog_assign(&state->catalog, handover->catalog);
+    state->transaction = handover->transaction;
+    state->connected = handover->label;
+    if (handover->label && feed->connections != handover->connections && feed->calls->connected) {
+        feed->connections = handover->connections;
+        feed->calls->connected(feed->data, handover->label);
+    }
+    if (batch) {
+        batch_merge_repeats(batch);
         if (rate != OFF)
-            feed->rate_clock_us = MAX(feed->rate_clock_us, g_get_monotonic_time() - 1000) +
-                                  (int64_t)news.batch->count * G_USEC_PER_SEC / rate;
-        feed->calls->batch(feed->data, news.batch);
-        batch_free(news.batch);
+            feed->rate_clock_us =
+                MAX(feed->rate_clock_us, g_get_monotonic_time() - 1000) + (int64_t)batch->count * G_USEC_PER_SEC / rate;
+        feed->calls->batch(feed->data, batch);
     }
-    if (news.ended && may_end) {
-        g_autoptr(GError) error = shared->error ? g_error_copy(shared->error) : NULL;
+    handover_free(handover);
+    g_autoptr(GError) error = ended && shared->error ? g_error_copy(shared->error) : NULL;
+    if (ended && may_end)
         feed->calls->ended(feed->data, error);
-    }
+    else if (ended)
+        timer_set(feed->timer, 0);
 }
 
 static void on_timer(void *feed)
@@ -126,6 +123,9 @@ void feed_poll(struct feed *feed)
 static void shared_free(void *pointer)
 {
     struct feed_shared *shared = pointer;
+    g_queue_clear_full(&shared->full, handover_free);
+    position_unref(shared->done);
+    position_unref(shared->reach);
     collector_free(shared->collector);
     ruleset_unref((struct ruleset *)shared->order.rules);
     position_unref((struct position *)shared->order.until);
@@ -147,6 +147,8 @@ struct feed *feed_start(struct event_base *loop, const struct feed_order *order,
     struct feed *feed = g_new(struct feed, 1);
     struct feed_shared *shared = g_new(struct feed_shared, 1);
     *shared = (struct feed_shared){*order, .catalog = catalog_ref(order->catalog), .armed = true, .feed = feed};
+    shared->done = position_ref(order->from);
+    shared->reach = position_ref(order->from);
     ruleset_ref(order->rules);
     position_ref(order->until);
     position_ref(order->limit);
@@ -170,10 +172,10 @@ struct feed *feed_start(struct event_base *loop, const struct feed_order *order,
 
 void feed_stop(struct feed *feed)
 {
-    g_mutex_lock(&feed->shared->lock);
+    g_mutex_lock(&feed->shared->full_lock);
     cancel_request(task_cancel(feed->task));
     g_cond_signal(&feed->shared->taken);
-    g_mutex_unlock(&feed->shared->lock);
+    g_mutex_unlock(&feed->shared->full_lock);
     task_stop(feed->task);
     timer_free(feed->timer);
     position_unref(feed->state.done);

@@ -9,6 +9,8 @@
 /* A server can fail to read an event that it is still writing, so damage must persist for a second or so. */
 enum { MAX_DAMAGED_TRIES = 6, MAX_IMPATIENT_TRIES = 8, FIRST_RETRY_MS = 50, MAX_RETRY_MS = 1000 };
 
+enum { MAX_FULL_BATCHES = 4 };
+
 struct reading {
     struct feed_shared *shared;
     struct task *task;
@@ -19,15 +21,63 @@ struct reading {
     unsigned failures;
 };
 
-/* With the lock held. */
-static void handover_wait(struct reading *w)
+struct handover *handover_make(struct feed_shared *shared)
 {
-    if (!collector_is_empty(w->shared->collector))
-        task_wake(w->task);
-    while (!collector_is_empty(w->shared->collector) && !cancel_requested(w->cancel))
-        g_cond_wait(&w->shared->taken, &w->shared->lock);
+    const struct progress *progress = &shared->progress;
+    struct batch *batch = collector_is_empty(shared->collector) ? NULL : collector_take(shared->collector);
+    if (batch) {
+        batch->from = position_ref(shared->done);
+        batch->commit_us = shared->commit_us;
+    }
+    if (shared->steps != progress->steps) {
+        shared->steps = progress->steps;
+        position_unref(shared->done);
+        position_unref(shared->reach);
+        shared->done = position_copy(progress->done);
+        shared->reach = progress->inside ? progress_reach(progress) : position_ref(shared->done);
+    }
+    if (batch)
+        batch->reach = position_ref(shared->reach);
+    struct handover handover = {batch,
+                                position_ref(shared->done),
+                                position_ref(shared->reach),
+                                catalog_ref(shared->catalog),
+                                progress->transaction,
+                                g_strdup(shared->label),
+                                shared->connections,
+                                shared->ended};
+    return g_memdup2(&handover, sizeof handover);
+}
+
+void handover_free(void *pointer)
+{
+    struct handover *handover = pointer;
+    g_clear_pointer(&handover->batch, batch_free);
+    position_unref(handover->done);
+    position_unref(handover->reach);
+    catalog_unref(handover->catalog);
+    g_free(handover->label);
+    g_free(handover);
+}
+
+/* With the lock held; it is let go while waiting for room. */
+static void batch_hand_over(struct reading *w)
+{
+    struct feed_shared *shared = w->shared;
+    struct handover *handover = handover_make(shared);
+    shared->commit_us = shared->progress.transaction.commit_us;
+    g_mutex_lock(&shared->full_lock);
+    g_queue_push_tail(&shared->full, handover);
+    g_mutex_unlock(&shared->full_lock);
+    g_mutex_unlock(&shared->lock);
+    task_wake(w->task);
+    g_mutex_lock(&shared->full_lock);
+    while (shared->full.length >= MAX_FULL_BATCHES && !cancel_requested(w->cancel))
+        g_cond_wait(&shared->taken, &shared->full_lock);
     if (cancel_requested(w->cancel))
-        batch_free(collector_take(w->shared->collector));
+        g_queue_clear_full(&shared->full, handover_free);
+    g_mutex_unlock(&shared->full_lock);
+    g_mutex_lock(&shared->lock);
 }
 
 static void collecting_begin(struct reading *w)
@@ -51,7 +101,7 @@ static void on_rows(void *pointer, void *plan, struct rows *rows)
     while (rows_next(rows)) {
         planner_add_row(&w->planner, plan, rows);
         if (collector_is_full(w->shared->collector))
-            handover_wait(w);
+            batch_hand_over(w);
     }
     planner_count(&w->planner, plan);
     g_mutex_unlock(&w->shared->lock);
@@ -60,7 +110,7 @@ static void on_rows(void *pointer, void *plan, struct rows *rows)
 static void collecting_end(struct reading *w)
 {
     if (collector_is_full(w->shared->collector))
-        handover_wait(w);
+        batch_hand_over(w);
     w->shared->progress.steps++;
     g_mutex_unlock(&w->shared->lock);
 }
@@ -108,7 +158,8 @@ static bool on_boundary(void *pointer)
         label_set(w, g_steal_pointer(&w->label));
     if (w->dirty && shared->order.key) {
         LOCK_FOR_BLOCK(&shared->lock);
-        handover_wait(w);
+        if (!collector_is_empty(shared->collector))
+            batch_hand_over(w);
     } else if (w->dirty && atomic_load_explicit(&shared->armed, memory_order_relaxed) &&
                atomic_exchange(&shared->armed, false)) {
         task_wake(w->task);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { MAX_NARROW_PATTERNS = 10000, PATTERN_WINDOW_MS = 10000 };
+enum { MAX_NARROW_PATTERNS = 10000, PATTERN_WINDOW_MS = 1000 };
 
 static const enum op_kind OPS[ACTION_KINDS] = {OP_DELETE, OP_TAGGED, OP_DELETE, OP_HDEL,
                                                OP_INCR,   OP_SCRIPT, OP_PUBLISH};
@@ -101,10 +101,10 @@ static void op_finish(const struct emission *m)
     struct cursor ops = cursor_over(text_from(m->e->op, 0));
     struct op op;
     op_next(&ops, &op);
-    bool added = collector_add_op(m->e->collector, m->rule, m->outlet, op);
+    collector_add_op(m->e->collector, m->rule, m->outlet, op);
     m->e->swept |= op.kind == OP_SWEEP;
     m->e->matched |= op.kind == OP_MATCHING;
-    m->e->patterns += added && op_is_sweep(op.kind);
+    m->e->patterns += op_is_sweep(op.kind);
     m->e->keys += !op_is_sweep(op.kind);
 }
 

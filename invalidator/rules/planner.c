@@ -1,5 +1,6 @@
 #include "invalidator/rules/planner.h"
 
+#include "invalidator/repeats.h"
 #include "invalidator/rules/view.h"
 
 struct tally {
@@ -223,5 +224,6 @@ struct batch *batch_of_everything(const struct ruleset *rules, const char *table
     struct batch *batch = collector_take(collector);
     planner_clear(&planner);
     collector_free(collector);
+    batch_merge_repeats(batch);
     return batch;
 }
