@@ -67,12 +67,12 @@ static void test_a_bad_file_keeps_the_old_rules(struct stack *s)
     for (int i = 0; i < (int)G_N_ELEMENTS(files); i++) {
         s->more_settings = files[i].more;
         write_settings(s, files[i].rules);
-        hang_up(s, text("%s.*old rules", files[i].reason));
+        hang_up(s, text("old rules stay: .*%s", files[i].reason));
         users_expect_invalidated(s, i + 1, i + 1);
     }
     expect_match(status_text(s, "last_error"), "ha_group");
     assert_return_code(remove(s->settings_path), 0);
-    hang_up(s, "unstale\\.yaml.*old rules");
+    hang_up(s, "old rules stay: .*unstale\\.yaml");
     users_expect_invalidated(s, 9, 9);
     expect_no_match(process_log(s->sidecar), "\\breloaded\\b");
 
