@@ -53,7 +53,8 @@ static void on_wake(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, 
 struct task *task_start(struct event_base *loop, const struct task_calls *calls, void *data)
 {
     struct task *task = g_atomic_rc_box_new0(struct task);
-    *task = (struct task){calls, data, cancel_new(), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), NULL};
+    *task = (struct task){
+        .calls = calls, .data = data, .cancel = cancel_new(), .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (task->fd < 0)
         g_error("cannot start a thread: %s", g_strerror(errno));
     task->event = event_new(loop, task->fd, EV_READ | EV_PERSIST | EV_ET, on_wake, task);

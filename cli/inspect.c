@@ -69,9 +69,14 @@ static void on_scanned(void *pointer, const struct sieve *sieve, enum outcome ou
 bool inspect_scan(struct target *target, struct bytes sweeps, struct inspection *inspection, GError **error)
 {
     struct scanning scanning = {.inspection = inspection};
-    scan_start(&(struct scan_order){target, sweeps, NULL, &inspection->counts, inspection->list ? on_page : NULL,
-                                    on_scanned, &scanning,
-                                    inspection->limit_ms ? g_get_monotonic_time() + inspection->limit_ms * 1000 : 0});
+    scan_start(&(struct scan_order){
+        .target = target,
+        .sweeps = sweeps,
+        .counts = &inspection->counts,
+        .list = inspection->list ? on_page : NULL,
+        .done = on_scanned,
+        .data = &scanning,
+        .deadline_us = inspection->limit_ms ? g_get_monotonic_time() + inspection->limit_ms * 1000 : 0});
     while (!scanning.ended)
         event_base_loop(target->loop, EVLOOP_ONCE);
     if (scanning.error)

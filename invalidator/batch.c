@@ -45,9 +45,11 @@ void collector_free(struct collector *c)
 static struct pile *pile_new(struct collector *c, const struct rule *rule, guint outlet, enum pile_kind kind)
 {
     struct pile *pile = g_new(struct pile, 1);
-    *pile = (struct pile){rule, g_array_index(rule->targets, int, outlet),
-                          kind, g_string_sized_new(c->used->len ? 0 : c->expected),
-                          0,    SIZE_MAX};
+    *pile = (struct pile){.rule = rule,
+                          .target = g_array_index(rule->targets, int, outlet),
+                          .kind = kind,
+                          .ops = g_string_sized_new(c->used->len ? 0 : c->expected),
+                          .open = SIZE_MAX};
     g_ptr_array_add(c->used, pile);
     return pile;
 }

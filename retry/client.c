@@ -26,7 +26,10 @@ static const char *const REFUSED[] = {"auto.offset.reset",
                                       "group.id",
                                       "transactional.id",
                                       "offset.store.method",
-                                      "enable.partition.eof", "partition.assignment.strategy", "group.protocol", NULL};
+                                      "enable.partition.eof",
+                                      "partition.assignment.strategy",
+                                      "group.protocol",
+                                      NULL};
 
 /* The user's properties go over these. */
 static const struct property COMMON[] = {{"client.id", "unstale"},

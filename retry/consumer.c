@@ -130,7 +130,8 @@ static void message_take(struct consumer *c, const rd_kafka_message_t *message)
     }
     struct bytes key = bytes_of(message->key, message->key_len);
     struct slot *slot = g_new(struct slot, 1);
-    *slot = (struct slot){c, message->partition, message->offset, sizeof *slot, NULL};
+    *slot =
+        (struct slot){.consumer = c, .partition = message->partition, .offset = message->offset, .bytes = sizeof *slot};
     if (is_ours(c, key)) {
         slot->bytes += message->len + SLOT_OVERHEAD;
         slot->letter =

@@ -177,10 +177,10 @@ struct letter *letter_open(struct postroom *room, struct bytes key, struct bytes
                            void *data)
 {
     struct letter *letter = g_new(struct letter, 1);
-    *letter = (struct letter){room,
-                              finished,
-                              data,
-                              g_strndup(key.size ? (const char *)key.data : "", key.size),
+    *letter = (struct letter){.room = room,
+                              .finished = finished,
+                              .data = data,
+                              .key = g_strndup(key.size ? (const char *)key.data : "", key.size),
                               .rejects = g_ptr_array_new_with_free_func(reject_free),
                               .timer = timer_new(room->loop, step_next, letter)};
     struct message *message = &letter->message;

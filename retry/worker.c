@@ -29,10 +29,10 @@ static void on_timer(void *pointer)
 struct worker *worker_new(struct event_base *loop, const struct ruleset *rules, bool dead_letters, GError **error)
 {
     struct worker *w = g_new(struct worker, 1);
-    *w = (struct worker){{loop, ruleset_ref(rules), .scanning = g_ptr_array_new(), .waiting = g_ptr_array_new()},
-                         g_ptr_array_new_with_free_func((GDestroyNotify)consumer_free),
-                         timer_new(loop, on_timer, w),
-                         false};
+    *w =
+        (struct worker){.room = {loop, ruleset_ref(rules), .scanning = g_ptr_array_new(), .waiting = g_ptr_array_new()},
+                        .consumers = g_ptr_array_new_with_free_func((GDestroyNotify)consumer_free),
+                        .timer = timer_new(loop, on_timer, w)};
     w->room.patience_ms = dead_letters ? 0 : DENIED_PATIENCE_MS;
     struct consumer *consumer = NULL;
     if (!(w->room.targets = targets_new(loop, rules, error)) ||

@@ -82,9 +82,12 @@ static bool columns_load(const struct group *group, GError **error)
         const char *charset = result_text(rows, 5), *expression = result_text(rows, 6);
         g_autofree char *type = g_utf8_make_valid(result_text(rows, 4), -1);
         g_array_set_size(table->columns, MAX(table->columns->len, position));
-        g_array_index(table->columns, struct column_spec, position - 1) = (struct column_spec){
-            g_intern_string(result_text(rows, 3)), g_intern_string(type), charset[0] ? g_intern_string(charset) : NULL,
-            expression[0], g_str_equal(expression, "ROW END")};
+        g_array_index(table->columns, struct column_spec, position - 1) =
+            (struct column_spec){.name = g_intern_string(result_text(rows, 3)),
+                                 .type = g_intern_string(type),
+                                 .charset = charset[0] ? g_intern_string(charset) : NULL,
+                                 .generated = expression[0],
+                                 .row_end = g_str_equal(expression, "ROW END")};
     }
     return rows;
 }

@@ -60,7 +60,10 @@ void table_unref(void *table)
 struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name)
 {
     struct foreign_key *key = g_new(struct foreign_key, 1);
-    *key = (struct foreign_key){g_strdup(parent_db), g_strdup(parent_name), g_ptr_array_new(), g_ptr_array_new(), 0, 0};
+    *key = (struct foreign_key){.parent_db = g_strdup(parent_db),
+                                .parent_name = g_strdup(parent_name),
+                                .columns = g_ptr_array_new(),
+                                .parent_columns = g_ptr_array_new()};
     g_ptr_array_add(table->foreign_keys, key);
     return key;
 }
@@ -215,8 +218,11 @@ static bool specs_from_json(GArray *specs, const json_t *list)
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *item = json_array_get(list, i);
         const char *role = interned(item, 3);
-        struct column_spec spec = {interned(item, 0), interned(item, 1), interned(item, 2), role,
-                                   !g_strcmp0(role, "row_end")};
+        struct column_spec spec = {.name = interned(item, 0),
+                                   .type = interned(item, 1),
+                                   .charset = interned(item, 2),
+                                   .generated = role,
+                                   .row_end = !g_strcmp0(role, "row_end")};
         if (spec.name && !spec.type)
             return false;
         g_array_append_val(specs, spec);

@@ -24,7 +24,12 @@ struct statements *statements_new(const struct change_sink *sink, struct tracker
                                   struct server *server, const struct progress *progress)
 {
     struct statements *s = g_new(struct statements, 1);
-    *s = (struct statements){sink, tracker, locale, server, progress, reach_new(server), NULL};
+    *s = (struct statements){.sink = sink,
+                             .tracker = tracker,
+                             .locale = locale,
+                             .server = server,
+                             .progress = progress,
+                             .reach = reach_new(server)};
     return s;
 }
 

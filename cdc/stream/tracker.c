@@ -20,13 +20,12 @@ struct tracker *tracker_new(const struct log_range *range, const struct progress
                             const struct catalog *catalog)
 {
     struct tracker *t = g_new(struct tracker, 1);
-    *t = (struct tracker){range,
-                          progress,
-                          locale,
-                          lookahead_new(range->settings, range->server, locale),
-                          catalog_ref(catalog),
-                          position_copy(progress->done),
-                          false};
+    *t = (struct tracker){.range = range,
+                          .progress = progress,
+                          .locale = locale,
+                          .lookahead = lookahead_new(range->settings, range->server, locale),
+                          .catalog = catalog_ref(catalog),
+                          .last_ddl = position_copy(progress->done)};
     return t;
 }
 

@@ -113,8 +113,13 @@ static bool timestamp_print(const struct column *column, struct cursor *c, GStri
         struct tm t;
         seconds += zone_offset(column->zone, seconds);
         gmtime_r(&seconds, &t);
-        m = (struct moment){false,     t.tm_year + 1900, t.tm_mon + 1, t.tm_mday,
-                            t.tm_hour, t.tm_min,         t.tm_sec,     m.microsecond};
+        m = (struct moment){.year = t.tm_year + 1900,
+                            .month = t.tm_mon + 1,
+                            .day = t.tm_mday,
+                            .hour = t.tm_hour,
+                            .minute = t.tm_min,
+                            .second = t.tm_sec,
+                            .microsecond = m.microsecond};
     }
     moment_print(TYPE_DATETIME, &m, scale, out);
     return true;

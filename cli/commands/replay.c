@@ -92,18 +92,17 @@ static bool range_replay(struct event_base *loop, const struct replay_options *o
     }
     if (!(o->dry_run && isatty(STDOUT_FILENO)))
         meter_start(&r.meter, g_steal_pointer(&range.files), o->files ? NULL : range.from, range.until);
-    struct feed_order order = {rules,
-                               range.catalog,
-                               range.from,
-                               range.until,
-                               NULL,
-                               range.since_s,
-                               range.until_s,
-                               o->files,
-                               !range.label,
-                               o->tables,
-                               -1,
-                               rate,
+    struct feed_order order = {.rules = rules,
+                               .catalog = range.catalog,
+                               .from = range.from,
+                               .until = range.until,
+                               .since_s = range.since_s,
+                               .until_s = range.until_s,
+                               .files = o->files,
+                               .offline = !range.label,
+                               .tables = o->tables,
+                               .only_target = -1,
+                               .rate = rate,
                                .key = g_intern_string(o->key)};
     r.feed = feed_start(loop, &order, &calls, &r);
     r.timer = timer_new(loop, on_timer, &r);

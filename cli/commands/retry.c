@@ -20,7 +20,7 @@ static bool retry(struct invocation *call, GError **error)
         settings->retry_http->len || settings->mysql_node ? settings->retry_http : settings->http;
     if (!addresses->len && settings->http->len)
         log_info("http is the sidecar's listener; set retry_http for this worker's metrics");
-    struct service service = {call->loop, NULL, on_report, worker};
+    struct service service = {.loop = call->loop, .report = on_report, .data = worker};
     struct evhttp *http = NULL;
     bool listening = http_start(&service, addresses, &http, error);
     if (listening)

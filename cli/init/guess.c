@@ -60,9 +60,12 @@ static char *word_of(const char *name)
 struct candidate *guesses_add_table(struct guesses *g, const char *db, const char *name)
 {
     struct candidate *c = g_new(struct candidate, 1);
-    *c = (struct candidate){
-        g_strdup(db), g_strdup(name), g_ptr_array_new_with_free_func(g_free), g_ptr_array_new_with_free_func(g_free),
-        tally_new(),  tally_new()};
+    *c = (struct candidate){.db = g_strdup(db),
+                            .name = g_strdup(name),
+                            .primary = g_ptr_array_new_with_free_func(g_free),
+                            .unique = g_ptr_array_new_with_free_func(g_free),
+                            .columns = tally_new(),
+                            .found = tally_new()};
     g_ptr_array_add(g->candidates, c);
     g_hash_table_insert(g->by_word, word_of(name), c);
     const char *unprefixed = strchr(name, '_'); /* wp_posts, auth_user */

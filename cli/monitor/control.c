@@ -94,8 +94,10 @@ struct control *control_start(struct service *service, struct sidecar *sidecar, 
 {
     const char *path = sidecar->rules->settings->state_dir;
     struct control *control = g_new(struct control, 1);
-    *control = (struct control){service, sidecar, NULL, g_ptr_array_new_with_free_func(client_free),
-                                open(path, O_PATH | O_CLOEXEC)};
+    *control = (struct control){.service = service,
+                                .sidecar = sidecar,
+                                .clients = g_ptr_array_new_with_free_func(client_free),
+                                .folder = open(path, O_PATH | O_CLOEXEC)};
     struct sockaddr_un address = socket_address(control->folder);
     unlink(address.sun_path);
     mode_t mask = umask(0177);

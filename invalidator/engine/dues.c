@@ -59,7 +59,7 @@ static void due_add(struct dues *dues, struct lane *lane, struct parcel *parcel,
     struct due *due = parcel->open_due;
     if (!due || due_ms - due->first_ms > TOGETHER_MS) {
         due = parcel->open_due = g_new(struct due, 1);
-        *due = (struct due){parcel_enqueue(dues, parcel), 0, due_ms, due_ms};
+        *due = (struct due){.parcel = parcel_enqueue(dues, parcel), .first_ms = due_ms, .due_ms = due_ms};
         g_queue_push_tail(&lane->seen, due);
         timer_within(dues->timer, due_ms - clock_ms());
     }
@@ -181,7 +181,10 @@ size_t dues_count(const struct dues *dues)
 struct dues *dues_new(struct event_base *loop, struct watch *watch, due_handler *handler, void *data)
 {
     struct dues *dues = g_new(struct dues, 1);
-    *dues = (struct dues){watch, handler, data, g_ptr_array_new_with_free_func(g_free),
+    *dues = (struct dues){.watch = watch,
+                          .handler = handler,
+                          .data = data,
+                          .lanes = g_ptr_array_new_with_free_func(g_free),
                           .timer = timer_new(loop, on_timer, dues)};
     return dues;
 }

@@ -159,13 +159,12 @@ struct feed *feed_start(struct event_base *loop, const struct feed_order *order,
         collector_new(order->rules, order->rate == OFF ? MAX_BATCH_OPS : (size_t)order->rate / BATCHES_A_SECOND);
     shared->progress =
         (struct progress){.lock = &shared->lock, .done = position_copy(order->from), .seen = order->seen};
-    *feed = (struct feed){
-        shared,
-        NULL,
-        calls,
-        data,
-        {position_ref(order->from), position_ref(order->from), catalog_ref(order->catalog), .heard_ms = clock_ms()},
-        .timer = timer_new(loop, on_timer, feed)};
+    *feed = (struct feed){.shared = shared,
+                          .calls = calls,
+                          .data = data,
+                          .state = {position_ref(order->from), position_ref(order->from), catalog_ref(order->catalog),
+                                    .heard_ms = clock_ms()},
+                          .timer = timer_new(loop, on_timer, feed)};
     feed->task = task_start(loop, &task_calls, shared);
     return feed;
 }

@@ -38,14 +38,14 @@ struct handover *handover_make(struct feed_shared *shared)
     }
     if (batch)
         batch->reach = position_ref(shared->reach);
-    struct handover handover = {batch,
-                                position_ref(shared->done),
-                                position_ref(shared->reach),
-                                catalog_ref(shared->catalog),
-                                progress->transaction,
-                                g_strdup(shared->label),
-                                shared->connections,
-                                shared->ended};
+    struct handover handover = {.batch = batch,
+                                .done = position_ref(shared->done),
+                                .reach = position_ref(shared->reach),
+                                .catalog = catalog_ref(shared->catalog),
+                                .transaction = progress->transaction,
+                                .label = g_strdup(shared->label),
+                                .connections = shared->connections,
+                                .ended = shared->ended};
     return g_memdup2(&handover, sizeof handover);
 }
 
@@ -177,10 +177,22 @@ static bool stream_try(struct reading *w, GError **error)
     g_autoptr(Server) server = order->offline ? NULL : server_choose(settings, shared->progress.done, w->cancel, error);
     if (!server && !order->offline)
         return false;
-    struct log_range range = {settings,     server,         order->files,  order->until,
-                              order->limit, order->since_s, order->until_s};
-    struct change_sink sink = {w->planner.filter, w,          on_bind,    plan_free, on_rows, on_table,
-                               on_everything,     on_catalog, on_boundary};
+    struct log_range range = {.settings = settings,
+                              .server = server,
+                              .files = order->files,
+                              .until = order->until,
+                              .limit = order->limit,
+                              .since_s = order->since_s,
+                              .until_s = order->until_s};
+    struct change_sink sink = {.filter = w->planner.filter,
+                               .data = w,
+                               .bind = on_bind,
+                               .unbind = plan_free,
+                               .rows = on_rows,
+                               .table = on_table,
+                               .everything = on_everything,
+                               .catalog = on_catalog,
+                               .boundary = on_boundary};
     g_autoptr(Catalog) catalog = catalog_ref(shared->catalog);
     w->label = server ? server->connection->address->label : "";
     return stream_run(&range, &shared->progress, catalog, &sink, error);

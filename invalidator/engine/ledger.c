@@ -34,8 +34,14 @@ struct hold *hold_new(struct ledger *ledger, int target, const struct position *
                       const struct ruleset *rules)
 {
     struct hold *hold = g_new(struct hold, 1);
-    *hold = (struct hold){{.data = hold},     ledger,           ledger->era,        target,
-                          position_ref(from), position_ref(to), ruleset_ref(rules), .since_ms = clock_ms()};
+    *hold = (struct hold){.link = {.data = hold},
+                          .ledger = ledger,
+                          .era = ledger->era,
+                          .target = target,
+                          .from = position_ref(from),
+                          .to = position_ref(to),
+                          .rules = ruleset_ref(rules),
+                          .since_ms = clock_ms()};
     g_queue_push_tail_link(&ledger->holds, &hold->link);
     return hold;
 }
@@ -117,7 +123,9 @@ void ledger_owe(const struct hold *hold, int gate, int64_t delay_ms, bool failed
             debt = other;
     }
     if (!debt)
-        g_ptr_array_add(ledger->debts, debt = g_memdup2(&(struct debt){NULL, gate, delay_ms, failed}, sizeof *debt));
+        g_ptr_array_add(
+            ledger->debts,
+            debt = g_memdup2(&(struct debt){.gate = gate, .delay_ms = delay_ms, .failed = failed}, sizeof *debt));
     hold_join(&debt->hold, hold);
     ledger->owed(ledger->data);
 }

@@ -111,11 +111,11 @@ static void debt_repay(struct repair *repair, struct debt debt, const struct cat
     }
     g_autofree char *from = position_text(hold->from);
     log_debug("reading again from %s for \"%s\"", from, target_of(repair, &debt)->settings->name);
-    struct feed_order order = {hold->rules,
-                               catalog,
-                               hold->from,
-                               hold->to,
-                               limit,
+    struct feed_order order = {.rules = hold->rules,
+                               .catalog = catalog,
+                               .from = hold->from,
+                               .until = hold->to,
+                               .limit = limit,
                                .tables = engine->tables,
                                .only_target = hold->target,
                                .rate = hold->rules->settings->rate,

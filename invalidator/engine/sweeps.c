@@ -144,8 +144,12 @@ static void pass_start(struct sweeps *s, bool may_retry)
         entry_start(s, entry, pass, ops);
     }
     if (pass)
-        pass->scan = scan_start(&(struct scan_order){s->target, text_from(ops, 0), pass->hold->node, &s->counts.keys,
-                                                     NULL, on_pass_done, pass, 0});
+        pass->scan = scan_start(&(struct scan_order){.target = s->target,
+                                                     .sweeps = text_from(ops, 0),
+                                                     .node = pass->hold->node,
+                                                     .counts = &s->counts.keys,
+                                                     .done = on_pass_done,
+                                                     .data = pass});
 }
 
 /* An entry that no one waits for is kept while it paces its pattern, or until its room is needed. */

@@ -130,8 +130,10 @@ static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
         delete_split(job, op, hits);
     } else {
         struct call *call = g_new(struct call, 1);
-        *call =
-            (struct call){{verbs[op.kind], op.count, op.args, op_arg(op, 0), .done = call_done}, job, op, hits, NULL};
+        *call = (struct call){.request = {verbs[op.kind], op.count, op.args, op_arg(op, 0), .done = call_done},
+                              .job = job,
+                              .op = op,
+                              .hits = hits};
         job_weigh(job, sizeof *call);
         job_hold(job);
         if (op.kind == OP_SCRIPT && !script_spell(call))

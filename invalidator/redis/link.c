@@ -265,8 +265,8 @@ static void link_connect(struct link *link)
     timer_set(link->timer, TIMEOUT_MS);
     if (link->address->port) {
         struct lookup *lookup = g_new(struct lookup, 1);
-        *lookup =
-            (struct lookup){link, g_strdup(link->address->host), g_strdup_printf("%d", link->address->port), NULL};
+        *lookup = (struct lookup){
+            .link = link, .host = g_strdup(link->address->host), .port = g_strdup_printf("%d", link->address->port)};
         link->lookup = task_start(link->options->loop, &calls, lookup);
         return;
     }
@@ -292,7 +292,10 @@ struct link *link_new(const struct link_options *options, const struct address *
                       void *data)
 {
     struct link *link = g_new(struct link, 1);
-    *link = (struct link){options, address_new(address->host, address->port), calls, data,
+    *link = (struct link){.options = options,
+                          .address = address_new(address->host, address->port),
+                          .calls = calls,
+                          .data = data,
                           .timer = timer_new(options->loop, on_timer, link)};
     link->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
     link->unsent = g_string_new(NULL);

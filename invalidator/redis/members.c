@@ -141,8 +141,11 @@ static void step_start(struct walk *w, enum step step)
         for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
             bulk_add(w->args, words[i]);
     }
-    w->request = (struct request){step == STEP_SCAN ? w->container->scan : w->container->remove, w->count + 1,
-                                  text_from(w->args, 0), op_arg(w->op, 0), .done = on_reply};
+    w->request = (struct request){.verb = step == STEP_SCAN ? w->container->scan : w->container->remove,
+                                  .count = w->count + 1,
+                                  .args = text_from(w->args, 0),
+                                  .key = op_arg(w->op, 0),
+                                  .done = on_reply};
     target_send(job_target(w->job), &w->request);
 }
 

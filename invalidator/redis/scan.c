@@ -208,14 +208,13 @@ static void lanes_open(struct scan *scan)
         if (!is_wanted(scan, node))
             continue;
         struct lane *lane = g_new(struct lane, 1);
-        *lane = (struct lane){scan,
-                              g_strdup(node->address->label),
-                              node->connection,
-                              g_strdup("0"),
-                              g_string_new(NULL),
-                              {g_string_new(NULL), g_string_new(NULL)},
-                              timer_new(target->loop, page_ask, lane),
-                              false};
+        *lane = (struct lane){.scan = scan,
+                              .label = g_strdup(node->address->label),
+                              .connection = node->connection,
+                              .cursor = g_strdup("0"),
+                              .ops = g_string_new(NULL),
+                              .facts = {g_string_new(NULL), g_string_new(NULL)},
+                              .timer = timer_new(target->loop, page_ask, lane)};
         g_ptr_array_add(scan->lanes, lane);
     }
     if (!topology_health(target->topology).up)
@@ -292,8 +291,10 @@ static void phase_next(void *pointer)
 struct scan *scan_start(const struct scan_order *order)
 {
     struct scan *scan = g_new(struct scan, 1);
-    *scan = (struct scan){*order, g_strdup(order->node), sieve_new(order->sweeps),
-                          g_ptr_array_new_with_free_func(lane_free),
+    *scan = (struct scan){.order = *order,
+                          .only_node = g_strdup(order->node),
+                          .sieve = sieve_new(order->sweeps),
+                          .lanes = g_ptr_array_new_with_free_func(lane_free),
                           .timer = timer_new(order->target->loop, phase_next, scan)};
     timer_set(scan->timer, 0);
     return scan;

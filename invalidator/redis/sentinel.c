@@ -98,11 +98,11 @@ struct sentinels *sentinels_new(const struct link_options *options, const struct
 {
     static const struct link_calls calls = {sentinel_ask, on_closed};
     struct sentinels *all = g_new(struct sentinels, 1);
-    *all = (struct sentinels){*options,
-                              settings,
-                              found,
-                              data,
-                              g_new0(struct sentinel, settings->nodes->len),
+    *all = (struct sentinels){.options = *options,
+                              .settings = settings,
+                              .found = found,
+                              .data = data,
+                              .list = g_new0(struct sentinel, settings->nodes->len),
                               .timer = timer_new(options->loop, on_timer, all)};
     all->options.login = &settings->login;
     all->options.db = 0;

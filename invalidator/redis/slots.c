@@ -61,11 +61,13 @@ GPtrArray *members_parse(const char *text, const char *asked_host)
             continue;
         g_auto(GStrv) names = g_strsplit(fields[1], ",", 3);
         struct member *member = g_new(struct member, 1);
-        *member = (struct member){address_new(names[1] && names[1][0] ? names[1] : by_ip->host, by_ip->port),
-                                  g_strdup(by_ip->label), strstr(fields[2], "myself"),
+        *member = (struct member){.address = address_new(names[1] && names[1][0] ? names[1] : by_ip->host, by_ip->port),
+                                  .ip_label = g_strdup(by_ip->label),
+                                  .myself = strstr(fields[2], "myself"),
                                   /* One that failed and has no slots has been replaced. */
-                                  strstr(fields[2], "master") && (fields[8] || !strstr(fields[2], "fail")),
-                                  g_ascii_strtoull(fields[6], NULL, 10), g_strdupv(fields + 8)};
+                                  .primary = strstr(fields[2], "master") && (fields[8] || !strstr(fields[2], "fail")),
+                                  .epoch = g_ascii_strtoull(fields[6], NULL, 10),
+                                  .slots = g_strdupv(fields + 8)};
         g_ptr_array_add(members, member);
         address_free(by_ip);
     }

@@ -184,12 +184,17 @@ struct redis_node *topology_redirect(struct topology *t, const char *text, const
 struct topology *topology_new(struct event_base *loop, const struct target_settings *settings,
                               void (*changed)(void *data), void *data, GError **error)
 {
-    struct link_options options = {loop, NULL, settings->address->host, &settings->login, settings->db};
+    struct link_options options = {
+        .loop = loop, .configured_host = settings->address->host, .login = &settings->login, .db = settings->db};
     if (!tls_context_new(&settings->tls, &options.tls, error))
         return NULL;
     struct topology *t = g_new(struct topology, 1);
-    *t = (struct topology){
-        settings, options, NULL, changed, data, g_ptr_array_new(), .timer = timer_new(loop, on_timer, t)};
+    *t = (struct topology){.settings = settings,
+                           .options = options,
+                           .changed = changed,
+                           .data = data,
+                           .nodes = g_ptr_array_new(),
+                           .timer = timer_new(loop, on_timer, t)};
     t->title =
         g_str_equal(settings->name, "redis") ? g_strdup("Redis") : g_strdup_printf("Redis target %s", settings->name);
     t->aliases = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -249,12 +254,17 @@ struct health topology_health(const struct topology *t)
         const struct redis_node *node = t->nodes->pdata[i];
         health.up += node->primary && redis_node_is_up(node);
         if (node->primary && !redis_node_is_up(node))
-            health = (struct health){health.up, health.down + 1, health.tried && node->problem,
-                                     node->problem ? node->problem : "not connected yet", node->address->label};
+            health = (struct health){.up = health.up,
+                                     .down = health.down + 1,
+                                     .tried = health.tried && node->problem,
+                                     .problem = node->problem ? node->problem : "not connected yet",
+                                     .where = node->address->label};
     }
     if (health.up || health.down)
         return health;
     const char *problem = t->sentinels ? sentinels_problem(t->sentinels) : t->problem;
-    return (struct health){0, 1, problem, problem ? problem : "no primary is known yet",
-                           t->sentinels ? t->settings->sentinel.master : t->settings->address->label};
+    return (struct health){.down = 1,
+                           .tried = problem,
+                           .problem = problem ? problem : "no primary is known yet",
+                           .where = t->sentinels ? t->settings->sentinel.master : t->settings->address->label};
 }

@@ -19,8 +19,12 @@ struct emission {
 
 void emitter_init(struct emitter *e, const struct ruleset *rules, struct collector *collector, int only_target)
 {
-    *e = (struct emitter){
-        rules, collector, only_target, NULL, g_string_new(NULL), g_string_new(NULL), .op = g_string_new(NULL)};
+    *e = (struct emitter){.rules = rules,
+                          .collector = collector,
+                          .only_target = only_target,
+                          .name = g_string_new(NULL),
+                          .encoded = g_string_new(NULL),
+                          .op = g_string_new(NULL)};
 }
 
 void emitter_clear(struct emitter *e)

@@ -8,12 +8,11 @@ static const struct bytes JDK_HEADER = {(const uint8_t *)"\xac\xed\x00\x05", 4};
 
 void keyspace_init(struct keyspace *keyspace, const struct target_settings *settings)
 {
-    *keyspace = (struct keyspace){bytes_of_string(settings->prefix),
-                                  settings->key_encoding == ENCODING_JDK,
-                                  NULL,
-                                  g_ptr_array_new_with_free_func(text_free),
-                                  g_string_new(NULL),
-                                  g_string_new(NULL)};
+    *keyspace = (struct keyspace){.prefix = bytes_of_string(settings->prefix),
+                                  .jdk = settings->key_encoding == ENCODING_JDK,
+                                  .guarded = g_ptr_array_new_with_free_func(text_free),
+                                  .numbered_counters = g_string_new(NULL),
+                                  .all_counters = g_string_new(NULL)};
     g_auto(Shape) all = shape_new();
     for (size_t i = 0; i < node_count(settings->protect); i++) {
         struct bytes glob = bytes_of_string(node_item(settings->protect, i)->text);

@@ -134,7 +134,8 @@ void planner_add_row(struct planner *planner, struct plan *plan, const struct ro
         if (!view_applies(view, row))
             continue;
         enum row_event event = view->cause ? view->effect : row->event;
-        struct image image = {view->slots, 0, row->layout->columns, row->before, row->before};
+        struct image image = {
+            .slots = view->slots, .columns = row->layout->columns, .cells = row->before, .before = row->before};
         e->keys = e->skips = 0;
         e->swept = e->matched = false;
         bool old = event != EVENT_INSERT && image_emit(e, view->rule, &image, NULL), new = false;

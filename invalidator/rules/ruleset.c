@@ -9,8 +9,8 @@ struct table_pattern *table_pattern_new(const char *text)
     if (!g_utf8_validate(text, -1, NULL) || !g_regex_match(form, text, 0, &match))
         return NULL;
     struct table_pattern *pattern = g_new(struct table_pattern, 1);
-    *pattern =
-        (struct table_pattern){NULL, g_match_info_fetch(match, 1), g_match_info_fetch(match, 2), !strpbrk(text, "*?")};
+    *pattern = (struct table_pattern){
+        .db = g_match_info_fetch(match, 1), .name = g_match_info_fetch(match, 2), .literal = !strpbrk(text, "*?")};
     return pattern;
 }
 

@@ -88,14 +88,14 @@ static void pattern_clear(void *pointer)
 struct sieve *sieve_new(struct bytes sweeps)
 {
     struct sieve *sieve = g_new(struct sieve, 1);
-    *sieve = (struct sieve){g_array_new(FALSE, TRUE, sizeof(struct pattern)),
-                            g_string_new(NULL),
-                            g_string_new(NULL),
-                            g_string_new_len((const char *)sweeps.data, (gssize)sweeps.size),
-                            g_string_new(NULL),
-                            g_hash_table_new_full(bytes_table_hash, bytes_table_equal, bucket_free, NULL),
-                            g_array_new(FALSE, TRUE, sizeof(struct probe)),
-                            g_ptr_array_new()};
+    *sieve = (struct sieve){.patterns = g_array_new(FALSE, TRUE, sizeof(struct pattern)),
+                            .glob = g_string_new(NULL),
+                            .final = g_string_new(NULL),
+                            .ops = g_string_new_len((const char *)sweeps.data, (gssize)sweeps.size),
+                            .scratch = g_string_new(NULL),
+                            .by_literal = g_hash_table_new_full(bytes_table_hash, bytes_table_equal, bucket_free, NULL),
+                            .probes = g_array_new(FALSE, TRUE, sizeof(struct probe)),
+                            .hits = g_ptr_array_new()};
     g_array_set_clear_func(sieve->patterns, pattern_clear);
     struct op sweep;
     for (struct cursor c = cursor_over(text_from(sieve->ops, 0)); op_next(&c, &sweep);) {

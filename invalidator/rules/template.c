@@ -25,8 +25,11 @@ static void template_free(void *template)
 
 void scope_init(struct scope *scope, const struct node *lets)
 {
-    *scope = (struct scope){lets, g_ptr_array_new_with_free_func(g_free), g_ptr_array_new(),
-                            g_hash_table_new(NULL, NULL), g_ptr_array_new_with_free_func(template_free)};
+    *scope = (struct scope){.lets = lets,
+                            .slot_names = g_ptr_array_new_with_free_func(g_free),
+                            .slot_places = g_ptr_array_new(),
+                            .compiled_lets = g_hash_table_new(NULL, NULL),
+                            .templates = g_ptr_array_new_with_free_func(template_free)};
 }
 
 void scope_clear(struct scope *scope)

@@ -149,12 +149,12 @@ static void key_follow(struct builder *b, const struct step *parent, enum row_ev
         link.from[1] = reaction == REACTION_SET_NULL ? FROM_NULL : link.from[1];
         g_array_append_val(links, link);
     }
-    struct step step = {child,
-                        key,
-                        parent->key ? parent->cause : event,
-                        event == EVENT_DELETE && reaction == REACTION_CASCADE ? EVENT_DELETE : EVENT_UPDATE,
-                        links,
-                        parent->key ? parent->referenced : referenced};
+    struct step step = {.table = child,
+                        .key = key,
+                        .cause = parent->key ? parent->cause : event,
+                        .effect = event == EVENT_DELETE && reaction == REACTION_CASCADE ? EVENT_DELETE : EVENT_UPDATE,
+                        .links = links,
+                        .referenced = parent->key ? parent->referenced : referenced};
     if (reaction != REACTION_NONE && touched && step_is_new(b, &step))
         step_follow(b, &step, true);
 }

@@ -242,11 +242,11 @@ static bool checkpoint_restore(struct duty *duty, GError **error)
 struct duty *duty_new(const struct duty_order *order, const struct ruleset *rules, GError **error)
 {
     struct duty *duty = g_new(struct duty, 1);
-    *duty = (struct duty){*order,
-                          ruleset_ref(rules),
-                          engine_new(order->loop, order->targets, true, order->handoff),
-                          g_ptr_array_new_with_free_func((GDestroyNotify)marks_free),
-                          monitor_start(order->loop, rules, on_astray, duty),
+    *duty = (struct duty){.order = *order,
+                          .rules = ruleset_ref(rules),
+                          .engine = engine_new(order->loop, order->targets, true, order->handoff),
+                          .marks = g_ptr_array_new_with_free_func((GDestroyNotify)marks_free),
+                          .monitor = monitor_start(order->loop, rules, on_astray, duty),
                           .timer = timer_new(order->loop, on_timer, duty)};
     duty->engine->catalog = catalog_get;
     duty->engine->data = duty;

@@ -40,8 +40,11 @@ static void errand_send(struct election *e, enum errand errand)
     for (const char **word = errand == ERRAND_ACQUIRE ? set : eval; *word; word++, count++)
         bulk_add(e->args, bytes_of_string(*word));
     e->errand = errand;
-    e->request = (struct request){errand == ERRAND_ACQUIRE ? "SET" : "EVAL", count, text_from(e->args, 0),
-                                  bytes_of_string(e->key), .done = on_reply};
+    e->request = (struct request){.verb = errand == ERRAND_ACQUIRE ? "SET" : "EVAL",
+                                  .count = count,
+                                  .args = text_from(e->args, 0),
+                                  .key = bytes_of_string(e->key),
+                                  .done = on_reply};
     target_send(e->target, &e->request);
 }
 

@@ -156,10 +156,10 @@ static struct mark *mark_get(struct marks *marks, const struct redis_node *node)
     if (!mark || mark->connection != node->connection) {
         bool newcomer = node->newcomer && !mark;
         mark = g_new(struct mark, 1);
-        *mark = (struct mark){marks,
-                              g_strdup(node->address->label),
-                              g_strdup(marks->name),
-                              g_strdup(node->run_id),
+        *mark = (struct mark){.marks = marks,
+                              .label = g_strdup(node->address->label),
+                              .key = g_strdup(marks->name),
+                              .run_id = g_strdup(node->run_id),
                               .connection = node->connection,
                               .slot = -1,
                               .newcomer = newcomer};
@@ -238,10 +238,10 @@ struct marks *marks_new(struct engine *engine, struct target *target, const char
                         bool inherited)
 {
     struct marks *marks = g_new(struct marks, 1);
-    *marks = (struct marks){engine,
-                            target,
-                            g_strdup_printf(MARK_PREFIX "%s:%s", owner, target->settings->name),
-                            g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mark_free),
+    *marks = (struct marks){.engine = engine,
+                            .target = target,
+                            .name = g_strdup_printf(MARK_PREFIX "%s:%s", owner, target->settings->name),
+                            .by_label = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mark_free),
                             .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                             .blind = !nodes};
     for (size_t i = 0; i < json_array_size(nodes); i++)

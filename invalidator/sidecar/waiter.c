@@ -72,7 +72,9 @@ static void on_timer(void *pointer)
         position_assign(&waiter->head, NULL);
     if (duty && duty_read(duty)->connected && !waiter->head) {
         struct question *q = g_new(struct question, 1);
-        *q = (struct question){waiter, settings_ref(duty->rules->settings), position_ref(duty_read(duty)->done), NULL};
+        *q = (struct question){.waiter = waiter,
+                               .settings = settings_ref(duty->rules->settings),
+                               .read = position_ref(duty_read(duty)->done)};
         waiter->era = duty->engine->ledger.era;
         waiter->task = task_start(waiter->sidecar->loop, &calls, q);
     } else if (duty && is_settled(duty, waiter->head)) {
