@@ -57,6 +57,7 @@ int main(int argc, char **argv)
     /* Batches come and go by the thousand, and must not each be a trip to the kernel. */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
+    mallopt(M_ARENA_MAX, 2); /* or each short-lived thread leaves its own slack behind */
     const char *word = argc > 1 ? argv[1] : "";
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(COMMANDS); i++) {

@@ -5,7 +5,7 @@ set -euo pipefail
 tests=$(cd "$(dirname "$0")" && pwd)
 unstale=${UNSTALE:-$tests/../build/unstale}
 work=$(mktemp -d -t unstale-demo.XXXXXX)
-trap '{ jobs -p | xargs -r kill -9 || true; wait; } 2>/dev/null; rm -rf "$work"' EXIT
+trap '{ kill -9 $(jobs -p) || true; wait; } 2>/dev/null; rm -rf "$work"' EXIT
 
 sql() {
     mariadb --no-defaults --socket="$work/mysql/socket" --user=root --execute="$1"

@@ -12,7 +12,7 @@ if [[ -z ${TMPDIR:-} && -w /dev/shm ]] && (($(df -Pk /dev/shm | awk 'NR == 2 {pr
     export TMPDIR=/dev/shm
 fi
 work=$(mktemp -d -t unstale.XXXXXX)
-trap 'jobs -p | xargs -r kill 2>/dev/null || true; wait; rm -rf "$work"' EXIT
+trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$work"' EXIT
 
 run_program() {
     local folder=$work/$2 status=0 start=$SECONDS passed failed skipped

@@ -120,6 +120,7 @@ static bool zone_load(struct locale *locale, GError **error)
 bool locale_equip(struct locale *locale, struct column *column, GError **error)
 {
     struct zone *zone = &locale->zone;
+    column->json_57 = locale->server && locale->server->version_id < 80000;
     if (column->type != TYPE_TIMESTAMP && column->type != TYPE_OLD_TIMESTAMP)
         return locale_charmap(locale, column->charset, &column->charmap, error);
     if (!zone->named && !zone->steps && locale->server && !zone_load(locale, error))

@@ -57,6 +57,7 @@ struct column {
     bool printed;
     const struct charmap *charmap;
     const struct zone *zone;
+    bool json_57; /* MySQL 5.7 prints 3.0 as 3, and the line breaks of base64 unescaped */
 };
 
 /* Reads information_schema's COLUMN_TYPE, such as "int(5) unsigned zerofill". An unknown type has type 0. */

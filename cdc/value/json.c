@@ -89,7 +89,7 @@ static struct bytes counted_take(struct cursor *c)
 }
 
 /* A value of an SQL type that JSON lacks. */
-static bool opaque_print(uint8_t type, struct bytes data, GString *out)
+static bool opaque_print(const struct column *column, uint8_t type, struct bytes data, GString *out)
 {
     struct cursor c = cursor_over(data);
     if (type == TYPE_DECIMAL) {
@@ -103,7 +103,8 @@ static bool opaque_print(uint8_t type, struct bytes data, GString *out)
         g_autofree char *encoded = g_base64_encode(data.data, data.size);
         g_string_append_printf(out, "base64:type%u:", type);
         for (size_t i = 0, length = strlen(encoded); i < length; i += BASE64_LINE) {
-            text_add(out, bytes_of_string(i ? "\\n" : ""));
+            if (i)
+                text_add(out, bytes_of_string(column->json_57 ? "\n" : "\\n"));
             text_add(out, bytes_of(encoded + i, MIN(length - i, BASE64_LINE)));
         }
     }
@@ -111,7 +112,7 @@ static bool opaque_print(uint8_t type, struct bytes data, GString *out)
     return !c.bad;
 }
 
-static bool scalar_print(struct element element, GString *out)
+static bool scalar_print(const struct column *column, struct element element, GString *out)
 {
     static const char *const literals[] = {"null", "true", "false"};
     struct cursor c = cursor_over(element.data);
@@ -129,22 +130,23 @@ static bool scalar_print(struct element element, GString *out)
         size_t start = out->len;
         memcpy(&number, &bits, sizeof number);
         double_print(number, out);
-        if (!strpbrk(text_end(out) + start, ".e"))
+        if (!column->json_57 && !strpbrk(text_end(out) + start, ".e"))
             text_add(out, bytes_of_string(".0"));
     } else if (element.tag == TAG_STRING) {
         json_text_quote(counted_take(&c), out);
     } else {
         uint8_t type = cursor_byte(&c);
-        return element.tag == TAG_OPAQUE && opaque_print(type, counted_take(&c), out) && !c.bad;
+        return element.tag == TAG_OPAQUE && opaque_print(column, type, counted_take(&c), out) && !c.bad;
     }
     return !c.bad;
 }
 
 /* Damaged offsets can share one value many times over, so the text has a limit as well as the depth. */
-static bool element_print(struct element element, unsigned depth, size_t limit, GString *out)
+static bool element_print(const struct column *column, struct element element, unsigned depth, size_t limit,
+                          GString *out)
 {
     if (element.tag > TAG_LARGE_ARRAY)
-        return scalar_print(element, out);
+        return scalar_print(column, element, out);
     struct container container;
     if (depth > MAX_JSON_DEPTH || !container_open(element, &container))
         return false;
@@ -155,7 +157,7 @@ static bool element_print(struct element element, unsigned depth, size_t limit, 
             json_text_quote(container_key(&container, i), out);
             text_add(out, bytes_of_string(": "));
         }
-        if (out->len > limit || !element_print(container_value(&container, i), depth + 1, limit, out))
+        if (out->len > limit || !element_print(column, container_value(&container, i), depth + 1, limit, out))
             return false;
     }
     text_add_char(out, container.object ? '}' : ']');
@@ -169,9 +171,10 @@ static struct element document_root(struct bytes document)
     return (struct element){tag, cursor_rest(&c)};
 }
 
-static bool whole_print(struct element element, GString *out)
+static bool whole_print(const struct column *column, struct element element, GString *out)
 {
-    return element_print(element, 0, out->len + MIN(element.data.size * MAX_TEXT_PER_BYTE, MAX_INFLATED_BYTES), out);
+    return element_print(column, element, 0, out->len + MIN(element.data.size * MAX_TEXT_PER_BYTE, MAX_INFLATED_BYTES),
+                         out);
 }
 
 /* Follows a path in the binary form, so that one field of a large document costs little. */
@@ -199,14 +202,14 @@ static enum value_state element_find(struct element *element, const GPtrArray *p
 }
 
 /* { edit(1) path_length path [value_length value] }... with packed lengths */
-static bool diffs_apply(struct bytes diffs, GString *json)
+static bool diffs_apply(const struct column *column, struct bytes diffs, GString *json)
 {
     g_autoptr(GString) value = g_string_new(NULL);
     for (struct cursor c = cursor_over(diffs); cursor_left(&c);) {
         uint8_t edit = cursor_byte(&c);
         g_autoptr(GPtrArray) path = json_path_parse(cursor_take(&c, cursor_packed(&c)));
         value->len = 0;
-        if (edit != JSON_REMOVE && !whole_print(document_root(cursor_take(&c, cursor_packed(&c))), value))
+        if (edit != JSON_REMOVE && !whole_print(column, document_root(cursor_take(&c, cursor_packed(&c))), value))
             return false;
         if (c.bad || !path || edit > JSON_REMOVE || !json_text_edit(json, edit, path, text_from(value, 0)))
             return false;
@@ -235,10 +238,11 @@ enum value_state json_value_print(struct value value, const GPtrArray *path, GSt
             return VALUE_NULL;
     }
     if (!partial && (!path || element.tag != TAG_OPAQUE))
-        return whole_print(element, out) ? VALUE_KNOWN : VALUE_UNKNOWN;
+        return whole_print(value.column, element, out) ? VALUE_KNOWN : VALUE_UNKNOWN;
 
     g_autoptr(GString) json = g_string_new(NULL);
-    if (!whole_print(element, json) || (partial && !diffs_apply(cell_bytes(value.cell), json)))
+    if (!whole_print(value.column, element, json) ||
+        (partial && !diffs_apply(value.column, cell_bytes(value.cell), json)))
         return VALUE_UNKNOWN;
     if (path)
         return json_text_extract(text_from(json, 0), partial ? path : &root, out);

@@ -117,8 +117,8 @@ static bool json_run(struct bytes input)
     g_autoptr(GString) text = g_string_new(NULL);
     if (path)
         json_text_extract(document, path, text);
-    json_value_print((struct value){NULL, &after, &before}, path, text);
-    return json_value_print((struct value){NULL, &before, &before}, path, text) == VALUE_KNOWN;
+    json_value_print((struct value){&(struct column){0}, &after, &before}, path, text);
+    return json_value_print((struct value){&(struct column){0}, &before, &before}, path, text) == VALUE_KNOWN;
 }
 
 static bool gtids_run(struct bytes input)
