@@ -87,8 +87,7 @@ bool tasks_drain(int64_t timeout_ms)
 {
     for (int64_t deadline = clock_ms() + timeout_ms; running && clock_ms() < deadline;)
         g_usleep(1000);
-    if (running)
-        return false;
+    bool all_ended = !running;
     ended_replace(NULL);
-    return true;
+    return all_ended;
 }

@@ -35,6 +35,9 @@ static void test_offset_follows_redis(struct stack *s)
     struct process *worker = start_worker(s);
     cache_fill(s, "user:30");
     expect_drained(s, &topic);
+    /* One more, so that Redis's answer to the first has surely passed the link. */
+    topic_send_delete(&topic, "redis", LIST("user:21"));
+    keys_expect_gone(s->redis, LIST("user:21"));
 
     /* Longer than Kafka's clients take to commit an offset by themselves. */
     proxy_silence(link);

@@ -10,5 +10,5 @@ tsan: setup
 	@G_SLICE=always-malloc TSAN_OPTIONS=ignore_noninstrumented_modules=1:halt_on_error=1 \
 		UNSTALE=$(abspath $(BUILD)/tsan/unstale-tsan) tests/run.sh $(filter $(SCENARIO_PROGRAMS),$(TEST_PROGRAMS))
 
-$(BUILD)/unstale-tsan: $(BUILD)/tests/tsan/glib_sync.o $(CLI_OBJECTS) $(LIB_OBJECTS)
+$(BUILD)/unstale-tsan: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/tsan/*.c)) $(CLI_OBJECTS) $(LIB_OBJECTS)
 	$(CC) $(ALL_CFLAGS) $(TSAN_WRAPPED:%=-Wl,--wrap=%) $(LDFLAGS) -o $@ $^ $(ALL_LIBS)
