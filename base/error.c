@@ -13,3 +13,8 @@ bool fail(GError **error, enum error_code code, const char *format, ...)
     va_end(args);
     return false;
 }
+
+bool error_is(const GError *error, enum error_code code)
+{
+    return g_error_matches(error, error_domain(), (int)code);
+}

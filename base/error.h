@@ -15,8 +15,5 @@ enum error_code {
 
 /* Sets *error and returns false. */
 bool fail(GError **error, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
-
-static inline bool error_is(const GError *error, enum error_code code)
-{
-    return error && error->code == (int)code;
-}
+/* False for NULL, and for an error of GLib's own. */
+bool error_is(const GError *error, enum error_code code);

@@ -228,8 +228,8 @@ static void lookup_run(struct task *task, void *pointer)
 {
     struct lookup *lookup = pointer;
     struct addrinfo *found = NULL;
-    getaddrinfo(lookup->host, lookup->port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
-    lookup->found = found;
+    if (getaddrinfo(lookup->host, lookup->port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) == 0)
+        lookup->found = found;
     task_wake(task);
 }
 

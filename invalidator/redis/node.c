@@ -126,11 +126,6 @@ void redis_node_free(void *pointer)
     g_free(node);
 }
 
-bool redis_node_is_up(const struct redis_node *node)
-{
-    return node && node->up && link_is_open(node->link);
-}
-
 void redis_node_reset(struct redis_node *node, const char *reason)
 {
     if (node->up)

@@ -27,7 +27,12 @@ struct redis_node *redis_node_new(const struct link_options *options, const stru
                                   const char *target_name, void (*changed)(void *data, struct redis_node *node),
                                   void *data);
 void redis_node_free(void *node);
-bool redis_node_is_up(const struct redis_node *node);
+
+static inline bool redis_node_is_up(const struct redis_node *node)
+{
+    return node && node->up && link_is_open(node->link);
+}
+
 /* Takes it down, so that it is looked at afresh when it comes up again. */
 void redis_node_reset(struct redis_node *node, const char *reason);
 /* The value of a "name:value" line of INFO, or "". */

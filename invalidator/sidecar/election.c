@@ -35,6 +35,7 @@ static void errand_send(struct election *e, enum errand errand)
     const char *script =
         errand == ERRAND_RENEW ? IF_OURS "('PEXPIRE', KEYS[1], " LEASE_MS ")" : IF_OURS "('UNLINK', KEYS[1])";
     const char *eval[] = {script, "1", e->key, e->token, NULL}, *set[] = {e->key, e->token, "NX", "PX", LEASE_MS, NULL};
+    struct bytes key = bytes_of_string(e->key);
     uint32_t count = 0;
     e->args->len = 0;
     for (const char **word = errand == ERRAND_ACQUIRE ? set : eval; *word; word++, count++)
@@ -43,7 +44,7 @@ static void errand_send(struct election *e, enum errand errand)
     e->request = (struct request){.verb = errand == ERRAND_ACQUIRE ? "SET" : "EVAL",
                                   .count = count,
                                   .args = text_from(e->args, 0),
-                                  .key = bytes_of_string(e->key),
+                                  .key = key,
                                   .done = on_reply};
     target_send(e->target, &e->request);
 }

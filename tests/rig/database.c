@@ -153,7 +153,8 @@ void database_follow(struct server *replica, struct server *source, int delay_se
     else
         database_sql(replica,
                      "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'root', "
-                     "SOURCE_CONNECT_RETRY = 1, SOURCE_DELAY = %d, SOURCE_AUTO_POSITION = 1; START REPLICA",
+                     "SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 1000, SOURCE_DELAY = %d, "
+                     "SOURCE_AUTO_POSITION = 1; START REPLICA",
                      source->port, delay_seconds);
 }
 
