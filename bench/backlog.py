@@ -46,6 +46,13 @@ class Backlog:
     def files(self) -> list[Path]:
         return sorted(file for file in (self.mysql.folder / "data").glob("binlog.0*") if file.name >= self.file)
 
+    def warm(self) -> None:
+        """Or whoever reads first would wait for the disk."""
+        for file in self.files():
+            with file.open("rb", buffering=0) as log:
+                while log.read(1 << 20):
+                    pass
+
 
 @dataclass(frozen=True)
 class Backlogs:

@@ -30,6 +30,7 @@ class Race:
     all_cached: bool = False  # both keys of every row of bench.users, and not only a sample
 
     def prepare(self) -> None:
+        self.backlog.warm()
         self.redis.flush()
         self.effect.cache(self.redis, [UNCHANGED_ROW, *self.backlog.sample()])
         if self.all_cached:
