@@ -37,6 +37,7 @@ static const struct property COMMON[] = {{"client.id", "unstale"},
                                          {"reconnect.backoff.max.ms", "1000"},
                                          {"socket.keepalive.enable", "true"},
                                          {"socket.nagle.disable", "true"},
+                                         {"ssl.endpoint.identification.algorithm", "https"}, /* off before 2.0 */
                                          {0}};
 static const struct property CONSUMER[] = {{"session.timeout.ms", "6000"},
                                            {"heartbeat.interval.ms", "1000"},
