@@ -187,7 +187,7 @@ static void shapes_check(struct looking *l, const struct batch *batch)
     if (sweeps->len)
         inspect_scan(l->target, text_from(sweeps, 0),
                      &(struct inspection){on_nothing, on_patterns, l, .limit_ms = SCAN_LIMIT_MS}, &error);
-    if (error_is(error, ERROR_REFUSED)) {
+    if (error && error_is(error, ERROR_REFUSED)) {
         finding(l->findings, VERDICT_WARNING,
                 "Redis target \"%s\" refuses SCAN (%s), so nothing can be swept after a TRUNCATE, a cascade or a gap; "
                 "allow +scan in the ACL",
