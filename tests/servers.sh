@@ -96,6 +96,7 @@ copy_data_dir() {
 }
 
 start_mysql() {
+    rm -rf "${dir:?}/tmp" # a killed replica can leave a file there that stops its next start
     mkdir -p "$dir/tmp"
     # Native AIO draws on a limit for the whole machine, which a dozen servers exhaust.
     common=(--no-defaults --tmpdir="$dir/tmp" --innodb-use-native-aio=0)
