@@ -5,6 +5,8 @@
 static MYSQL *try_connect(const struct server *server)
 {
     MYSQL *session = mysql_init(NULL);
+    /* Not by the handshake, in which Oracle's client names a collation that MariaDB and 5.7 lack. */
+    mysql_options(session, MYSQL_INIT_COMMAND, "SET NAMES utf8mb4");
     mysql_options(session, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_options(session, MYSQL_OPT_READ_TIMEOUT, &(unsigned){2 * DEADLINE_SECONDS});
     if (mysql_real_connect(session, "localhost", "root", "", NULL, 0, server->socket, CLIENT_MULTI_STATEMENTS))
