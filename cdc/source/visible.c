@@ -28,6 +28,22 @@ static bool signals_read(struct server *server, struct signals *signals, GError 
     return rows;
 }
 
+/* MariaDB's snapshot can stay for ever before a checkpoint event that was logged while the last commit was under way.
+ */
+static void snapshot_pass_checkpoints(struct server *server, struct position *snapshot)
+{
+    g_autofree char *file = connection_quote(server->connection, snapshot->file);
+    for (;;) {
+        g_autoptr(Result) next =
+            connection_query_row(server->connection, NULL,
+                                 "SHOW BINLOG EVENTS IN %s FROM %" G_GUINT64_FORMAT " LIMIT 1", file, snapshot->offset);
+        if (!next || !g_str_equal(result_text(next, 2), "Binlog_checkpoint") ||
+            (uint64_t)result_number(next, 4) <= snapshot->offset)
+            return;
+        snapshot->offset = (uint64_t)result_number(next, 4);
+    }
+}
+
 /*
  * MySQL without GTIDs has one sure sign, that no transaction is under way, and a busy server may never give it.
  * The next best: a probe's time has passed since the candidate was logged, and semi-sync is not holding commits.
@@ -53,6 +69,8 @@ bool source_visible(struct server *source, struct visibility *state, struct posi
     if (!signals_read(source, &signals, error))
         return false;
     g_autoptr(Position) snapshot = signals.snapshot;
+    if (snapshot && snapshot->file && state->candidate && !position_covers(snapshot, state->candidate))
+        snapshot_pass_checkpoints(source, snapshot);
     if (source->mariadb ? position_covers(snapshot, head) : signals.ongoing == 0) {
         position_assign(&state->candidate, NULL);
         *visible = g_steal_pointer(&head);

@@ -124,6 +124,23 @@ static void test_commit_held_by_semi_sync(struct stack *s)
     mysql_close(session);
 }
 
+/* MariaDB logs that it is done with the old file while the commit is held, and its snapshot then stays short of the
+ * end. */
+static void test_log_ends_in_a_binlog_checkpoint(struct stack *s)
+{
+    users_create(s, 2);
+    s->mysql->spoiled = true;
+    start(s, USER_RULES);
+    crash(s);
+    sql(s, "SET GLOBAL innodb_flush_log_at_trx_commit = 0, GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC,"
+           "GLOBAL rpl_semi_sync_master_timeout = 2200; UPDATE users SET version = 1 WHERE id = 2;"
+           "SET GLOBAL rpl_semi_sync_master_enabled = ON; FLUSH LOGS; UPDATE users SET version = 1 WHERE id = 1");
+    cache_fill(s, "user:1");
+    start_again(s);
+    expect_gone(s, "user:1");
+    settle(s);
+}
+
 static void list_replica(struct stack *s, const struct server *replica)
 {
     s->mysql_settings =
@@ -276,4 +293,5 @@ SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_
           SCENARIO(test_replica_restored_from_a_backup, ON_MARIADB),
           SCENARIO(test_sweep_follows_the_replica_too, ON_MARIADB),
           SCENARIO(test_check_recommends_gtids_only_without_them, ON_80 | ON_84),
-          SCENARIO(test_replica_without_gtids, ON_80), SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80))
+          SCENARIO(test_log_ends_in_a_binlog_checkpoint, ON_MARIADB), SCENARIO(test_replica_without_gtids, ON_80),
+          SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80))
