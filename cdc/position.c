@@ -183,7 +183,7 @@ struct position *position_from_json(const json_t *json)
     json_int_t offset = 0, created = 0, anchor_offset = 0, anchor_crc = 0;
     if (json_unpack((json_t *)json, "{ss so sI so sI s[II] s?o}", "server", &server, "file", &file, "offset", &offset,
                     "gtids", &gtids, "created", &created, "anchor", &anchor_offset, &anchor_crc, "xa", &xa) != 0 ||
-        offset < 0 || anchor_offset > offset)
+        anchor_offset < 0 || anchor_offset > offset)
         return NULL;
     g_autoptr(Position) position = position_new(server, json_string_value(file), (uint64_t)offset);
     position->created = (uint32_t)created;
