@@ -90,8 +90,9 @@ struct result process_finish(struct process *process)
 
 int process_stop(struct process *process)
 {
+    /* In this order: a SIGCONT during the exit cancels the stop that LeakSanitizer waits for, and it waits for ever. */
+    process_signal(process, SIGCONT);
     process_signal(process, SIGTERM);
-    kill(process->pid, SIGCONT);
     return process_finish(process).status;
 }
 
