@@ -9,6 +9,9 @@
 
 /* The start of a `mysql` section: the account that database_prepare() creates. */
 #define MYSQL_LOGIN "user: " MYSQL_ACCOUNT ", password: " MYSQL_ACCOUNT_PASSWORD
+/* A second_delete for a case that must see the first delete and cache a key again before the second. It is long enough
+ * for a few commands on a loaded machine, but not for starting a process. */
+#define SECOND_DELETE_AFTER_REFILL "4s"
 
 struct stack {
     struct server *mysql; /* where sql() goes; the session starts in the database `shop` */

@@ -243,7 +243,7 @@ static void expect_every_action(struct stack *s)
 
 static void test_every_action_is_repeated(struct stack *s)
 {
-    s->second_delete = "1500ms";
+    s->second_delete = SECOND_DELETE_AFTER_REFILL;
     users_create(s, 2);
     start(s, EVERY_ACTION);
     users_change(s, 1, 1);

@@ -56,15 +56,16 @@ static void test_only_failures_reach_the_topic(struct stack *s)
 static void test_second_delete_is_handed_over(struct stack *s)
 {
     struct topic topic = kafka_use(s);
-    s->second_delete = "2s";
-    users_create(s, 2);
+    s->second_delete = SECOND_DELETE_AFTER_REFILL;
+    users_create(s, 3);
     struct stack *direct = stack_twin(s);
     write_settings(direct, USER_RULES);
     struct proxy *link = stack_proxy_redis(s);
     start(s, USER_RULES);
     users_expect_invalidated(s, 1, 1);
-    /* The reply to the first delete must get through, or it would be handed over in place of the second. */
-    eventually(status_number(s, "rules.0.hits") == 1, "the first delete is not confirmed");
+    /* The reply to the first delete must get through, or it would be handed over in place of the second. A later
+     * delete shows that. `status` would too, but it also asks Kafka, which can take longer than the delay. */
+    users_expect_invalidated(s, 3, 3);
     proxy_cut(link);
 
     cache_fill(s, "user:1", "user:2");

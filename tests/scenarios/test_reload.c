@@ -103,7 +103,7 @@ static void test_no_change_is_lost_across_reloads(struct stack *s)
 static void test_a_pending_second_delete_outlives_its_rule(struct stack *s)
 {
     users_create(s, 1);
-    s->second_delete = "1500ms";
+    s->second_delete = SECOND_DELETE_AFTER_REFILL;
     start(s, USER_RULES);
     users_expect_invalidated(s, 1, 1);
     cache_fill(s, "user:1");

@@ -130,7 +130,7 @@ static void test_snapshot_from_before_the_first_mark(struct stack *s)
 static void test_undone_second_delete(struct stack *s)
 {
     standalone_start(s, (struct flavour){0}, "");
-    s->second_delete = "3s";
+    s->second_delete = SECOND_DELETE_AFTER_REFILL;
     users_create(s, 2);
     start(s, USER_RULES);
     users_expect_invalidated(s, 1, 1);

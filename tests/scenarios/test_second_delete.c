@@ -43,7 +43,7 @@ static void expect_only_one_rule_repeats(struct stack *s, const char *rules)
 
 static void test_off_for_one_rule(struct stack *s)
 {
-    s->second_delete = "1500ms";
+    s->second_delete = SECOND_DELETE_AFTER_REFILL;
     expect_only_one_rule_repeats(s, "[{table: shop.users, delete: 'once:<id>', second_delete: off},"
                                     " {table: shop.users, delete: 'twice:<id>'}]");
 }
@@ -51,8 +51,9 @@ static void test_off_for_one_rule(struct stack *s)
 static void test_on_for_one_rule(struct stack *s)
 {
     s->second_delete = "off";
-    expect_only_one_rule_repeats(s, "[{table: shop.users, delete: 'once:<id>'},"
-                                    " {table: shop.users, delete: 'twice:<id>', second_delete: 1500ms}]");
+    expect_only_one_rule_repeats(
+        s, "[{table: shop.users, delete: 'once:<id>'},"
+           " {table: shop.users, delete: 'twice:<id>', second_delete: " SECOND_DELETE_AFTER_REFILL "}]");
 }
 
 static void test_survives_a_crash(struct stack *s)
