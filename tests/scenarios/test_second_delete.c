@@ -15,7 +15,8 @@ static void test_default_is_one_second(struct stack *s)
     gint64 changed = g_get_monotonic_time();
     users_change(s, 1, 1);
     eventually(redis_calls(s->redis, "unlink") >= 2, "there is no second delete");
-    assert_true(report_time("the second delete came", changed) >= 1);
+    /* unstale counts in whole milliseconds. */
+    assert_true(report_time("the second delete came", changed) >= 0.999);
     expect_kept(s, "user:2");
     assert_int_equal(redis_calls(s->redis, "unlink"), 2);
 }
@@ -58,7 +59,7 @@ static void test_on_for_one_rule(struct stack *s)
 
 static void test_survives_a_crash(struct stack *s)
 {
-    s->second_delete = "2s";
+    s->second_delete = "1h";
     users_create(s, 2);
     start(s, USER_RULES);
     users_expect_invalidated(s, 1, 1);
@@ -66,7 +67,8 @@ static void test_survives_a_crash(struct stack *s)
     g_usleep(1200000);
     crash(s);
     cache_fill(s, "user:1", "user:2");
-    start_again(s);
+    s->second_delete = "50ms";
+    start(s, USER_RULES);
     expect_gone(s, "user:1");
     expect_kept(s, "user:2");
 }

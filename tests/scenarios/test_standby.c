@@ -33,6 +33,15 @@ static struct stack *start_pair(struct stack *s)
     return start_standby(s, USER_RULES);
 }
 
+/* The holder's second deletes never fall due, so they are sure to be pending whenever it dies. */
+static struct stack *start_pair_with_slow_holder(struct stack *s)
+{
+    s->second_delete = "1h";
+    start_active(s, USER_RULES);
+    s->second_delete = "50ms";
+    return start_standby(s, USER_RULES);
+}
+
 static const char *lock_name(struct stack *s)
 {
     const redisReply *keys = redis(s->redis, "KEYS unstale:*lock*");
@@ -108,8 +117,7 @@ static void test_new_instance_resumes_for_a_dead_group(struct stack *s)
 
 static void test_pending_second_delete_is_taken_over(struct stack *s)
 {
-    s->second_delete = "2s";
-    struct stack *standby = start_pair(s);
+    struct stack *standby = start_pair_with_slow_holder(s);
     users_expect_invalidated(s, 1, 1);
     /* Long enough for a mark that wrongly passed the change to be written. */
     g_usleep(1200000);
@@ -255,10 +263,7 @@ static struct stack *cache_a_doomed_change(struct stack *s)
     database_follow(next, s->mysql, 0);
     s->mysql_settings = text("hosts: ['%s', '%s'], " MYSQL_LOGIN, s->mysql->address, next->address);
     database_catch_up(next, s->mysql);
-    s->second_delete = "1h";
-    start_active(s, USER_RULES);
-    s->second_delete = "50ms";
-    struct stack *standby = start_standby(s, USER_RULES);
+    struct stack *standby = start_pair_with_slow_holder(s);
     database_catch_up(next, s->mysql);
     database_unfollow(next);
 
