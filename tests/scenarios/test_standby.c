@@ -247,10 +247,13 @@ static void test_open_xa_is_taken_over(struct stack *s)
 static void test_takeover_from_an_emptied_redis(struct stack *s)
 {
     struct stack *standby = start_pair(s);
+    /* Or it could take over before Redis is emptied. */
+    process_signal(standby->sidecar, SIGSTOP);
     crash(s);
     /* With the mark gone too, nothing says where the holder had got to. */
     users_change(s, 1, 1);
     redis(s->redis, "EVAL %s 0", "redis.call('FLUSHALL') redis.call('MSET', 'user:1', 1, 'user:login:abc', 1)");
+    process_signal(standby->sidecar, SIGCONT);
     expect_gone(s, "user:1");
     expect_kept(standby, "user:login:abc");
 }
