@@ -187,8 +187,11 @@ static void test_the_worker_has_its_own_listener(struct stack *s)
 
     assert_int_equal(process_stop(worker), 0);
     topic_send_delete(&topic, "redis", users_keys(4, 5));
-    assert_int_equal(status_number(s, "kafka.backlog"), 1);
-    expect_match(expect_exit(unstale(s, "check"), 0).out, "^ok +Kafka .* 1 message");
+    /* Both commands give up on a broker that is slow to answer. */
+    eventually(g_str_equal(status_text(s, "kafka.backlog"), "1"), "the backlog is %s", status_text(s, "kafka.backlog"));
+    struct result check;
+    eventually((check = unstale(s, "check")).status == 0 && matches(check.out, "^ok +Kafka .* 1 message"),
+               "check does not show the backlog:\n%s%s", check.out, check.err);
 }
 
 SCENARIOS(SCENARIO(test_the_alert_rules_are_valid, ON_NO_MYSQL), SCENARIO(test_a_port_in_use_is_named, ON_NO_MYSQL),

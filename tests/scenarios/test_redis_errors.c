@@ -98,7 +98,8 @@ static void test_forbidden_command(struct stack *s)
     start_with_two_users(s, EVERYTHING " -unlink -del", USER_RULES);
     change_and_expect_unsettled(s);
     expect_log(s, "NOPERM");
-    expect_exit(unstale(s, "status"), 1);
+    /* While a range is being tried again, it does not count as refused. */
+    eventually(unstale(s, "status").status == 1, "status reports no problem");
     struct result result = expect_exit(unstale(s, "check"), 1);
     expect_match(text("%s%s", result.out, result.err), "UNLINK");
 

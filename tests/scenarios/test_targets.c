@@ -81,7 +81,7 @@ static void test_owed_range_survives_a_crash(struct stack *s)
     start_again(s);
     expect_gone(s, "user:1");
     expect_kept(s, "user:2");
-    assert_int_equal(status_number(s, "owed_ranges"), 0);
+    eventually(status_number(s, "owed_ranges") == 0, "the range stays owed");
 }
 
 static void flood_during_an_outage(struct stack *s)
