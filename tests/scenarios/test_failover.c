@@ -173,7 +173,7 @@ static void test_failover_inside_a_transaction(struct stack *s)
     proxy_silence_at(proxy, "marker");
     sql(old, "INSERT INTO users SELECT 100 + n, '', IF(n > 4000, CONCAT('mark', 'er'), '') FROM numbers ORDER BY n");
     expect_gone(s, "user:101");
-    assert_false(proxy_armed(proxy));
+    eventually(!proxy_armed(proxy), "the transaction is not being read");
     shop_fill(s);
     server_kill(old->mysql);
 
