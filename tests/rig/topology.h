@@ -54,5 +54,6 @@ void replica_catch_up(struct server *replica, struct server *primary);
 /* The replica gets no more writes, yet can still be promoted. */
 void replica_cut_off(struct server *replica);
 
-/* Settles, then waits until unstale has written its mark on this node once more. */
+/* Settles, then waits until unstale has written its mark on this node once more. A stop gives its last mark
+ * only a moment, so call this before one after which no work may be repeated. */
 void await_mark(struct stack *s, struct server *node);

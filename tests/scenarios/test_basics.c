@@ -1,6 +1,7 @@
 /* A row changes and its keys go: the rule keys `table`, `events`, `changed` and `delete`. */
 #include <stdlib.h>
 
+#include "tests/rig/topology.h"
 #include "tests/scenarios/shop.h"
 
 static void test_insert_update_and_delete(struct stack *s)
@@ -153,7 +154,7 @@ static void test_tagged_gtids(struct stack *s)
     expect_exact(s, "SET gtid_next = 'AUTOMATIC:a_much_longer_tag_1'; UPDATE users SET name = 'B' WHERE id = 1");
     sql(s, "SET gtid_next = 'AUTOMATIC'");
     database_purge(s->mysql);
-    settle(s);
+    await_mark(s, s->redis);
     stop(s);
 
     /* A position that lost its tags would now ask for purged transactions, and end in a sweep. */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tests/rig/topology.h"
 #include "tests/scenarios/shop.h"
 
 static void expect_gap_handled(struct stack *s)
@@ -31,6 +32,7 @@ static void test_purged_binlog(struct stack *s)
     expect_gap_handled(s);
 
     /* The gap is behind it for good. */
+    await_mark(s, s->redis);
     stop(s);
     shop_fill(s);
     start_again(s);

@@ -1,5 +1,6 @@
 /* `unstale replay` from a server and from files. */
 #include "tests/rig/scenario.h"
+#include "tests/rig/topology.h"
 #include "tests/rig/users.h"
 
 #include <string.h>
@@ -172,7 +173,7 @@ static void test_beside_the_sidecar(struct stack *s)
     expect_replayed(s, text("--from-position %s --until %s", history.position[1], history.position[2]), 1, 1);
     assert_string_equal(sql(s, "SELECT id FROM information_schema.processlist WHERE id = %s", stream), stream);
     users_expect_invalidated(s, 4, 4);
-    settle(s);
+    await_mark(s, s->redis);
     stop(s);
 
     const char *checkpoint = file_read(checkpoint_path);
