@@ -72,6 +72,9 @@ const redisReply *redis(struct server *server, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     const redisReply *reply = send_command(server, format, arguments);
+    /* A node that was frozen or starved takes the others for dead until it has heard from them again. */
+    for (gint64 deadline = deadline_in(DEADLINE_SECONDS); is_error(reply, "CLUSTERDOWN") && poll_again(deadline);)
+        reply = send_command(server, format, arguments);
     va_end(arguments);
     if (reply->type == REDIS_REPLY_ERROR)
         rig_fail("%s answered %s with %s", server->process->name, format, reply->str);

@@ -4,7 +4,7 @@
 #include "tests/rig/server.h"
 
 /* `format` is hiredis's: spaces part the arguments, and %s, %d or %b (pointer, size_t) fill them in.
- * An error reply fails the case. The connection is kept, so SELECT lasts. */
+ * An error reply fails the case, but CLUSTERDOWN only if it lasts. The connection is kept, so SELECT lasts. */
 const redisReply *redis(struct server *server, const char *format, ...);
 /* The same, but an error reply is returned. */
 const redisReply *redis_try(struct server *server, const char *format, ...);

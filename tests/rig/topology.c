@@ -90,7 +90,9 @@ struct sentinel_group sentinel_start(struct stack *s, struct flavour flavour)
 void sentinel_await_failover(struct stack *s, const struct sentinel_group *group)
 {
     const char *promoted = text("address=%s,", group->replica->address);
-    eventually(strstr(redis_info(group->sentinel, "master0"), promoted), "the sentinel does not fail over");
+    /* A sentinel that stalls for 2 s, as in an fsync of its file, takes no action for the next 30 s (TILT). */
+    eventually_within(2 * DEADLINE_SECONDS, strstr(redis_info(group->sentinel, "master0"), promoted),
+                      "the sentinel does not fail over");
     s->redis = group->replica;
 }
 
