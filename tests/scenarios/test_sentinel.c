@@ -40,15 +40,21 @@ static void test_check_names_an_unknown_master(struct stack *s)
     expect_match(text("%s%s", result.out, result.err), "misspelt");
 }
 
-static void test_change_during_a_failover(struct stack *s)
+/* Starts unstale on three users. Both nodes then hold their keys, and a mark. */
+static struct sentinel_group start_and_cache(struct stack *s)
 {
     struct sentinel_group group = sentinel_start(s, (struct flavour){0});
     users_create(s, 3);
     start(s, USER_RULES);
-    cache_fill(s, "user:1", "user:3");
+    keys_fill(s->redis, users_keys(1, 3));
     await_mark(s, group.primary);
     replica_catch_up(group.replica, group.primary);
+    return group;
+}
 
+static void test_change_during_a_failover(struct stack *s)
+{
+    struct sentinel_group group = start_and_cache(s);
     server_kill(group.primary);
     users_change(s, 1, 1);
     sentinel_await_failover(s, &group);
@@ -60,13 +66,7 @@ static void test_change_during_a_failover(struct stack *s)
 /* A frozen primary closes no connection, so only the sentinel or a timeout can tell. */
 static void test_frozen_primary(struct stack *s)
 {
-    struct sentinel_group group = sentinel_start(s, (struct flavour){0});
-    users_create(s, 2);
-    start(s, USER_RULES);
-    cache_fill(s, "user:1", "user:2");
-    await_mark(s, group.primary);
-    replica_catch_up(group.replica, group.primary);
-
+    struct sentinel_group group = start_and_cache(s);
     server_freeze(group.primary);
     users_change(s, 1, 1);
     sentinel_await_failover(s, &group);
@@ -78,12 +78,7 @@ static void test_frozen_primary(struct stack *s)
 
 static void test_demoted_node_gets_no_writes(struct stack *s)
 {
-    struct sentinel_group group = sentinel_start(s, (struct flavour){0});
-    users_create(s, 3);
-    start(s, USER_RULES);
-    cache_fill(s, "user:3");
-    await_mark(s, group.primary);
-
+    struct sentinel_group group = start_and_cache(s);
     /* The old primary never hears of its demotion: it keeps its clients and accepts their writes. */
     redis(group.primary, "ACL SETUSER default -slaveof -replicaof -client");
     eventually(redis_try(group.sentinel, "SENTINEL FAILOVER " SENTINEL_MASTER)->type == REDIS_REPLY_STATUS,
@@ -91,7 +86,6 @@ static void test_demoted_node_gets_no_writes(struct stack *s)
     sentinel_await_failover(s, &group);
     users_expect_invalidated(s, 1, 1);
 
-    keys_fill(group.primary, LIST("user:2"));
     users_expect_invalidated(s, 2, 2);
     expect_kept(s, "user:3");
     keys_expect_present(group.primary, LIST("user:2"));
@@ -99,11 +93,7 @@ static void test_demoted_node_gets_no_writes(struct stack *s)
 
 static void test_deletes_go_on_without_sentinels(struct stack *s)
 {
-    struct sentinel_group group = sentinel_start(s, (struct flavour){0});
-    users_create(s, 2);
-    start(s, USER_RULES);
-    cache_fill(s, "user:2");
-    await_mark(s, group.primary);
+    struct sentinel_group group = start_and_cache(s);
     server_kill(group.sentinel);
     await_mark(s, group.primary);
     users_expect_invalidated(s, 1, 1);
@@ -112,12 +102,7 @@ static void test_deletes_go_on_without_sentinels(struct stack *s)
 
 static void test_promoted_replica_was_cut_off(struct stack *s)
 {
-    struct sentinel_group group = sentinel_start(s, (struct flavour){0});
-    users_create(s, 2);
-    start(s, USER_RULES);
-    cache_fill(s, "user:1", "user:2");
-    await_mark(s, group.primary);
-    replica_catch_up(group.replica, group.primary);
+    struct sentinel_group group = start_and_cache(s);
     replica_cut_off(group.replica);
 
     users_change(s, 1, 1);
