@@ -80,3 +80,14 @@ void expect_streaming(struct stack *s)
     expect_exact(
         s, text("INSERT INTO shop.users (id, name) VALUES (1, '') ON DUPLICATE KEY UPDATE name = 'n%d'", ++count));
 }
+
+void shop_try_quiet_link(struct stack *s, struct proxy *proxy)
+{
+    shop_start(s);
+    expect_streaming(s);
+    shop_fill(s);
+    proxy_silence(proxy);
+    proxy_resume(proxy);
+    sql(s, "DELETE FROM users WHERE id = 1");
+    expect_only_user_1_gone(s);
+}

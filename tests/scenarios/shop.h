@@ -30,3 +30,6 @@ void expect_sweep(struct stack *s, const char *statements);
 void expect_nothing(struct stack *s, const char *statements);
 /* The stream is alive and exact: an update of user 1 removes only that key. */
 void expect_streaming(struct stack *s);
+
+/* Starts the shop, and shows that no change is missed when the open connections through `proxy` go quiet for good. */
+void shop_try_quiet_link(struct stack *s, struct proxy *proxy);

@@ -80,14 +80,7 @@ static void test_killed_with_deletes_unanswered(struct stack *s)
 
 static void test_redis_goes_quiet(struct stack *s)
 {
-    struct proxy *proxy = stack_proxy_redis(s);
-    shop_start(s);
-    expect_streaming(s);
-    shop_fill(s);
-    proxy_silence(proxy);
-    proxy_resume(proxy);
-    sql(s, "DELETE FROM users WHERE id = 1");
-    expect_only_user_1_gone(s);
+    shop_try_quiet_link(s, stack_proxy_redis(s));
 }
 
 static void test_sigterm_does_not_wait_for_quiet_servers(struct stack *s)

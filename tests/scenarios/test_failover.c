@@ -60,14 +60,7 @@ static void test_cut_inside_a_transaction(struct stack *s)
 
 static void test_socket_goes_quiet(struct stack *s)
 {
-    struct proxy *proxy = stack_proxy_mysql(s);
-    shop_start(s);
-    expect_streaming(s);
-    shop_fill(s);
-    proxy_silence(proxy);
-    proxy_resume(proxy);
-    sql(s, "DELETE FROM users WHERE id = 1");
-    expect_only_user_1_gone(s);
+    shop_try_quiet_link(s, stack_proxy_mysql(s));
 }
 
 static void test_failover_among_hosts(struct stack *s)
