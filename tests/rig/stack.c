@@ -79,6 +79,14 @@ struct result expect_exit(struct result result, int status)
     return result;
 }
 
+const char *expect_check_fails(struct stack *s, const char *cause)
+{
+    struct result check = expect_exit(unstale(s, "check"), 1);
+    const char *output = text("%s%s", check.out, check.err);
+    expect_match(output, cause);
+    return output;
+}
+
 void start_again(struct stack *s)
 {
     s->sidecar = unstale_start(s, "run");
@@ -89,6 +97,14 @@ void start(struct stack *s, const char *rules)
 {
     write_settings(s, rules);
     start_again(s);
+}
+
+void start_for_peak_memory(struct stack *s, const char *rules)
+{
+    const char *options = text("%s", g_getenv("ASAN_OPTIONS") ? g_getenv("ASAN_OPTIONS") : "");
+    g_setenv("ASAN_OPTIONS", text("%s:quarantine_size_mb=1", options), TRUE);
+    start(s, rules);
+    g_setenv("ASAN_OPTIONS", options, TRUE);
 }
 
 void stop(struct stack *s)
@@ -131,4 +147,9 @@ const char *status_text(struct stack *s, const char *path)
     if (!value)
         return "";
     return json_is_string(value) ? json_string_value(value) : rig_keep(json_dumps(value, JSON_ENCODE_ANY));
+}
+
+void await_owed(struct stack *s)
+{
+    eventually(status_number(s, "owed_ranges") > 0, "nothing is noted as owed");
 }

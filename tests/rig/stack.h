@@ -42,6 +42,8 @@ void write_settings(struct stack *s, const char *rules);
 void start(struct stack *s, const char *rules);
 /* Starts `unstale run` on the settings as they are, and waits until it is ready. */
 void start_again(struct stack *s);
+/* Like start(), but AddressSanitizer holds no freed memory back, which would look like growth. */
+void start_for_peak_memory(struct stack *s, const char *rules);
 /* SIGTERM; it must exit with 0. */
 void stop(struct stack *s);
 /* kill -9. */
@@ -55,6 +57,8 @@ struct process *unstale_start(struct stack *s, const char *format, ...) G_GNUC_P
 const char *unstale_path(void);
 /* Returns the result, if it has that exit status. */
 struct result expect_exit(struct result result, int status);
+/* `unstale check` must exit with 1 and print a match for the regular expression. Returns all that it printed. */
+const char *expect_check_fails(struct stack *s, const char *cause);
 
 /* `unstale wait`: all that was committed is done, second deletes and sweeps included. */
 void settle(struct stack *s);
@@ -64,6 +68,8 @@ json_t *status_get(struct stack *s, const char *path);
 double status_number(struct stack *s, const char *path);
 /* The same as text: a string as it is, anything else as JSON, "" if it is not there. */
 const char *status_text(struct stack *s, const char *path);
+/* Waits until unstale has noted a range of the log that it must read again. */
+void await_owed(struct stack *s);
 
 #define sql(s, ...) database_sql((s)->mysql, __VA_ARGS__)
 #define cache_fill(s, ...) keys_fill((s)->redis, LIST(__VA_ARGS__))

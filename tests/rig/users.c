@@ -62,11 +62,7 @@ static const char *flood_prefix(void)
 
 void users_start_for_flood(struct stack *s)
 {
-    /* AddressSanitizer holds freed memory back, which would look like growth. */
-    const char *options = text("%s", g_getenv("ASAN_OPTIONS") ? g_getenv("ASAN_OPTIONS") : "");
-    g_setenv("ASAN_OPTIONS", text("%s:quarantine_size_mb=1", options), TRUE);
-    start(s, text("[{table: shop.users, delete: '%s:<id>'}]", flood_prefix()));
-    g_setenv("ASAN_OPTIONS", options, TRUE);
+    start_for_peak_memory(s, text("[{table: shop.users, delete: '%s:<id>'}]", flood_prefix()));
 }
 
 void users_flood(struct stack *s)

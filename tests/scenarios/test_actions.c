@@ -262,7 +262,7 @@ static void test_every_action_survives_an_outage(struct stack *s)
     prepare_every_action(s);
     proxy_cut(link);
     users_change(s, 1, 1);
-    eventually(status_number(s, "owed_ranges") > 0, "nothing is noted as owed");
+    await_owed(s);
     crash(s);
     proxy_resume(link);
     start_again(s);

@@ -13,14 +13,7 @@ static void expect_refused(struct stack *s, const char *fix)
     struct result run = expect_exit(unstale(s, "run"), 1);
     expect_match(run.err, fix);
     expect_no_match(run.err, "\\bready\\b");
-    struct result check = expect_exit(unstale(s, "check"), 1);
-    expect_match(text("%s%s", check.out, check.err), fix);
-}
-
-static void expect_check_fails(struct stack *s, const char *cause)
-{
-    struct result check = expect_exit(unstale(s, "check"), 1);
-    expect_match(text("%s%s", check.out, check.err), cause);
+    expect_check_fails(s, fix);
 }
 
 static void restart_with(struct stack *s, const char *options)
@@ -83,9 +76,7 @@ static void test_wrong_password_is_reported_and_never_shown(struct stack *s)
 {
     shop_create(s);
     connect_with(s, "user: unstale, password: not-the-password");
-    struct result check = expect_exit(unstale(s, "check"), 1);
-    expect_match(text("%s%s", check.out, check.err), "denied");
-    expect_no_match(text("%s%s", check.out, check.err), "not-the-password");
+    expect_no_match(expect_check_fails(s, "denied"), "not-the-password");
 }
 
 static void test_other_formats_are_refused(struct stack *s)

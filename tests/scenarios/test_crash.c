@@ -148,11 +148,7 @@ static void test_memory_is_bounded(struct stack *s)
     struct proxy *proxy = stack_proxy_redis(s);
     /* Keeps the keys waiting for their second delete, too. */
     s->second_delete = "1s";
-    /* AddressSanitizer would hold on to what is freed. */
-    const char *asan_options = text("%s", g_getenv("ASAN_OPTIONS") ? g_getenv("ASAN_OPTIONS") : "");
-    g_setenv("ASAN_OPTIONS", text("%s:quarantine_size_mb=1", asan_options), TRUE);
-    start(s, "[{table: shop.things, delete: 'thing:<n>:<round>:<pad>'}]");
-    g_setenv("ASAN_OPTIONS", asan_options, TRUE);
+    start_for_peak_memory(s, "[{table: shop.things, delete: 'thing:<n>:<round>:<pad>'}]");
     long before_kb = process_peak_kb(s->sidecar);
 
     const char *pad = rig_keep(g_strnfill(2000, 'x'));

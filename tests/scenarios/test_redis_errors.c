@@ -100,8 +100,7 @@ static void test_forbidden_command(struct stack *s)
     expect_log(s, "NOPERM");
     /* While a range is being tried again, it does not count as refused. */
     eventually(unstale(s, "status").status == 1, "status reports no problem");
-    struct result result = expect_exit(unstale(s, "check"), 1);
-    expect_match(text("%s%s", result.out, result.err), "UNLINK");
+    expect_check_fails(s, "UNLINK");
 
     crash(s);
     start_again(s);

@@ -10,8 +10,7 @@ static void expect_refused(struct stack *s, const char *reason)
 {
     users_create(s, 1);
     write_settings(s, USER_RULES);
-    struct result result = expect_exit(unstale(s, "check"), 1);
-    expect_match(text("%s%s", result.out, result.err), reason);
+    expect_check_fails(s, reason);
 
     s->sidecar = unstale_start(s, "run");
     expect_log(s, reason);

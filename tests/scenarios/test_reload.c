@@ -119,7 +119,7 @@ static void test_owed_work_outlives_its_rule(struct stack *s)
     cache_fill(s, "user:1");
     proxy_cut(link);
     users_change(s, 1, 1);
-    eventually(status_number(s, "owed_ranges") > 0, "nothing became owed");
+    await_owed(s);
     reload(s, PROFILE_RULES);
     proxy_resume(link);
     expect_gone(s, "user:1");

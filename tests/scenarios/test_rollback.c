@@ -74,7 +74,7 @@ static void test_crash_during_the_repair(struct stack *s)
     snapshot_then_change(s);
     proxy_cut(link);
     crash_redis(s);
-    eventually(status_number(s, "owed_ranges") > 0, "the rollback is not noticed");
+    await_owed(s);
     crash(s);
 
     proxy_resume(link);

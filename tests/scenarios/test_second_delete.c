@@ -278,7 +278,7 @@ static void test_replica_restored_from_a_backup(struct stack *s)
     expect_exit(process_run(LIST("mv", backup, data)), 0);
     replica->options = "--skip-slave-start";
     server_restart(replica);
-    eventually(status_number(s, "owed_ranges") > 0, "the restore is not noticed");
+    await_owed(s);
     expect_exit(unstale(s, "wait --timeout 500ms"), 1);
 
     assert_string_equal(database_sql(replica, "SELECT version FROM shop.users WHERE id = 1"), "0");

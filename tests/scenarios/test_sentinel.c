@@ -36,8 +36,7 @@ static void test_check_names_an_unknown_master(struct stack *s)
     users_create(s, 1);
     s->redis_settings = text("sentinel: {master: misspelt, nodes: ['%s']}", group.sentinel->address);
     write_settings(s, USER_RULES);
-    struct result result = expect_exit(unstale(s, "check"), 1);
-    expect_match(text("%s%s", result.out, result.err), "misspelt");
+    expect_check_fails(s, "misspelt");
 }
 
 /* Starts unstale on three users. Both nodes then hold their keys, and a mark. */

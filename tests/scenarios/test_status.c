@@ -59,7 +59,7 @@ static void test_status_says_which_server_it_is_stuck_on(struct stack *s)
     cache_fill(s, "user:1");
     proxy_cut(cache);
     users_change(s, 1, 1);
-    eventually(status_number(s, "owed_ranges") > 0, "nothing became owed");
+    await_owed(s);
     await_state(s, "stuck");
     expect_match(expect_exit(unstale(s, "status"), 1).out, "^problem .*Redis");
     expect_match(expect_exit(unstale(s, "wait --timeout 200ms"), 1).err, "unstale status");

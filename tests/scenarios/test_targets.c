@@ -53,7 +53,7 @@ static void test_dead_target_delays_no_other(struct stack *s)
     users_expect_invalidated(s, 1, 1);
     proxy_cut(link);
     users_expect_invalidated(s, 2, 2);
-    eventually(status_number(s, "owed_ranges") > 0, "nothing is noted as owed");
+    await_owed(s);
     expect_match(status_text(s, "targets"), "false");
 
     /* The debt is to one target, so repaying it must not cost the other its fresh keys. */
@@ -74,7 +74,7 @@ static void test_owed_range_survives_a_crash(struct stack *s)
     await_mark(s, s->redis);
     proxy_cut(link);
     users_change(s, 1, 1);
-    eventually(status_number(s, "owed_ranges") > 0, "nothing is noted as owed");
+    await_owed(s);
     crash(s);
 
     proxy_resume(link);
@@ -93,7 +93,7 @@ static void flood_during_an_outage(struct stack *s)
     await_mark(s, s->redis);
     proxy_cut(link);
     users_flood(s);
-    eventually(status_number(s, "owed_ranges") > 0, "nothing is noted as owed");
+    await_owed(s);
 
     proxy_resume(link);
     expect_gone(s, users_flood_key(1), users_flood_key(FLOOD_ROWS));
