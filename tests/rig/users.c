@@ -76,6 +76,13 @@ const char *users_flood_key(int n)
     return text("%s:%d", flood_prefix(), FLOOD_FIRST_ID + n);
 }
 
+void users_expect_flood_gone(struct stack *s)
+{
+    const char *first = users_flood_key(1), *last = users_flood_key(FLOOD_ROWS);
+    eventually_within(4 * DEADLINE_SECONDS, !key_exists(s->redis, first) && !key_exists(s->redis, last),
+                      "keys of the flood are still cached");
+}
+
 void users_expect_flood_not_in_memory(struct stack *s)
 {
     long peak_kb = process_peak_kb(s->sidecar);

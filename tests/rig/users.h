@@ -23,6 +23,8 @@ void users_start_for_flood(struct stack *s);
 void users_flood(struct stack *s);
 /* The key of the nth row of the flood, from 1 to FLOOD_ROWS. */
 const char *users_flood_key(int n);
+/* Waits until its first and last keys are gone, which on a loaded machine can outlast the usual deadline. */
+void users_expect_flood_gone(struct stack *s);
 void users_expect_flood_not_in_memory(struct stack *s);
 
 #define FLOOD_ROWS 400000

@@ -204,12 +204,12 @@ static void test_stopped_replica_costs_bounded_memory(struct stack *s)
     const char *first = users_flood_key(1), *last = users_flood_key(FLOOD_ROWS);
     cache_fill(s, first, last, users_flood_key(FLOOD_ROWS + 1));
     users_flood(s);
-    expect_gone(s, first, last);
+    users_expect_flood_gone(s);
     eventually(status_number(s, "servers.1.behind_seconds") >= 1, "status does not report the replica");
 
     cache_fill(s, first, last);
     database_sql(replica, "START SLAVE");
-    expect_gone(s, first, last);
+    users_expect_flood_gone(s);
     expect_kept(s, users_flood_key(FLOOD_ROWS + 1));
     users_expect_flood_not_in_memory(s);
 }

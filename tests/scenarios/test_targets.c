@@ -96,7 +96,7 @@ static void flood_during_an_outage(struct stack *s)
     await_owed(s);
 
     proxy_resume(link);
-    expect_gone(s, users_flood_key(1), users_flood_key(FLOOD_ROWS));
+    users_expect_flood_gone(s);
     expect_kept(s, users_flood_key(FLOOD_ROWS + 1));
     users_expect_flood_not_in_memory(s);
 }
