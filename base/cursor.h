@@ -1,5 +1,7 @@
 #pragma once
 
+#include "base/hot.h"
+
 #include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -34,7 +36,7 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
 }
 
 /* Keys are made of short pieces, for which two overlapping moves are quicker than a call. */
-static inline void bytes_copy(void *to, struct bytes from)
+static HOT void bytes_copy(void *to, struct bytes from)
 {
     uint8_t *out = to;
     size_t size = from.size;
@@ -86,7 +88,7 @@ static inline size_t cursor_left(const struct cursor *c)
     return (size_t)(c->end - c->at);
 }
 
-static inline struct bytes cursor_take(struct cursor *c, uint64_t size)
+static HOT struct bytes cursor_take(struct cursor *c, uint64_t size)
 {
     if (__builtin_expect(size > cursor_left(c), 0)) {
         c->bad = true;
@@ -103,7 +105,7 @@ static inline struct bytes cursor_rest(struct cursor *c)
 }
 
 /* A little-endian integer of up to 8 bytes. */
-static inline uint64_t cursor_le(struct cursor *c, size_t size)
+static HOT uint64_t cursor_le(struct cursor *c, size_t size)
 {
     uint64_t value = 0;
     if (cursor_left(c) >= 8 && size - 1 < 8) { /* one load instead of a loop */

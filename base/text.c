@@ -2,18 +2,18 @@
 
 void text_add_number(GString *text, uint64_t number, size_t width)
 {
+    static const char pairs[] =
+        "00010203040506070809101112131415161718192021222324252627282930313233343536373839404142434445464748495051525354"
+        "555657585960616263646566676869707172737475767778798081828384858687888990919293949596979899";
     size_t digits = 1;
     for (uint64_t limit = 10; digits < 20 && number >= limit; limit *= 10)
         digits++;
     digits = MAX(digits, width);
-    char *start = text_grow(text, digits), *at = start + digits;
-    for (; at - start >= 2; number /= 100) {
-        unsigned pair = number % 100;
-        *--at = (char)('0' + pair % 10);
-        *--at = (char)('0' + pair / 10);
-    }
-    if (at > start)
-        *start = (char)('0' + number);
+    char *at = text_grow(text, digits);
+    for (; digits >= 2; number /= 100)
+        memcpy(at + (digits -= 2), pairs + 2 * (number % 100), 2);
+    if (digits)
+        *at = (char)('0' + number);
 }
 
 void text_add_signed(GString *text, int64_t number)

@@ -7,7 +7,7 @@
 #include <glib.h>
 
 /* Makes room and returns where the new bytes go. Like the appends below, it leaves the string without its NUL. */
-static inline char *text_grow(GString *text, size_t size)
+static HOT char *text_grow(GString *text, size_t size)
 {
     size_t length = text->len;
     if (G_UNLIKELY(length + size >= text->allocated_len))
@@ -16,7 +16,7 @@ static inline char *text_grow(GString *text, size_t size)
     return text->str + length;
 }
 
-static inline void text_add(GString *text, struct bytes bytes)
+static HOT void text_add(GString *text, struct bytes bytes)
 {
     bytes_copy(text_grow(text, bytes.size), bytes);
 }

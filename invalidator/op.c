@@ -45,7 +45,7 @@ size_t op_open(GString *ops, enum op_kind kind)
     return ops->len - sizeof(struct header);
 }
 
-void bulk_add(GString *out, struct bytes arg)
+static HOT void bulk_write(GString *out, struct bytes arg)
 {
     char *at = NULL;
     if (G_LIKELY(arg.size < 100)) { /* nearly every key, in one step */
@@ -65,12 +65,22 @@ void bulk_add(GString *out, struct bytes arg)
     bytes_copy(at + 2, arg);
 }
 
-void op_add(GString *ops, size_t start, struct bytes arg)
+void bulk_add(GString *out, struct bytes arg)
 {
-    bulk_add(ops, arg);
+    bulk_write(out, arg);
+}
+
+static HOT void arg_add(GString *ops, size_t start, struct bytes arg)
+{
+    bulk_write(ops, arg);
     uint32_t count = op_count_at(ops, start) + 1, size = (uint32_t)(ops->len - start - sizeof(struct header));
     memcpy(ops->str + start + offsetof(struct header, count), &count, sizeof count);
     memcpy(ops->str + start + offsetof(struct header, size), &size, sizeof size);
+}
+
+void op_add(GString *ops, size_t start, struct bytes arg)
+{
+    arg_add(ops, start, arg);
 }
 
 uint32_t op_count_at(const GString *ops, size_t start)
@@ -90,7 +100,7 @@ void op_add_delete(GString *ops, size_t *open, struct bytes key)
 {
     if (*open == SIZE_MAX || op_count_at(ops, *open) >= KEYS_PER_DELETE)
         *open = op_open(ops, OP_DELETE);
-    op_add(ops, *open, key);
+    arg_add(ops, *open, key);
 }
 
 bool op_next(struct cursor *ops, struct op *op)

@@ -59,35 +59,72 @@ bool rows_open(struct rows *rows, const struct binlog_event *event, const struct
     return whole;
 }
 
-/* null_bits, one for each present column, then the values of those that are not NULL */
-static void image_read(struct rows *rows, int image, struct cell *cells)
+/* The first bit that is set at or after `from`, or SIZE_MAX. */
+static HOT size_t bit_next(struct bytes bitmap, size_t from)
 {
-    const struct stride *strides = rows->layout->strides;
-    size_t count = rows->layout->count, seen = 0;
-    const uint8_t *present = rows->present_count[image] == count ? NULL : rows->present[image];
-    const uint8_t *nulls = cursor_take(&rows->data, (rows->present_count[image] + 7) / 8).data;
+    for (size_t byte = from / 8; byte < bitmap.size; from = 8 * ++byte)
+        if (bitmap.data[byte] >> from % 8)
+            return from + (size_t)__builtin_ctz(bitmap.data[byte] >> from % 8);
+    return SIZE_MAX;
+}
+
+/* Returns a bit for each column of the table that is NULL or left out. `nulls` has one only for those present. */
+static RARE struct bytes blanks_spread(struct rows *rows, const uint8_t *present, struct bytes nulls)
+{
+    size_t count = rows->layout->count;
+    memset(rows->blanks, 0xff, (count + 7) / 8);
+    for (size_t i = 0, seen = 0; i < count && seen < 8 * nulls.size; i++)
+        if (bytes_bit(present, i) && !bytes_bit(nulls.data, seen++))
+            rows->blanks[i / 8] &= (uint8_t) ~(1U << i % 8);
+    return bytes_of(rows->blanks, (count + 7) / 8);
+}
+
+/* Returns the bytes that the gap before `column` lacks. `*blank` moves on to the first blank column not before it. */
+static HOT uint64_t gap_lack(const struct rows *rows, struct bytes blanks, size_t *blank, size_t column)
+{
+    uint64_t lack = 0;
+    for (; *blank < column; *blank = bit_next(blanks, *blank + 1))
+        lack += rows->layout->strides[*blank].size;
+    return lack;
+}
+
+/* null_bits, one for each present column, then the values of those that are not NULL */
+static void image_read(struct rows *rows, int image, struct cell *restrict cells)
+{
+    struct bytes blanks = cursor_take(&rows->data, (rows->present_count[image] + 7) / 8);
+    if (G_UNLIKELY(rows->present_count[image] != rows->layout->count))
+        blanks = blanks_spread(rows, rows->present[image], blanks);
+    size_t blank = bit_next(blanks, 0);
     /* Only lengths are read here, so only they and the total are checked against the end. */
-    struct cursor c = rows->data;
-    uint64_t at = 0, left = cursor_left(&c);
-    for (size_t i = 0; i < count && !c.bad; i++) {
-        if (G_UNLIKELY(present) && !bytes_bit(present, i)) {
-            cells[i].state = CELL_ABSENT;
-        } else if (bytes_bit(nulls, seen++)) {
-            cells[i].state = CELL_NULL;
-        } else {
-            struct stride stride = strides[i];
-            uint64_t size = stride.size;
-            if (stride.prefix) {
-                c.bad = at + stride.prefix > left;
-                for (size_t byte = c.bad ? 0 : stride.prefix; byte-- > 0;)
-                    size = size << 8 | c.at[at + byte];
-                at += stride.prefix;
+    const uint8_t *data = rows->data.at;
+    uint64_t at = 0, left = cursor_left(&rows->data);
+    const struct stop *stop = rows->layout->stops, *end = rows->layout->stops_end;
+    for (; stop < end; stop++) {
+        struct cell *cell = &cells[stop->column];
+        at += stop->gap;
+        if (G_UNLIKELY(blank <= stop->column)) {
+            at -= gap_lack(rows, blanks, &blank, stop->column);
+            if (blank == stop->column) {
+                cell->state = bytes_bit(rows->present[image], blank) ? CELL_NULL : CELL_ABSENT;
+                blank = bit_next(blanks, blank + 1);
+                continue;
             }
-            cells[i] = (struct cell){c.at + MIN(at, left), (uint32_t)size, CELL_VALUE};
-            at += size;
         }
+        uint32_t length = 0;
+        if (G_LIKELY(at + sizeof length <= left)) {
+            memcpy(&length, data + at, sizeof length);
+            length = le32toh(length) & stop->prefix_mask;
+        } else if (at + stop->prefix <= left) {
+            length = (uint32_t)cursor_le(&(struct cursor){data + at, data + left, false}, stop->prefix);
+        } else {
+            cursor_take(&rows->data, UINT64_MAX);
+            return;
+        }
+        at += stop->prefix;
+        *cell = (struct cell){data + at, length + stop->size, CELL_VALUE};
+        at += length + stop->size;
     }
-    cursor_take(&rows->data, c.bad ? UINT64_MAX : at);
+    cursor_take(&rows->data, at + end->gap - gap_lack(rows, blanks, &blank, end->column));
 }
 
 /* A partial update's new image starts with options and, if bit 0 is set, a bit for each JSON column of the table. */
@@ -103,9 +140,10 @@ static void update_read(struct rows *rows)
     for (size_t i = 0, json = 0; diffs && i < layout->count; i++)
         if (layout->strides[i].json && bytes_bit(diffs, json++) && rows->after[i].state == CELL_VALUE)
             rows->after[i].state = CELL_DIFF;
-    for (size_t i = 0; rows->present_count[1] < layout->count && i < layout->count; i++)
-        if (rows->after[i].state == CELL_ABSENT && !layout->columns[i].generated)
-            rows->after[i] = rows->before[i];
+    for (const struct stop *stop = layout->stops; rows->present_count[1] < layout->count && stop < layout->stops_end;
+         stop++)
+        if (rows->after[stop->column].state == CELL_ABSENT && !layout->columns[stop->column].generated)
+            rows->after[stop->column] = rows->before[stop->column];
     if (layout->row_end >= 0 && rows->before[layout->row_end].state != CELL_ABSENT &&
         rows_column_changed(rows, (size_t)layout->row_end))
         rows->event = EVENT_DELETE;

@@ -25,6 +25,7 @@ struct rows {
     const uint8_t *present[2];
     size_t present_count[2];
     bool partial, started;
+    uint8_t blanks[MAX_COLUMNS / 8];
 };
 
 /* The id of the table map that it belongs to, and its flags. */

@@ -178,6 +178,24 @@ struct layout *layout_new(const struct table_map *map, bool mariadb)
     return layout;
 }
 
+void layout_plan_stops(struct layout *layout)
+{
+    struct stop *stop = layout->stops = g_new(struct stop, layout->count + 1);
+    uint32_t gap = 0;
+    for (uint32_t i = 0; i < layout->count; i++) {
+        const struct column *column = &layout->columns[i];
+        struct stride stride = layout->strides[i];
+        if (column->printed || column->compared || stride.prefix || (int)i == layout->row_end) {
+            *stop++ = (struct stop){i, gap, stride.size, stride.prefix, (uint32_t)((1ULL << 8 * stride.prefix) - 1)};
+            gap = 0;
+        } else {
+            gap += stride.size;
+        }
+    }
+    *stop = (struct stop){.column = (uint32_t)layout->count, .gap = gap};
+    layout->stops_end = stop;
+}
+
 void layout_free(struct layout *layout)
 {
     if (!layout)
@@ -186,6 +204,7 @@ void layout_free(struct layout *layout)
         column_clear(&layout->columns[i]);
     g_free(layout->columns);
     g_free(layout->strides);
+    g_free(layout->stops);
     g_free(layout);
 }
 

@@ -123,8 +123,3 @@ bool column_fits(const struct column *logged, const struct column *declared)
 {
     return !declared->type || type_family(logged->type) == declared->type;
 }
-
-bool column_type_is_integer(uint8_t type)
-{
-    return type == TYPE_LONG || type == TYPE_LONGLONG || type == TYPE_TINY || type == TYPE_SHORT || type == TYPE_INT24;
-}

@@ -54,7 +54,7 @@ struct column {
     GPtrArray *labels; /* of ENUM and SET: GBytes in UTF-8, or NULL where one is not known */
 
     /* Filled in for the columns that someone has marked as printed. A value that needs one and lacks it is unknown. */
-    bool printed;
+    bool printed, compared; /* the latter: someone asks only whether it changed */
     const struct charmap *charmap;
     const struct zone *zone;
     bool json_57; /* MySQL 5.7 prints 3.0 as 3, and the line breaks of base64 unescaped */
@@ -66,4 +66,8 @@ void column_clear(struct column *column);
 GPtrArray *column_labels_new(void);
 /* Whether a logged column can be this declared one. */
 bool column_fits(const struct column *logged, const struct column *declared);
-bool column_type_is_integer(uint8_t type);
+
+static inline bool column_type_is_integer(uint8_t type)
+{
+    return type == TYPE_TINY || type == TYPE_SHORT || type == TYPE_INT24 || type == TYPE_LONG || type == TYPE_LONGLONG;
+}

@@ -1,6 +1,5 @@
 #include "cdc/value/value.h"
 
-#include "base/text.h"
 #include "cdc/binlog/inflate.h"
 #include "cdc/value/json.h"
 #include "cdc/value/number.h"
@@ -8,7 +7,7 @@
 
 #include <arpa/inet.h>
 
-static bool label_print(const struct column *column, uint64_t index, GString *out)
+static RARE bool label_print(const struct column *column, uint64_t index, GString *out)
 {
     GBytes *label = column->labels && index < column->labels->len ? column->labels->pdata[index] : NULL;
     if (label)
@@ -16,7 +15,7 @@ static bool label_print(const struct column *column, uint64_t index, GString *ou
     return label;
 }
 
-static bool set_print(const struct column *column, uint64_t members, GString *out)
+static RARE bool set_print(const struct column *column, uint64_t members, GString *out)
 {
     for (size_t start = out->len; members; members &= members - 1) {
         if (out->len > start)
@@ -42,7 +41,7 @@ static void inet6_print(const uint8_t address[16], GString *out)
 }
 
 /* The log cuts trailing zero bytes. */
-static bool form_print(enum column_form form, struct bytes bytes, GString *out)
+static RARE bool form_print(enum column_form form, struct bytes bytes, GString *out)
 {
     uint8_t padded[16] = {0};
     if (bytes.size > sizeof padded)
@@ -68,7 +67,7 @@ static bool string_print(const struct column *column, struct bytes bytes, GStrin
     return true;
 }
 
-static bool compressed_print(const struct column *column, struct bytes bytes, GString *out)
+static RARE bool compressed_print(const struct column *column, struct bytes bytes, GString *out)
 {
     g_autoptr(GString) plain = g_string_new(NULL);
     return inflate_column(bytes, plain) && string_print(column, text_from(plain, 0), out);
@@ -78,16 +77,6 @@ static bool bytes_print(const struct column *column, struct bytes bytes, GString
 {
     struct cursor c = cursor_over(bytes);
     switch (column->type) {
-    case TYPE_TINY:
-    case TYPE_SHORT:
-    case TYPE_INT24:
-    case TYPE_LONG:
-    case TYPE_LONGLONG:
-        if (column->is_unsigned)
-            text_add_number(out, cursor_le(&c, bytes.size), column->zerofill);
-        else
-            text_add_signed(out, sign_extend(cursor_le(&c, bytes.size), bytes.size));
-        return true;
     case TYPE_VARCHAR:
     case TYPE_STRING:
     case TYPE_BLOB:
@@ -117,12 +106,8 @@ static bool bytes_print(const struct column *column, struct bytes bytes, GString
     }
 }
 
-enum value_state value_print(struct value value, GString *out)
+enum value_state value_print_other(struct value value, GString *out)
 {
-    if (value.cell->state == CELL_NULL)
-        return VALUE_NULL;
-    if (value.cell->state == CELL_ABSENT)
-        return VALUE_UNKNOWN;
     if (value.column->type == TYPE_JSON)
         return json_value_print(value, NULL, out);
     return bytes_print(value.column, cell_bytes(value.cell), out) ? VALUE_KNOWN : VALUE_UNKNOWN;

@@ -7,9 +7,11 @@
 
 /*
  * Waking the loop for each change is quickest for a lone one and wasteful for a flood. Past BUSY_TAKES batches or
- * transactions in one PACE_MS, the loop comes by itself that often, until the flood is over.
+ * transactions in one PACE_MS, the loop comes by itself that often, until the flood is over. A large batch counts as
+ * several.
  */
-enum { PACE_MS = 2, BUSY_TAKES = 12, ROOM_POLL_MS = 1, BATCHES_A_SECOND = 20 };
+enum { PACE_MS = 2, BUSY_TAKES = 12, OPS_A_TAKE = 256, ROOM_POLL_MS = 1, BATCHES_A_SECOND = 20 };
+enum { LARGE_BATCH_OPS = 1024, UNMERGED_BATCHES = 15 };
 
 struct feed {
     struct feed_shared *shared;
@@ -21,7 +23,7 @@ struct feed {
 
     unsigned boundaries, connections;
     int64_t window_ms;
-    unsigned window_takes;
+    unsigned window_takes, unmerged_left;
     int64_t rate_clock_us; /* when the rate allows the next batch */
 };
 
@@ -45,7 +47,8 @@ static bool is_flooded(struct feed *feed, const struct batch *batch, unsigned tr
         feed->window_ms = now;
         feed->window_takes = 0;
     }
-    return batch && (++feed->window_takes >= BUSY_TAKES || transactions >= BUSY_TAKES);
+    feed->window_takes += batch ? 1 + (unsigned)batch->count / OPS_A_TAKE : 0;
+    return batch && (feed->window_takes >= BUSY_TAKES || transactions >= BUSY_TAKES);
 }
 
 /* Full batches come first, in order. Only after them may the one that is still being filled be taken. */
@@ -67,6 +70,19 @@ static struct handover *handover_take(struct feed *feed)
     if (transactions || handover->batch)
         feed->state.heard_ms = clock_ms();
     return handover;
+}
+
+/* Looking for repeats costs a tenth of what Redis spends on a key, so a flood that has fewer is only sampled. */
+static void repeats_merge(struct feed *feed, struct batch *batch)
+{
+    size_t before = batch->count;
+    if (before >= LARGE_BATCH_OPS && feed->unmerged_left) {
+        feed->unmerged_left--;
+        return;
+    }
+    batch_merge_repeats(batch);
+    if (before >= LARGE_BATCH_OPS && before - batch->count < before / 16)
+        feed->unmerged_left = UNMERGED_BATCHES;
 }
 
 static void feed_pump(struct feed *feed, bool may_end)
@@ -91,7 +107,7 @@ static void feed_pump(struct feed *feed, bool may_end)
         feed->calls->connected(feed->data, handover->label);
     }
     if (batch) {
-        batch_merge_repeats(batch);
+        repeats_merge(feed, batch);
         if (rate != OFF)
             feed->rate_clock_us =
                 MAX(feed->rate_clock_us, g_get_monotonic_time() - 1000) + (int64_t)batch->count * G_USEC_PER_SEC / rate;

@@ -91,7 +91,9 @@ static void collecting_begin(struct reading *w)
 
 static void *on_bind(void *pointer, const struct catalog *catalog, const struct table *table, struct layout *layout)
 {
-    return plan_new(&((struct reading *)pointer)->planner, catalog, table, layout);
+    struct plan *plan = plan_new(&((struct reading *)pointer)->planner, catalog, table, layout);
+    layout_plan_stops(layout);
+    return plan;
 }
 
 static void on_rows(void *pointer, void *plan, struct rows *rows)

@@ -14,7 +14,7 @@ struct emission {
     const struct action *action;
     guint outlet;
     const struct keyspace *keyspace;
-    struct image image;
+    const struct image *image;
 };
 
 void emitter_init(struct emitter *e, const struct ruleset *rules, struct collector *collector, int only_target)
@@ -35,22 +35,23 @@ void emitter_clear(struct emitter *e)
 }
 
 /* A protected key counts as NULL, and one that is too long as unknown. */
-static enum value_state key_render(const struct emission *m, const struct template *template, struct bytes *key)
+static HOT enum value_state key_render(const struct emission *m, const struct template *template, struct bytes *key)
 {
     GString *name = m->e->name;
     name->len = 0;
-    text_add(name, m->keyspace->prefix);
-    enum value_state state = template_render(template, &m->image, name);
+    if (m->keyspace->prefix.size)
+        text_add(name, m->keyspace->prefix);
+    enum value_state state = template_render(template, m->image, name);
     if (state != VALUE_KNOWN)
         return state;
-    *key = keyspace_encode(m->keyspace, text_from(name, 0), m->e->encoded);
+    *key = m->keyspace->jdk ? keyspace_encode(m->keyspace, text_from(name, 0), m->e->encoded) : text_from(name, 0);
     if (key->size > MAX_KEY_BYTES)
         return VALUE_UNKNOWN;
     const char *only = m->e->only_key;
     if (only && !bytes_equal(bytes_of_string(only), text_from(name, 0)) &&
         !bytes_equal(bytes_of_string(only), text_from(name, m->keyspace->prefix.size)))
         return VALUE_NULL;
-    return keyspace_protects(m->keyspace, text_from(name, 0)) ? VALUE_NULL : VALUE_KNOWN;
+    return m->keyspace->guarded->len && keyspace_protects(m->keyspace, text_from(name, 0)) ? VALUE_NULL : VALUE_KNOWN;
 }
 
 static enum value_state texts_add(const struct emission *m, const GPtrArray *templates, bool starred)
@@ -60,8 +61,8 @@ static enum value_state texts_add(const struct emission *m, const GPtrArray *tem
     for (guint i = 0; i < templates->len && state == VALUE_KNOWN; i++) {
         text->len = 0;
         if (starred)
-            state = template_render_starred(templates->pdata[i], &m->image, text) ? VALUE_KNOWN : VALUE_NULL;
-        else if ((state = template_render(templates->pdata[i], &m->image, text)) == VALUE_KNOWN &&
+            state = template_render_starred(templates->pdata[i], m->image, text) ? VALUE_KNOWN : VALUE_NULL;
+        else if ((state = template_render(templates->pdata[i], m->image, text)) == VALUE_KNOWN &&
                  text->len > MAX_KEY_BYTES)
             state = VALUE_UNKNOWN;
         if (state == VALUE_KNOWN)
@@ -71,7 +72,7 @@ static enum value_state texts_add(const struct emission *m, const GPtrArray *tem
 }
 
 /* Adds the action's arguments to the open op, less its first `skipped` keys. */
-static enum value_state args_add(const struct emission *m, guint skipped, bool starred)
+static RARE enum value_state args_add(const struct emission *m, guint skipped, bool starred)
 {
     const struct action *action = m->action;
     GString *op = m->e->op;
@@ -100,7 +101,7 @@ static void op_begin(const struct emission *m, enum op_kind kind)
     op_open(m->e->op, kind);
 }
 
-static void op_finish(const struct emission *m)
+static RARE void op_finish(const struct emission *m)
 {
     struct cursor ops = cursor_over(text_from(m->e->op, 0));
     struct op op;
@@ -134,15 +135,15 @@ static bool shape_narrow(const struct emission *m, struct shape *shape)
 }
 
 /* Opens a sweep of the keys that a template could produce. False if it could produce none. */
-static bool shape_begin(const struct emission *m, enum op_kind kind, const struct template *template, bool glob,
-                        enum op_kind inner)
+static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const struct template *template, bool glob,
+                             enum op_kind inner)
 {
     g_auto(Shape) shape = shape_new();
     const GString *counters = glob ? m->keyspace->all_counters : m->keyspace->numbered_counters;
     if (inner == OP_DELETE && counters->len) /* deleting one would revive what it has outdated */
         g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters->str);
     shape_add_literal(&shape, m->keyspace->prefix);
-    if (!template_shape(template, &m->image, glob, FREE_TEXT, &shape))
+    if (!template_shape(template, m->image, glob, FREE_TEXT, &shape))
         return false;
     if (m->e->only_key && !shape_narrow(m, &shape))
         return false;
@@ -155,17 +156,17 @@ static bool shape_begin(const struct emission *m, enum op_kind kind, const struc
 static bool field_shape_add(const struct emission *m)
 {
     g_auto(Shape) shape = shape_new();
-    if (!template_shape(m->action->args->pdata[0], &m->image, false, FREE_TEXT, &shape))
+    if (!template_shape(m->action->args->pdata[0], m->image, false, FREE_TEXT, &shape))
         return false;
     op_add(m->e->op, 0, text_from(shape.glob, 0));
     op_add(m->e->op, 0, text_from(shape.regex, 0));
     return true;
 }
 
-static bool is_unknown(const struct emission *m, const struct template *template)
+static RARE bool is_unknown(const struct emission *m, const struct template *template)
 {
     m->e->name->len = 0;
-    return template_render(template, &m->image, m->e->name) == VALUE_UNKNOWN || m->e->name->len > MAX_KEY_BYTES;
+    return template_render(template, m->image, m->e->name) == VALUE_UNKNOWN || m->e->name->len > MAX_KEY_BYTES;
 }
 
 /* The action, for each existing key of a shape. */
@@ -180,7 +181,7 @@ static void scan_emit(const struct emission *m, const struct template *template,
 }
 
 /* The action, once, after the scans that were asked for with it. */
-static void deferred_emit(const struct emission *m, enum op_kind kind)
+static RARE void deferred_emit(const struct emission *m, enum op_kind kind)
 {
     enum op_kind inner = m->action->kind == ACTION_HDEL ? OP_HDEL_MATCHING : OPS[m->action->kind];
     struct bytes key = {0};
@@ -191,7 +192,7 @@ static void deferred_emit(const struct emission *m, enum op_kind kind)
         op_finish(m);
 }
 
-static void unknown_emit(const struct emission *m)
+static RARE void unknown_emit(const struct emission *m)
 {
     const struct action *action = m->action;
     const GPtrArray *keys = action->keys, *globs = m->rule->sweep_globs;
@@ -256,13 +257,15 @@ void action_emit(struct emitter *e, const struct rule *rule, const struct action
         int target = g_array_index(rule->targets, int, outlet);
         if ((e->only_target >= 0 && target != e->only_target) || (e->only_key && action->kind == ACTION_PUBLISH))
             continue;
-        struct emission m = {e, rule, action, outlet, &e->rules->keyspaces[target], *image};
+        struct emission m = {e, rule, action, outlet, &e->rules->keyspaces[target], image};
         enum value_state state = exact_emit(&m);
         if (state == VALUE_NULL || (state == VALUE_UNKNOWN && rule->settings->sweep_off)) {
             e->skips++;
         } else if (state == VALUE_UNKNOWN || (action->kind == ACTION_PUBLISH && (e->swept || e->matched))) {
             bool spent = patterns_are_spent(e);
-            m.image.cells = spent ? NULL : image->cells;
+            struct image blank = *image;
+            blank.cells = NULL;
+            m.image = spent ? &blank : image;
             if (state == VALUE_UNKNOWN)
                 unknown_emit(&m);
             else

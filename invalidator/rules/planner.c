@@ -54,7 +54,7 @@ void plan_free(void *pointer)
 }
 
 /* Generous, since a needless match only deletes more: letter case is ignored, 1.50 is 1.5, and true is 1. */
-static bool value_is(const char *value, const struct node *wanted)
+static RARE bool value_is(const char *value, const struct node *wanted)
 {
     const char *text = wanted->text;
     if (wanted->kind == NODE_NULL || !g_ascii_strcasecmp(value, text))
@@ -67,7 +67,7 @@ static bool value_is(const char *value, const struct node *wanted)
 }
 
 /* A value that is not known passes. */
-static bool conditions_pass(const struct rule *rule, const struct image *image, GString *scratch)
+static RARE bool conditions_pass(const struct rule *rule, const struct image *image, GString *scratch)
 {
     for (guint i = 0; i < rule->conditions->len; i++) {
         const struct condition *condition = &g_array_index(rule->conditions, struct condition, i);
@@ -88,7 +88,7 @@ static bool conditions_pass(const struct rule *rule, const struct image *image, 
 static bool image_emit(struct emitter *e, const struct rule *rule, const struct image *image,
                        const uint64_t *only_slots)
 {
-    if (!conditions_pass(rule, image, e->name))
+    if (rule->conditions->len && !conditions_pass(rule, image, e->name))
         return false;
     for (guint i = 0; i < rule->actions->len; i++) {
         const struct action *action = &g_array_index(rule->actions, struct action, i);
@@ -98,7 +98,7 @@ static bool image_emit(struct emitter *e, const struct rule *rule, const struct 
     return true;
 }
 
-static bool any_changed(const struct rows *row, const GArray *columns)
+static HOT bool any_changed(const struct rows *row, const GArray *columns)
 {
     for (guint i = 0; columns && i < columns->len; i++)
         if (rows_column_changed(row, (size_t)g_array_index(columns, int, i)))

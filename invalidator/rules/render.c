@@ -4,7 +4,7 @@
 
 enum { MAX_LABELS_IN_SHAPE = 64, MAX_SHAPE_VALUE_BYTES = 4096, MAX_FILTERED_BYTES = 64 << 20 };
 
-static bool value_of(const struct image *image, int slot, struct value *value)
+static HOT bool value_of(const struct image *image, int slot, struct value *value)
 {
     int from = image->slots[slot].from[image->side];
     if (from < 0 || !image->cells)
@@ -25,7 +25,7 @@ enum value_state slot_render(const struct image *image, int slot, GString *out)
     return text ? VALUE_KNOWN : from == FROM_TABLE_NAME || from == FROM_NULL ? VALUE_NULL : VALUE_UNKNOWN;
 }
 
-static enum value_state placeholder_render(const struct part *part, const struct image *image, GString *out)
+static RARE enum value_state placeholder_render(const struct part *part, const struct image *image, GString *out)
 {
     size_t start = out->len;
     guint next = 0, count = part->filters ? part->filters->len : 0;
@@ -52,13 +52,15 @@ static enum value_state placeholder_render(const struct part *part, const struct
 enum value_state template_render(const struct template *template, const struct image *image, GString *out)
 {
     enum value_state state = VALUE_KNOWN;
-    for (guint i = 0; i < template->parts->len; i++) {
-        const struct part *part = &g_array_index(template->parts, struct part, i);
+    const struct part *part = &g_array_index(template->parts, struct part, 0);
+    for (guint left = template->parts->len; left; left--, part++) {
         if (part->literal) {
             text_add(out, text_from(part->literal, 0));
             continue;
         }
-        enum value_state own = placeholder_render(part, image, out);
+        struct value value;
+        bool plain = !part->filters && !part->let && value_of(image, part->slot, &value);
+        enum value_state own = plain ? value_print(value, out) : placeholder_render(part, image, out);
         if (own == VALUE_NULL)
             return VALUE_NULL;
         state = own == VALUE_KNOWN ? state : own;

@@ -92,12 +92,14 @@ static void slot_fill(const struct builder *b, const struct step *step, const st
 }
 
 /* Adds a column to a list of which one must change. One that is not in the row makes any change count. */
-static void column_watch(GArray **list, int column)
+static void column_watch(const struct builder *b, GArray **list, int column)
 {
-    if (column < 0)
+    if (column < 0) {
         g_clear_pointer(list, g_array_unref);
-    else if (*list)
+    } else if (*list) {
         g_array_append_val(*list, column);
+        b->layout->columns[column].compared = true;
+    }
 }
 
 static void view_add(struct builder *b, const struct step *step, const struct rule *rule)
@@ -109,7 +111,7 @@ static void view_add(struct builder *b, const struct step *step, const struct ru
     for (size_t i = 0; i < node_count(changed); i++) {
         int from[2];
         counts |= step_find(b, step, node_item(changed, i)->text, from);
-        column_watch(&view.changed, from[0]);
+        column_watch(b, &view.changed, from[0]);
     }
     if (step->key && !(counts && rule->settings->events & step->effect))
         return;
@@ -145,7 +147,7 @@ static void key_follow(struct builder *b, const struct step *parent, enum row_ev
     for (guint i = 0; i < key->columns->len; i++) {
         struct link link = {.name = key->columns->pdata[i]};
         touched |= step_find(b, parent, key->parent_columns->pdata[i], link.from);
-        column_watch(&referenced, link.from[0]);
+        column_watch(b, &referenced, link.from[0]);
         link.from[1] = reaction == REACTION_SET_NULL ? FROM_NULL : link.from[1];
         g_array_append_val(links, link);
     }
