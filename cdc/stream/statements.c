@@ -56,6 +56,13 @@ static void touch_add(GArray *touches, const struct catalog *catalog, struct tab
     if (effects & EFFECT_UNLINK && read_after)
         effects |= EFFECT_WRITE;
     g_array_append_vals(touches, &(struct touch){table, effects}, 1);
+    /* So has one of either end from after a parent or its columns were renamed. */
+    const GPtrArray *children = effects & EFFECT_COLUMNS ? catalog_children(catalog, table->db, table->name) : NULL;
+    for (guint i = 0; children && i < children->len; i++) {
+        const struct table *child = children->pdata[i];
+        if (read_after || position_covers(child->since, here))
+            g_array_append_vals(touches, &(struct touch){table_ref(child), EFFECT_WRITE}, 1);
+    }
 }
 
 static GArray *touches_list(const struct statements *s, const struct statement *statement, const struct position *here)
