@@ -1,6 +1,6 @@
 #include "cdc/sql/statement.h"
 
-enum { EFFECT_REPLACE = EFFECT_DATA | EFFECT_DEFINE | EFFECT_COLUMNS };
+enum { EFFECT_REPLACE = EFFECT_DATA | EFFECT_DEFINE | EFFECT_COLUMNS, EFFECT_REMOVE = EFFECT_REPLACE | EFFECT_VACATE };
 
 struct scan {
     struct lexer lexer;
@@ -194,9 +194,10 @@ static unsigned clause_read(struct scan *scan, bool ignore)
         if (lexer_is(lexer, "INDEX KEY"))
             return 0;
         lexer_take(lexer, "TO AS =");
-        if (!lexer_is(lexer, "COLUMN"))
-            table_read(scan, EFFECT_REPLACE);
-        return EFFECT_REPLACE;
+        if (lexer_is(lexer, "COLUMN"))
+            return EFFECT_REPLACE;
+        table_read(scan, EFFECT_REPLACE);
+        return EFFECT_REMOVE;
     }
     if (lexer_take(lexer, "ALTER"))
         return lexer_is(lexer, "INDEX KEY CHECK CONSTRAINT") ? 0 : EFFECT_REPLACE;
@@ -221,7 +222,7 @@ static void alter_table_read(struct scan *scan, bool ignore)
         for (long depth = 0; lexer->kind != TOKEN_END && (depth || !lexer_is(lexer, ","));) {
             depth += lexer_is(lexer, "(") - lexer_is(lexer, ")");
             if (lexer_take(lexer, "TABLE")) /* EXCHANGE PARTITION ... WITH TABLE, and MariaDB's CONVERT */
-                table_read(scan, EFFECT_DATA | EFFECT_DEFINE);
+                table_read(scan, EFFECT_DATA | EFFECT_DEFINE | EFFECT_VACATE);
             else
                 lexer_next(lexer);
         }
@@ -247,13 +248,13 @@ static void definition_read(struct scan *scan)
     lexer_skip_all(lexer, "IF NOT EXISTS");
     if (database && (drop || replace)) {
         g_autofree char *name = lexer_take_name(lexer);
-        mention_add(scan->statement, name ? name : "", NULL, EFFECT_REPLACE | EFFECT_DROP);
+        mention_add(scan->statement, name ? name : "", NULL, EFFECT_REMOVE | EFFECT_DROP);
     } else if (table && drop) {
-        tables_read(scan, EFFECT_REPLACE | EFFECT_DROP);
+        tables_read(scan, EFFECT_REMOVE | EFFECT_DROP);
     } else if (table && create) {
         struct lexer ahead = *lexer;
         bool filled = seek(&ahead, "SELECT");
-        table_read(scan, replace ? EFFECT_REPLACE : EFFECT_DEFINE | (filled ? EFFECT_DATA : 0));
+        table_read(scan, replace ? EFFECT_REMOVE : EFFECT_DEFINE | (filled ? EFFECT_DATA : 0));
         *lexer = ahead;
         writes_read(scan, false);
     } else if (table) {
@@ -277,7 +278,7 @@ static void verb_read(struct scan *scan)
         if (!lexer_take(lexer, "TABLE TABLES"))
             return;
         lexer_skip_all(lexer, "IF EXISTS");
-        while (table_read(scan, EFFECT_REPLACE) && seek(lexer, "TO ,"))
+        while (table_read(scan, EFFECT_REMOVE) && seek(lexer, "TO ,"))
             lexer_next(lexer);
     } else if (lexer_is(lexer, "INSERT REPLACE UPDATE DELETE LOAD WITH SELECT DO CALL (")) {
         writes_read(scan, false);

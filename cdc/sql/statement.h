@@ -13,6 +13,7 @@ enum effect {
     EFFECT_COLUMNS = 1 << 5, /* so much that earlier rows cannot be read with the new one */
     EFFECT_DROP = 1 << 6,    /* is logged even if there was no such table */
     EFFECT_UNLINK = 1 << 7,  /* removes a foreign key */
+    EFFECT_VACATE = 1 << 8,  /* the table may leave this name, and take its triggers along */
 };
 
 struct mention {

@@ -12,6 +12,7 @@ struct statements {
     const struct progress *progress;
     struct reach *reach;
     struct position *reach_since; /* the end of the log when triggers, views and routines were last consulted */
+    GHashTable *consulted; /* for which names, by catalog_key, until the stream gets there; a database is named "" */
 };
 
 /* A ruled table, or one that cascades into one, and what a statement does to it. */
@@ -30,6 +31,7 @@ struct statements *statements_new(const struct change_sink *sink, struct tracker
                              .server = server,
                              .progress = progress,
                              .reach = reach_new(server)};
+    s->consulted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return s;
 }
 
@@ -37,6 +39,7 @@ void statements_free(struct statements *s)
 {
     reach_free(s->reach);
     position_unref(s->reach_since);
+    g_hash_table_unref(s->consulted);
     g_free(s);
 }
 
@@ -129,6 +132,37 @@ static void touch_report(struct statements *s, const struct touch *touch, const 
         sink->table(sink->data, catalog, after, cascades);
 }
 
+static void consulted_note(struct statements *s, const struct statement *statement)
+{
+    GHashTableIter iter;
+    void *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
+        const struct mention *m = pointer;
+        g_hash_table_add(s->consulted, catalog_key(tracker_catalog(s->tracker), m->db, m->name ? m->name : ""));
+        g_hash_table_add(s->consulted, catalog_key(tracker_catalog(s->tracker), m->db, ""));
+    }
+}
+
+/* Whether earlier statements were judged by a present that already lacked what this one removes. */
+static bool removes_consulted(struct statements *s, const struct statement *statement, const struct position *here)
+{
+    if (!position_covers(s->reach_since, here)) {
+        g_hash_table_remove_all(s->consulted);
+        return false;
+    }
+    GHashTableIter iter;
+    void *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
+        const struct mention *m = pointer;
+        if (!(m->effects & EFFECT_VACATE))
+            continue;
+        g_autofree char *key = catalog_key(tracker_catalog(s->tracker), m->db, m->name ? m->name : "");
+        if (g_hash_table_contains(s->consulted, key))
+            return true;
+    }
+    return statement->removes_code;
+}
+
 static bool writes_follow(struct statements *s, struct statement *statement, const struct position *here,
                           GError **error)
 {
@@ -137,8 +171,7 @@ static bool writes_follow(struct statements *s, struct statement *statement, con
     void *pointer = NULL;
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);)
         writes |= ((struct mention *)pointer)->effects & (EFFECT_INSERT | EFFECT_WRITE | EFFECT_CALL);
-    /* Earlier statements were judged by a present that already lacked what this one removes. */
-    statement->opaque |= statement->removes_code && position_covers(s->reach_since, here);
+    statement->opaque |= removes_consulted(s, statement, here);
     if (!writes) { /* any DDL may move or redefine a trigger */
         if (statement->defines_code || g_hash_table_size(statement->mentions)) {
             reach_free(s->reach);
@@ -150,6 +183,7 @@ static bool writes_follow(struct statements *s, struct statement *statement, con
     if (!tracker_confirm(s->tracker, "", "", error) || !reach_extend(s->reach, statement, &asked, error))
         return false;
     if (asked) {
+        consulted_note(s, statement);
         position_unref(s->reach_since);
         s->reach_since = server_head(s->server, error);
     }

@@ -46,6 +46,59 @@ static void test_renaming_a_parent_alone_sweeps_nothing(struct stack *s)
     expect_only_user_1_gone(s);
 }
 
+/* When unstale reads the insert, the schema no longer shows the trigger that led from it to users. */
+static void expect_hidden_trigger_swept(struct stack *s, const char *later)
+{
+    shop_create(s);
+    sql(s,
+        "CREATE DATABASE mail; CREATE TABLE mail.inbox (id INT); CREATE TRIGGER mail.seen AFTER INSERT ON mail.inbox "
+        "FOR EACH ROW UPDATE shop.users SET name = 'seen' WHERE id = NEW.id");
+    start(s, USERS_RULE ORDERS_RULE);
+    backlog(s, text("SET binlog_format = STATEMENT; INSERT INTO mail.inbox VALUES (1); CREATE TABLE other (n INT); %s",
+                    later));
+    expect_all_swept(s);
+}
+
+static void test_trigger_of_a_dropped_table(struct stack *s)
+{
+    expect_hidden_trigger_swept(s, "DROP TABLE mail.inbox; CREATE TABLE mail.inbox (id INT)");
+}
+
+static void test_trigger_of_a_dropped_database(struct stack *s)
+{
+    expect_hidden_trigger_swept(s, "DROP DATABASE mail");
+}
+
+static void test_trigger_of_a_renamed_table(struct stack *s)
+{
+    expect_hidden_trigger_swept(s, "RENAME TABLE mail.inbox TO mail.old");
+}
+
+static void test_trigger_of_a_table_renamed_by_alter(struct stack *s)
+{
+    expect_hidden_trigger_swept(s, "ALTER TABLE mail.inbox RENAME TO mail.old");
+}
+
+static void test_trigger_of_a_replaced_table(struct stack *s)
+{
+    expect_hidden_trigger_swept(s, "CREATE OR REPLACE TABLE mail.inbox (id INT)");
+}
+
+static void test_ddl_that_hides_no_trigger_sweeps_nothing(struct stack *s)
+{
+    shop_start(s);
+    backlog(s, "CREATE TABLE notes (n INT); CREATE TABLE a (n INT); CREATE DATABASE mail;"
+               "SET binlog_format = STATEMENT; INSERT INTO notes VALUES (1);"
+               "ALTER TABLE notes ADD m INT; RENAME TABLE a TO b; DROP TABLE b; DROP DATABASE mail");
+    expect_kept(s, "user:1", "order:1");
+    expect_nothing(s, "DROP TABLE notes");
+}
+
 SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_cascade_through_a_table_that_is_renamed_later, ON_BOTH),
-          SCENARIO(test_renaming_a_parent_alone_sweeps_nothing, ON_BOTH))
+          SCENARIO(test_renaming_a_parent_alone_sweeps_nothing, ON_BOTH),
+          SCENARIO(test_trigger_of_a_dropped_table, ON_BOTH), SCENARIO(test_trigger_of_a_dropped_database, ON_MARIADB),
+          SCENARIO(test_trigger_of_a_renamed_table, ON_MARIADB),
+          SCENARIO(test_trigger_of_a_table_renamed_by_alter, ON_MARIADB),
+          SCENARIO(test_trigger_of_a_replaced_table, ON_MARIADB),
+          SCENARIO(test_ddl_that_hides_no_trigger_sweeps_nothing, ON_BOTH))
