@@ -84,6 +84,9 @@ struct lexer lexer_over(struct bytes text, uint64_t sql_mode)
 
 bool lexer_is(const struct lexer *lexer, const char *words)
 {
+    const struct cursor *c = &lexer->rest;
+    if (lexer->kind == TOKEN_WORD && cursor_left(c) >= 2 && c->at[0] == '.' && is_word_byte(c->at[1]))
+        return false; /* even a reserved word is a name there */
     while (*words && (lexer->kind == TOKEN_WORD || lexer->kind == TOKEN_SIGN)) {
         size_t length = (size_t)(strchrnul(words, ' ') - words);
         if (length == lexer->token.size && !g_ascii_strncasecmp(words, (const char *)lexer->token.data, length))

@@ -119,8 +119,10 @@ static void insert_read(struct scan *scan)
 static void references_read(struct scan *scan)
 {
     struct lexer *lexer = &scan->lexer;
+    /* QUICK, HISTORY and OJ are not reserved: anywhere but in their own place, they are names. */
+    const char *modifiers = lexer_is(lexer, "DELETE") ? "LOW_PRIORITY IGNORE QUICK HISTORY" : "LOW_PRIORITY IGNORE";
     lexer_next(lexer);
-    lexer_skip_all(lexer, "LOW_PRIORITY QUICK IGNORE HISTORY");
+    lexer_skip_all(lexer, modifiers);
     bool expected = true;
     for (long depth = 0, subquery_depth = 0; lexer->kind != TOKEN_END && !lexer_is(lexer, ";");) {
         if (depth == 0 && lexer_is(lexer, "SET WHERE"))
@@ -129,7 +131,8 @@ static void references_read(struct scan *scan)
             subquery_depth = depth;
         depth += lexer_is(lexer, "(") - lexer_is(lexer, ")");
         subquery_depth = depth < subquery_depth ? 0 : subquery_depth;
-        bool leads = lexer_is(lexer, ", ( JOIN STRAIGHT_JOIN FROM USING OJ");
+        bool leads = lexer_is(lexer, ", ( JOIN STRAIGHT_JOIN FROM USING") ||
+                     (lexer_is(lexer, "{") && is_followed_by(*lexer, "OJ") && lexer_take(lexer, "{"));
         if (leads || !name_read(scan, expected && !subquery_depth ? EFFECT_WRITE : 0, EFFECT_CALL))
             lexer_next(lexer);
         expected = leads;
@@ -271,8 +274,12 @@ static void verb_read(struct scan *scan)
             scan->statement->verb = verbs[i];
     if (lexer_is(lexer, "CREATE ALTER DROP")) {
         definition_read(scan);
-    } else if (lexer_take(lexer, "TRUNCATE REPAIR")) {
-        lexer_skip_all(lexer, "NO_WRITE_TO_BINLOG TABLE");
+    } else if (lexer_take(lexer, "TRUNCATE")) {
+        lexer_take(lexer, "TABLE");
+        table_read(scan, EFFECT_DATA);
+    } else if (lexer_take(lexer, "REPAIR")) {
+        lexer_take(lexer, "NO_WRITE_TO_BINLOG LOCAL");
+        lexer_take(lexer, "TABLE TABLES VIEW");
         tables_read(scan, EFFECT_DATA);
     } else if (lexer_take(lexer, "RENAME")) {
         if (!lexer_take(lexer, "TABLE TABLES"))

@@ -110,6 +110,24 @@ TEST(test_bodies_and_views_are_followed)
     assert_string_equal(of_view, "d.a=w e.b=w");
 }
 
+TEST(test_a_name_may_be_spelled_like_a_keyword)
+{
+    static const char *const cases[][2] = {{"UPDATE history SET x = 1", "d.history=w"},
+                                           {"UPDATE IGNORE quick SET x = 1", "d.quick=w"},
+                                           {"DELETE QUICK FROM quick", "d.quick=w"},
+                                           {"DELETE HISTORY FROM a", "d.a=w"},
+                                           {"UPDATE oj.users SET x = 1", "oj.users=w"},
+                                           {"DELETE FROM oj", "d.oj=w"},
+                                           {"UPDATE { OJ a LEFT JOIN oj ON 1 } SET x = 1", "d.a=w d.oj=w"},
+                                           {"INSERT INTO delayed.a VALUES (1)", "delayed.a=i"},
+                                           {"UPDATE a, set.b SET x = 1", "d.a=w set.b=w"},
+                                           {"REPAIR TABLES a, tables", "d.a=D d.tables=D"},
+                                           {"REPAIR TABLE tables", "d.tables=D"},
+                                           {"TRUNCATE tables", "d.tables=D"},
+                                           {0}};
+    check_all(cases);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +135,7 @@ int main(void)
         cmocka_unit_test(test_an_alter_is_harmless_only_if_every_clause_is),
         cmocka_unit_test(test_a_write_names_what_it_writes_and_not_what_it_reads),
         cmocka_unit_test(test_bodies_and_views_are_followed),
+        cmocka_unit_test(test_a_name_may_be_spelled_like_a_keyword),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
