@@ -130,7 +130,9 @@ static struct bound *bound_get(struct bindings *b, const struct table_map *map, 
     struct bound *bound = b->recent;
     if (!bound || !bytes_equal(bound->identity, map->identity))
         bound = g_hash_table_lookup(b->tables, &map->identity);
-    if (bound && bound->generation == b->generation && bytes_equal(bound->definition, map->definition))
+    /* Only binding it anew has a stale table read again. */
+    if (bound && bound->generation == b->generation && bytes_equal(bound->definition, map->definition) &&
+        !(bound->table && bound->table->stale))
         return bound;
 
     const uint8_t *copy = g_memdup2(map->definition.data, map->definition.size);

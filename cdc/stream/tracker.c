@@ -116,7 +116,9 @@ bool tracker_confirm(struct tracker *t, const char *db, const char *name, GError
 {
     if (t->settled || !t->range->server)
         return true;
-    const struct table *written = catalog_find(t->catalog, db, name);
+    /* The rows of CREATE TABLE ... SELECT are part of their DDL, and so no sign that it is over. */
+    const struct table *written =
+        position_covers(t->progress->done, t->last_ddl) ? catalog_find(t->catalog, db, name) : NULL;
     g_autoptr(GPtrArray) all = catalog_list(t->catalog), stale = g_ptr_array_new_with_free_func(table_unref);
     bool shown = true;
     for (guint i = 0; i < all->len; i++) {

@@ -94,6 +94,21 @@ static void test_ddl_that_hides_no_trigger_sweeps_nothing(struct stack *s)
     expect_nothing(s, "DROP TABLE notes");
 }
 
+/* The rows of CREATE TABLE ... SELECT come while no other session can see the table. */
+static void test_table_that_is_filled_before_it_is_visible(struct stack *s)
+{
+    shop_create(s);
+    start(s, "[{table: 'shop.items_*', delete: 'item:<id>'}]");
+    cache_fill(s, "item:1");
+    sql(s, "SET GLOBAL binlog_group_commit_sync_delay = 500000; CREATE TABLE items_1 SELECT id FROM users;"
+           "SET GLOBAL binlog_group_commit_sync_delay = 0");
+    expect_gone(s, "item:1");
+    cache_refill(s, "item:7", "item:8", "item:count");
+    sql(s, "INSERT INTO items_1 VALUES (7)");
+    expect_gone(s, "item:7");
+    expect_kept(s, "item:8", "item:count");
+}
+
 SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_cascade_through_a_table_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_renaming_a_parent_alone_sweeps_nothing, ON_BOTH),
@@ -101,4 +116,5 @@ SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_trigger_of_a_renamed_table, ON_MARIADB),
           SCENARIO(test_trigger_of_a_table_renamed_by_alter, ON_MARIADB),
           SCENARIO(test_trigger_of_a_replaced_table, ON_MARIADB),
-          SCENARIO(test_ddl_that_hides_no_trigger_sweeps_nothing, ON_BOTH))
+          SCENARIO(test_ddl_that_hides_no_trigger_sweeps_nothing, ON_BOTH),
+          SCENARIO_WITH(test_table_that_is_filled_before_it_is_visible, ON_80 | ON_84, "--sync-binlog=0"))
