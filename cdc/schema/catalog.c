@@ -107,16 +107,41 @@ void catalog_seal(struct catalog *catalog)
     }
 }
 
+static int latest_first(const void *left, const void *right)
+{
+    const struct table *a = *(struct table *const *)left, *b = *(struct table *const *)right;
+    return position_covers(b->since, a->since) - position_covers(a->since, b->since);
+}
+
+void catalog_trim(struct catalog *catalog, const struct position *at)
+{
+    g_autoptr(GPtrArray) gone = g_ptr_array_new();
+    GHashTableIter iter;
+    void *key = NULL, *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, catalog->tables); g_hash_table_iter_next(&iter, &key, &pointer);) {
+        const struct table *table = pointer;
+        if (table->dropped && !table->stale && position_covers(at, table->since) &&
+            !g_hash_table_contains(catalog->children, key))
+            g_ptr_array_add(gone, pointer);
+    }
+    if (gone->len <= MAX_DROPPED_KEPT)
+        return;
+    g_ptr_array_sort(gone, latest_first);
+    for (guint i = MAX_DROPPED_KEPT; i < gone->len; i++) {
+        const struct table *table = gone->pdata[i];
+        if (position_covers(table->since, catalog->since)) /* so that its DROP still sweeps, if it is read again */
+            position_assign(&catalog->since, table->since);
+        g_autofree char *name = catalog_key(catalog, table->db, table->name);
+        g_hash_table_remove(catalog->tables, name);
+    }
+}
+
 void catalog_resume(struct catalog *catalog, const struct catalog *saved)
 {
     GHashTableIter iter;
     void *pointer = NULL;
-    unsigned dropped = 0;
-    for (g_hash_table_iter_init(&iter, saved->tables); g_hash_table_iter_next(&iter, NULL, &pointer);) {
-        const struct table *table = pointer;
-        if (!table->dropped || ++dropped <= MAX_DROPPED_KEPT)
-            catalog_put(catalog, table_ref(table));
-    }
+    for (g_hash_table_iter_init(&iter, saved->tables); g_hash_table_iter_next(&iter, NULL, &pointer);)
+        catalog_put(catalog, table_ref(pointer));
     position_assign(&catalog->since, saved->since);
     catalog_seal(catalog);
 }

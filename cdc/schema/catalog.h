@@ -26,6 +26,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Catalog, catalog_unref)
 /* For the one owner: put takes the table, and seal must follow the last put. */
 void catalog_put(struct catalog *catalog, struct table *table);
 void catalog_seal(struct catalog *catalog);
+/* After seal: of the tables that are known to be gone at `at`, forgets all but the latest. */
+void catalog_trim(struct catalog *catalog, const struct position *at);
 /* Prefers the saved definitions to these newer ones: they hold from the checkpoint on. */
 void catalog_resume(struct catalog *catalog, const struct catalog *saved);
 /* After a gap the old definitions hold no more, but keys may still be cached that were made from them. */

@@ -65,6 +65,7 @@ static bool tables_reload(struct tracker *t, const GPtrArray *tables, bool keep_
         return false;
     for (guint i = 0; i < tables->len; i++)
         keep_if_same = keep_if_same && is_unchanged(t->catalog, next, tables->pdata[i]);
+    catalog_trim(next, t->progress->done);
     if (!keep_if_same)
         catalog_assign(&t->catalog, next);
     return true;

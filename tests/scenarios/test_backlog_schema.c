@@ -109,6 +109,25 @@ static void test_table_that_is_filled_before_it_is_visible(struct stack *s)
     expect_kept(s, "item:8", "item:count");
 }
 
+static void test_only_the_latest_dropped_tables_are_remembered(struct stack *s)
+{
+    sql(s, "CREATE TABLE t_0 (id INT); CREATE TABLE last (id INT)");
+    start(s, "[{table: 'shop.*', delete: 'item:<id>'}]");
+    g_autoptr(GString) renames = g_string_new("RENAME TABLE t_0 TO t_1");
+    for (int i = 1; i < 1100; i++)
+        g_string_append_printf(renames, ", t_%d TO t_%d", i, i + 1);
+    sql(s, "%s", renames->str);
+    settle(s);
+    sql(s, "DROP TABLE last");
+    settle(s);
+    sql(s, "CREATE TABLE next (id INT)");
+    settle(s);
+    stop(s);
+    const char *saved = file_read(text("%s/schema.json", s->state_dir));
+    expect_match(saved, "\"tables\":1002,");
+    expect_match(saved, "\"table\":\"last\"");
+}
+
 SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_cascade_through_a_table_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_renaming_a_parent_alone_sweeps_nothing, ON_BOTH),
@@ -117,4 +136,5 @@ SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_trigger_of_a_table_renamed_by_alter, ON_MARIADB),
           SCENARIO(test_trigger_of_a_replaced_table, ON_MARIADB),
           SCENARIO(test_ddl_that_hides_no_trigger_sweeps_nothing, ON_BOTH),
-          SCENARIO_WITH(test_table_that_is_filled_before_it_is_visible, ON_80 | ON_84, "--sync-binlog=0"))
+          SCENARIO_WITH(test_table_that_is_filled_before_it_is_visible, ON_80 | ON_84, "--sync-binlog=0"),
+          SCENARIO(test_only_the_latest_dropped_tables_are_remembered, ON_MARIADB))
