@@ -125,6 +125,18 @@ const char *field_text(struct field_reader *reader, const struct node *node, con
     return keep(reader, g_strconcat(out->str, at, NULL));
 }
 
+static bool texts_read(struct field_reader *reader, const struct node *node, const struct field *field, GPtrArray *list,
+                       GError **error)
+{
+    for (size_t i = 0; i < node_count(node); i++) {
+        const char *text = field_text(reader, node_item(node, i), field->name, error);
+        if (!text)
+            return false;
+        g_ptr_array_add(list, (char *)text);
+    }
+    return true;
+}
+
 static bool addresses_read(struct field_reader *reader, const struct node *node, const struct field *field,
                            GPtrArray *list, GError **error)
 {
@@ -191,10 +203,11 @@ static bool scalar_convert(struct field_reader *reader, const struct node *node,
 static bool field_read(struct field_reader *reader, const struct node *node, const struct field *field, void *out,
                        GError **error)
 {
-    if (field->type == FIELD_ADDRESSES) {
-        *(GPtrArray **)out = g_ptr_array_new_with_free_func(address_free);
+    bool addresses = field->type == FIELD_ADDRESSES;
+    if (addresses || field->type == FIELD_TEXTS) {
+        *(GPtrArray **)out = g_ptr_array_new_with_free_func(addresses ? address_free : NULL);
         g_ptr_array_add(reader->arrays, *(GPtrArray **)out);
-        return addresses_read(reader, node, field, *(GPtrArray **)out, error);
+        return (addresses ? addresses_read : texts_read)(reader, node, field, *(GPtrArray **)out, error);
     }
     if (field->type < FIELD_SCALAR) {
         const char *text = node ? field_text(reader, node, field->name, error) : field->fallback;

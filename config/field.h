@@ -14,6 +14,7 @@ enum field_type {
     FIELD_DURATION,  /* int64_t: milliseconds, or OFF */
     FIELD_CHOICE,    /* int: an index into `choices` */
     FIELD_ADDRESSES, /* GPtrArray * of struct address; `fallback` is the default port */
+    FIELD_TEXTS,     /* GPtrArray * of const char *, each as FIELD_TEXT */
     FIELD_SCALAR,    /* const struct node *: one text, as written */
     FIELD_SCALARS,   /* const struct node *: one text or a list of them */
     FIELD_MAP,       /* const struct node *: a map with keys of the user's choice */

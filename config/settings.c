@@ -58,7 +58,7 @@ const struct field TARGET_FIELDS[] = {
     {"sentinel", FIELD_NODE, offsetof(struct target_settings, sentinel_node), NULL, NULL},
     {"prefix", FIELD_TEXT, offsetof(struct target_settings, prefix), "", NULL},
     {"key_encoding", FIELD_CHOICE, offsetof(struct target_settings, key_encoding), "raw", ENCODINGS},
-    {"protect", FIELD_SCALARS, offsetof(struct target_settings, protect), NULL, NULL},
+    {"protect", FIELD_TEXTS, offsetof(struct target_settings, protect), NULL, NULL},
     LOGIN_FIELDS(struct target_settings),
     TLS_FIELDS(struct target_settings, REDIS_TLS),
     {0},

@@ -40,7 +40,8 @@ struct target_settings {
     struct tls_settings tls; /* its mode is never TLS_AUTO */
     struct sentinel_settings sentinel;
     int key_encoding;
-    const struct node *sentinel_node, *protect;
+    GPtrArray *protect; /* globs, as const char * */
+    const struct node *sentinel_node;
 };
 
 struct kafka_settings {

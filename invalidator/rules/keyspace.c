@@ -14,8 +14,8 @@ void keyspace_init(struct keyspace *keyspace, const struct target_settings *sett
                                   .numbered_counters = g_string_new(NULL),
                                   .all_counters = g_string_new(NULL)};
     g_auto(Shape) all = shape_new();
-    for (size_t i = 0; i < node_count(settings->protect); i++) {
-        struct bytes glob = bytes_of_string(node_item(settings->protect, i)->text);
+    for (guint i = 0; i < settings->protect->len; i++) {
+        struct bytes glob = bytes_of_string(settings->protect->pdata[i]);
         g_autoptr(GPtrArray) literals = glob_literals(glob);
         g_ptr_array_add(keyspace->guarded, g_ptr_array_steal_index(literals, 0));
         g_string_append(all.regex, i ? "|" : "");

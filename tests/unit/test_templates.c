@@ -176,6 +176,17 @@ TEST(test_input_past_a_limit_is_refused)
     }
 }
 
+TEST(test_protect_is_read_like_any_other_setting)
+{
+    g_setenv("UNSTALE_TEST_APP", "app", TRUE);
+    g_autoptr(Ruleset) rules = rule_deleting("protect: ['${UNSTALE_TEST_APP}:session:*']", "app:<v>:<v>");
+    assert_true(sweep_takes(rules, "text", BYTES("app:user:1")));
+    assert_false(sweep_takes(rules, "text", BYTES("app:session:1")));
+    g_autoptr(GError) error = NULL;
+    assert_null(rules_try("protect: '${UNSTALE_TEST_UNSET}:*'", "- {table: d.t, delete: k}", &error));
+    assert_contains(error->message, "UNSTALE_TEST_UNSET is not set");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +197,7 @@ int main(void)
         cmocka_unit_test(test_a_key_past_the_limit_is_swept_instead),
         cmocka_unit_test(test_mistakes_name_their_place_and_fix),
         cmocka_unit_test(test_input_past_a_limit_is_refused),
+        cmocka_unit_test(test_protect_is_read_like_any_other_setting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
