@@ -7,7 +7,7 @@
 #include <openssl/evp.h>
 #include <time.h>
 
-enum { MAX_PAD = 1000, MAX_DATE_BYTES = 256 };
+enum { MAX_PAD = 1000, MAX_DATE_BYTES = 256, MAX_SHAPE_BYTES = 8192 };
 
 static const struct {
     const char *name;
@@ -274,18 +274,121 @@ enum value_state filter_apply(const struct filter *filter, enum value_state stat
     return state;
 }
 
+/* What one code of strftime prints in the C locale; NULL for a code that it does not know. A zero date's month is ?. */
+static const char *code_shape(char code)
+{
+    static const char *const shapes[][2] = {
+        {"CdGgHIjMmSUuVWwYy", "-?[0-9]+"},
+        {"ekl", " ?[0-9]+"},
+        {"sz", "[ +-]*[0-9]+"},
+        {"a", "Sun|Mon|Tue|Wed|Thu|Fri|Sat"},
+        {"A", "(?:Sun|Mon|Tues|Wednes|Thurs|Fri|Satur)day"},
+        {"bh", "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|\\x3f"},
+        {"B", "January|February|March|April|May|June|July|August|September|October|November|December|\\x3f"},
+        {"c", "[A-Za-z]{3} [A-Za-z?]{1,3} +[0-9]+ [0-9]+:[0-9]+:[0-9]+ [0-9]+"},
+        {"Dx", "[0-9]+/[0-9]+/[0-9]+"},
+        {"F", "[0-9]+-[0-9]+-[0-9]+"},
+        {"TX", "[0-9]+:[0-9]+:[0-9]+"},
+        {"R", "[0-9]+:[0-9]+"},
+        {"r", "[0-9]+:[0-9]+:[0-9]+ [AP]M"},
+        {"p", "[AP]M"},
+        {"P", "[ap]m"},
+        {"Z", "|[A-Z][A-Za-z]{2,5}|[+-][0-9]+"},
+        {"n", "\\x0a"},
+        {"t", "\\x09"},
+        {"%", "%"},
+    };
+    for (size_t i = 0; code && i < G_N_ELEMENTS(shapes); i++)
+        if (strchr(shapes[i][0], code))
+            return shapes[i][1];
+    return NULL;
+}
+
 static void date_reshape(const char *format, GString *regex)
 {
-    for (const char *at = format; *at; at++) {
-        if (*at != '%' || !at[1])
-            regex_add_literal(regex, bytes_of(at, 1));
-        else if (*(at += 1 + strspn(at + 1, "0123456789-")) == '\0')
-            break;
-        else if (strchr("CdGgHIjMmSsUuVWwYy", *at))
-            g_string_append(regex, "[0-9]+");
-        else
-            g_string_append(regex, *at == 'F' ? "[0-9-]+" : ".+");
+    for (const char *at = format; *at;) {
+        if (*at != '%') {
+            regex_add_literal(regex, bytes_of(at++, 1));
+            continue;
+        }
+        const char *code = at + 1 + strspn(at + 1, "_-^#0123456789");
+        code += *code == 'E' || *code == 'O';
+        const char *shape = code_shape(*code), *end = code + (*code != '\0');
+        if (shape && code == at + 1) {
+            g_string_append_printf(regex, "(?:%s)", shape);
+        } else { /* flags pad it or change its case, and what strftime cannot read it copies */
+            g_string_append_printf(regex, "[ 0]*(?i:%s%s", shape ? shape : "", shape ? "|" : "");
+            regex_add_literal(regex, bytes_of(at, (size_t)(end - at)));
+            g_string_append_c(regex, ')');
+        }
+        at = end;
     }
+}
+
+/* Of the first element of one of our regexes: the opening of a group, a count, a class, an escape or a sign. */
+static size_t element_size(const char *at)
+{
+    if (*at == '\\')
+        return at[1] == 'x' ? 4 : 2;
+    const char *ends = *at == '(' ? ":>" : *at == '[' ? "]" : *at == '{' ? "}" : NULL;
+    return 1 + (ends ? strcspn(at, ends) : 0);
+}
+
+/* The one byte that an element stands for, or -1. */
+static int element_byte(struct bytes element)
+{
+    const char *at = (const char *)element.data;
+    if (*at == '\\')
+        return at[1] == 'x'             ? g_ascii_xdigit_value(at[2]) * 16 + g_ascii_xdigit_value(at[3])
+               : g_ascii_isalnum(at[1]) ? -1
+                                        : at[1];
+    return strchr("[.", *at) ? -1 : *at;
+}
+
+/* In either letter case, since lower or upper may have come before. */
+static bool element_takes_any(struct bytes element, struct bytes text)
+{
+    int byte = element_byte(element);
+    g_autoptr(GRegex) class = byte < 0 ? shape_compile(element, false) : NULL;
+    for (size_t i = 0; i < text.size; i++) {
+        const char cases[] = {g_ascii_tolower((char)text.data[i]), g_ascii_toupper((char)text.data[i])};
+        for (size_t j = 0; j < sizeof cases; j++)
+            if (byte == (uint8_t)cases[j] || shape_matches(class, bytes_of(&cases[j], 1)))
+                return true;
+    }
+    return false;
+}
+
+/* Widens only the elements that could hold a byte of `old`. */
+static void replace_reshape(const char *at, struct bytes old, struct bytes new, GString *regex)
+{
+    /* Once its colons are replaced, a key with one is no near miss, so that is not spelled as FREE_TEXT. */
+    bool strips = bytes_equal(old, bytes_of_string(":"));
+    const char *free_text = memchr(new.data, ':', new.size) ? ANY_TEXT : strips ? "[^:]{0,}" : FREE_TEXT;
+    while (*at && regex->len <= MAX_SHAPE_BYTES) {
+        bool is_free = g_str_has_prefix(at, FREE_TEXT);
+        struct bytes element = bytes_of(at, is_free ? strlen(FREE_TEXT) : element_size(at));
+        at += element.size;
+        if (is_free) {
+            g_string_append(regex, free_text);
+        } else if (strchr("(){|*+?", element.data[0]) || !element_takes_any(element, old)) {
+            text_add(regex, element);
+        } else if (old.size == 1 && element_byte(element) == old.data[0] && !g_ascii_isalpha(old.data[0])) {
+            regex_add_literal(g_string_append(regex, "(?:"), new);
+            g_string_append_c(regex, ')');
+        } else {
+            text_add(g_string_append(regex, "(?>"), element);
+            for (size_t i = 0; i < new.size; i++)
+                regex_add_literal(g_string_append_c(regex, '|'), bytes_of(new.data + i, 1));
+            bool keeps_length = old.size == 1 && new.size == 1;
+            g_string_append(regex, keeps_length ? ")" : ")*");
+            if (!keeps_length && *at && strchr("{*+?", *at))
+                at += element_size(at);
+        }
+    }
+    if (regex->len > MAX_SHAPE_BYTES)
+        g_string_assign(regex, ANY_TEXT);
+    text_end(regex);
 }
 
 void filter_reshape(const struct filter *filter, GString *regex)
@@ -303,14 +406,7 @@ void filter_reshape(const struct filter *filter, GString *regex)
     if (filter->kind == FILTER_LOWER || filter->kind == FILTER_UPPER) {
         g_string_printf(regex, "(?i:%s)", before);
     } else if (filter->kind == FILTER_REPLACE) {
-        /* Once its colons are replaced, a key with one is no near miss, so that is not spelled as FREE_TEXT. */
-        g_autoptr(GString) free = g_string_new(before);
-        g_string_replace(free, FREE_TEXT, "", 0);
-        g_string_replace(free, "(?:", "", 0);
-        g_string_replace(free, "(?i:", "", 0);
-        bool strips = g_str_equal(arg(filter, 0)->str, ":");
-        bool colons = strchr(arg(filter, 1)->str, ':') || (!strips && strchr(free->str, ':'));
-        g_string_assign(regex, colons ? ANY_TEXT : strips ? "[^:]{0,}" : FREE_TEXT);
+        replace_reshape(before, text_from(arg(filter, 0), 0), text_from(arg(filter, 1), 0), regex);
     } else if (filter->kind == FILTER_PAD) {
         g_string_printf(regex, "-?\\x%02x*(?:%s)", (uint8_t)arg(filter, 1)->str[0], before);
     } else if (filter->kind == FILTER_DATE) {

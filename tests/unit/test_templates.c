@@ -187,6 +187,59 @@ TEST(test_protect_is_read_like_any_other_setting)
     assert_contains(error->message, "UNSTALE_TEST_UNSET is not set");
 }
 
+TEST(test_replace_and_date_keep_a_shape_narrow)
+{
+    static const char *const cases[][4] = {
+        {"k:<v|uuid|replace(-,)>", "binary(16)", "0123456789abcdef", "k:count k:42 k:"},
+        {"k:<v|replace(.,_)>", "decimal(5,2)", "-1.50", "k:count k:1.50"},
+        {"k:<v|replace(-,)|replace(:,)|replace( ,)>", "datetime", "2027-01-02 03:04:05", "k:count k:lock:1 k:42"},
+        {"k:<v|replace(-,:)>", "date", "2027-01-02", "k:lock:1"},
+        {"k:<v|replace( 00:00:00,)>", "datetime", "2027-01-02 00:00:00", "k:count k:lock:1"},
+        {"k:<v|replace(0,)>", "int", "0", "k:count"},
+        {"k:<v|upper|replace(AI,-)>", "enum('paid','sent')", "paid", "k:count"},
+        {"k:<v|replace(a,b)|lower>", "enum('A','a')", "A", "k:count"},
+        {"k:<l|replace(:,-)>", "text", "a:b", "k:count k:x:1"},
+        {"k:<v|date(%b)>", "date", "2027-01-02", "k:lock:nightly k:top"},
+        {"k:<v|date(%T)>", "datetime", "2027-01-02 03:04:05", "k:lock:1 k:count"},
+        {"k:<v|date(%c)|replace( ,_)>", "datetime", "2027-01-02 03:04:05", "k:lock:1 k:count"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Ruleset) rules = rule_deleting("", cases[i][0]);
+        g_autoptr(Batch) batch = row_plan(rules, cases[i][1], bytes_of_string(cases[i][2]));
+        assert_string_equal(sweep_takes(rules, cases[i][1], first_key(batch)) ? "" : cases[i][0], "");
+        g_auto(GStrv) foreign = g_strsplit(cases[i][3], " ", -1);
+        for (char **key = foreign; *key; key++)
+            assert_string_equal(sweep_takes(rules, cases[i][1], bytes_of_string(*key)) ? cases[i][0] : "", "");
+    }
+}
+
+TEST(test_every_code_of_strftime_has_a_shape_that_takes_it)
+{
+    const char *flags[] = {"", "-", "_", "^", "#", "012", "30", "E", "O"};
+    const char *values[] = {"2027-09-01 03:04:05", "1901-12-31 23:59:59", "0000-00-00 00:00:00"};
+    for (size_t i = 0; i < G_N_ELEMENTS(flags); i++) {
+        for (const char *code = "aAbBcCdDeFgGhHIjklmMnpPrRsStTuUVwWxXyYzZ%Q"; *code; code++) {
+            g_autofree char *template = g_strdup_printf("k:<v|date(%%%s%c)>", flags[i], *code);
+            g_autoptr(Ruleset) rules = rule_deleting("", template);
+            for (size_t j = 0; j < G_N_ELEMENTS(values); j++) {
+                g_autoptr(Batch) batch = row_plan(rules, "datetime", bytes_of_string(values[j]));
+                assert_string_equal(sweep_takes(rules, "datetime", first_key(batch)) ? "" : template, "");
+            }
+            assert_string_equal(sweep_takes(rules, "datetime", BYTES("k:lock:1")) ? template : "", "");
+        }
+    }
+}
+
+/* Each replace can make a shape longer. */
+TEST(test_a_long_chain_of_replaces_still_has_a_shape)
+{
+    g_autoptr(GString) template = g_string_new("k:<v");
+    for (int i = 0; i < 60; i++)
+        g_string_append(template, "|replace(a,a)");
+    g_autoptr(Ruleset) rules = rule_deleting("", g_string_append_c(template, '>')->str);
+    assert_true(sweep_takes(rules, "enum('a')", BYTES("k:a")));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +251,9 @@ int main(void)
         cmocka_unit_test(test_mistakes_name_their_place_and_fix),
         cmocka_unit_test(test_input_past_a_limit_is_refused),
         cmocka_unit_test(test_protect_is_read_like_any_other_setting),
+        cmocka_unit_test(test_replace_and_date_keep_a_shape_narrow),
+        cmocka_unit_test(test_every_code_of_strftime_has_a_shape_that_takes_it),
+        cmocka_unit_test(test_a_long_chain_of_replaces_still_has_a_shape),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
