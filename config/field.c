@@ -156,7 +156,7 @@ static bool addresses_read(struct field_reader *reader, const struct node *node,
     return true;
 }
 
-static bool is_off(const char *text)
+bool word_is_off(const char *text)
 {
     return !g_ascii_strcasecmp(text, "off") || !g_ascii_strcasecmp(text, "false") || !g_ascii_strcasecmp(text, "no");
 }
@@ -165,7 +165,7 @@ static bool choice_read(const struct node *node, const char *text, const struct 
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (*out = 0; field->choices[*out]; (*out)++) {
-        if (!g_ascii_strcasecmp(field->choices[*out], is_off(text) ? "off" : text))
+        if (!g_ascii_strcasecmp(field->choices[*out], word_is_off(text) ? "off" : text))
             return true;
         g_ptr_array_add(names, (char *)field->choices[*out]);
     }
@@ -185,11 +185,11 @@ static bool scalar_convert(struct field_reader *reader, const struct node *node,
                node_fail(node, error, "%s takes a number from 1 to 65535, not \"%s\"", field->name, text);
     case FIELD_RATE:
         *(int64_t *)out = OFF;
-        return is_off(text) || g_ascii_string_to_signed(text, 10, 1, INT32_MAX, out, NULL) ||
+        return word_is_off(text) || g_ascii_string_to_signed(text, 10, 1, INT32_MAX, out, NULL) ||
                node_fail(node, error, "%s takes keys a second, such as 5000, or off; not \"%s\"", field->name, text);
     case FIELD_DURATION:
         *(int64_t *)out = OFF;
-        return is_off(text) || duration_parse(text, out) ||
+        return word_is_off(text) || duration_parse(text, out) ||
                node_fail(node, error, "%s takes a number with a unit, such as 500ms, 1s, 5m or 2h, or off; not \"%s\"",
                          field->name, text);
     case FIELD_CHOICE:

@@ -43,5 +43,7 @@ const char *field_text(struct field_reader *reader, const struct node *node, con
 const char *field_file(struct field_reader *reader, const struct node *at, const char *path, GError **error);
 GString *file_read_small(const char *path, GError **error);
 
+/* off, or one of YAML's other words for it. */
+bool word_is_off(const char *text);
 /* Reads "500ms", "1.5s", "2h30m" or "3 days". */
 bool duration_parse(const char *text, int64_t *ms);

@@ -110,6 +110,22 @@ static bool list_check(const struct node *list, GError **error)
     return !list || node_count(list) || node_fail(list, error, "this list is empty; fill it, or remove the line");
 }
 
+static bool sweep_read(struct rule_settings *rule, GError **error)
+{
+    bool alone = node_count(rule->sweep) == 1;
+    rule->sweep_off = alone && word_is_off(node_item(rule->sweep, 0)->text);
+    if (rule->sweep_off)
+        rule->sweep = NULL;
+    /* As a glob, a word such as yes or none would switch sweeps off unnoticed. Quoted among globs, it is a key. */
+    for (size_t i = 0; i < node_count(rule->sweep); i++) {
+        const struct node *item = node_item(rule->sweep, i);
+        if ((alone || !item->quoted) && g_regex_match_simple("^[A-Za-z0-9]*$", item->text, 0, 0))
+            return node_fail(item, error,
+                             "sweep takes globs such as 'user:*', or just off; without this line, sweeps are on");
+    }
+    return true;
+}
+
 static bool maps_check(const struct rule_settings *rule, GError **error)
 {
     for (size_t i = 0; i < node_pairs(rule->let); i++)
@@ -138,11 +154,6 @@ bool rule_settings_read(struct field_reader *reader, const struct node *map, int
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         if (!list_check(lists[i], error))
             return false;
-    const char *sweep = rule->sweep && rule->sweep->text ? rule->sweep->text : "";
-    rule->sweep_off = !g_ascii_strcasecmp(sweep, "off") || !g_ascii_strcasecmp(sweep, "false");
-    if (!g_ascii_strcasecmp(sweep, "on") || !g_ascii_strcasecmp(sweep, "true"))
-        return node_fail(rule->sweep, error, "sweep takes globs or off; sweeps are on by default, so remove the line");
-    if (rule->sweep_off)
-        rule->sweep = NULL;
-    return maps_check(rule, error) && events_read(rule, error) && actions_read(reader, rule, error);
+    return sweep_read(rule, error) && maps_check(rule, error) && events_read(rule, error) &&
+           actions_read(reader, rule, error);
 }

@@ -240,6 +240,28 @@ TEST(test_a_long_chain_of_replaces_still_has_a_shape)
     assert_true(sweep_takes(rules, "enum('a')", BYTES("k:a")));
 }
 
+TEST(test_a_bare_word_is_no_sweep_glob)
+{
+    const char *off[] = {"off", "No", "false", "[off]"}, *globs[] = {"'k*'", "k:all", "['k:*', 'users']"},
+               *refused[] = {"yes", "on", "none", "'never'", "0", "['k:*', off]"};
+    for (size_t i = 0; i < G_N_ELEMENTS(off); i++) {
+        g_autofree char *rule = g_strdup_printf("- {table: d.t, delete: 'k:<v>', sweep: %s}", off[i]);
+        g_autoptr(Ruleset) rules = rules_of("", rule);
+        assert_true(rules->rules->settings->sweep_off);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(globs); i++) {
+        g_autofree char *rule = g_strdup_printf("- {table: d.t, delete: 'k:<v>', sweep: %s}", globs[i]);
+        g_autoptr(Ruleset) rules = rules_of("", rule);
+        assert_true(rules->rules->sweep_globs->len);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
+        g_autofree char *rule = g_strdup_printf("- {table: d.t, delete: 'k:<v>', sweep: %s}", refused[i]);
+        g_autoptr(GError) error = NULL;
+        assert_null(rules_try("", rule, &error));
+        assert_contains(error->message, "sweep takes globs");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +276,7 @@ int main(void)
         cmocka_unit_test(test_replace_and_date_keep_a_shape_narrow),
         cmocka_unit_test(test_every_code_of_strftime_has_a_shape_that_takes_it),
         cmocka_unit_test(test_a_long_chain_of_replaces_still_has_a_shape),
+        cmocka_unit_test(test_a_bare_word_is_no_sweep_glob),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
