@@ -262,6 +262,29 @@ TEST(test_a_bare_word_is_no_sweep_glob)
     }
 }
 
+/* The error for a file with these lines under `mysql:`, and more at the top; "" if there is none. */
+static char *settings_error(const char *mysql, const char *more)
+{
+    g_autofree char *text = g_strdup_printf("mysql: {user: u, %s}\nredis: {url: 'redis://127.0.0.1'}\n"
+                                            "rules: {table: d.t, delete: k}\n%s",
+                                            mysql, more);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Settings) settings = settings_parse("test.yaml", bytes_of_string(text), SETTINGS_ALL, &error);
+    return g_strdup(settings ? "" : error->message);
+}
+
+TEST(test_a_zone_whose_sign_would_be_reversed_is_refused)
+{
+    const char *refused[] = {"time_zone: GMT+8", "time_zone: 'utc-05:30'", "time_zone: UTC8", "time_zone: CST+8"};
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++) {
+        g_autofree char *error = settings_error(refused[i], "");
+        assert_contains(error, "'+08:00'");
+    }
+    g_autofree char *offset = settings_error("time_zone: '+08:00'", ""), *name = settings_error("time_zone: UTC", "");
+    assert_string_equal(offset, "");
+    assert_string_equal(name, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -277,6 +300,7 @@ int main(void)
         cmocka_unit_test(test_every_code_of_strftime_has_a_shape_that_takes_it),
         cmocka_unit_test(test_a_long_chain_of_replaces_still_has_a_shape),
         cmocka_unit_test(test_a_bare_word_is_no_sweep_glob),
+        cmocka_unit_test(test_a_zone_whose_sign_would_be_reversed_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
