@@ -28,6 +28,77 @@ static bool braces_check(const struct template *template, const struct table *ta
     return true;
 }
 
+static bool is_number(const char *text, long double *number)
+{
+    char *end = NULL;
+    *number = strtold(text, &end);
+    return g_ascii_isdigit(text[text[0] == '-']) && !*end;
+}
+
+/* At least as generous as the test of `when` itself. */
+static gboolean label_equal(const void *label, const void *wanted)
+{
+    g_autofree char *a = g_utf8_casefold(label, -1), *b = g_utf8_casefold(wanted, -1);
+    long double x = 0, y = 0;
+    return g_str_equal(a, b) || (is_number(a, &x) && is_number(b, &y) && x == y);
+}
+
+static bool labels_check(const struct column *column, const struct node *value, GError **error)
+{
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < column->labels->len; i++) {
+        GBytes *label = column->labels->pdata[i];
+        if (!label) /* it could be any */
+            return true;
+        gsize size = g_bytes_get_size(label);
+        g_ptr_array_add(labels, g_strndup(size ? g_bytes_get_data(label, NULL) : "", size));
+    }
+    g_auto(GStrv) parts = g_strsplit(value->text, ",", column->type == TYPE_SET ? -1 : 1);
+    for (char **part = parts; *part; part++) {
+        if (g_ptr_array_find_with_equal_func(labels, *part, label_equal, NULL))
+            continue;
+        g_autofree char *hint = text_suggest(*part, labels);
+        return node_fail(value, error, "%s is never \"%s\"%s", column->name, *part, hint);
+    }
+    return true;
+}
+
+/* A value that the column never prints would make a rule that silently never fires. */
+static bool value_check(const struct column *column, const struct node *value, GError **error)
+{
+    const char *text = value->text;
+    uint8_t type = column->type;
+    long double number = 0;
+    if (value->kind == NODE_NULL ||
+        (!value->quoted && (!g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false"))))
+        return true;
+    if (column_type_is_integer(type) || type == TYPE_BIT || type == TYPE_YEAR || type == TYPE_DECIMAL ||
+        type == TYPE_FLOAT || type == TYPE_DOUBLE)
+        return is_number(text, &number) ||
+               node_fail(value, error, "%s is never \"%s\"; write a number, true or false", column->name, text);
+    if (type == TYPE_DATE || type == TYPE_TIME || type == TYPE_DATETIME || type == TYPE_TIMESTAMP)
+        return g_ascii_isdigit(text[text[0] == '-']) ||
+               node_fail(value, error, "%s is never \"%s\"; write it as SELECT prints it", column->name, text);
+    return !column->labels || labels_check(column, value, error);
+}
+
+static bool conditions_check(const struct rule *rule, const struct table *table, GError **error)
+{
+    bool fine = true;
+    for (guint i = 0; fine && i < rule->conditions->len; i++) {
+        const struct condition *condition = &g_array_index(rule->conditions, struct condition, i);
+        if (rule->group_slots >> condition->slot & 1)
+            continue;
+        const struct column_spec *spec = table_find(table, rule->scope.slot_names->pdata[condition->slot], false);
+        struct column column;
+        column_parse(&column, spec->name, spec->type, spec->charset);
+        for (size_t j = 0; fine && j < node_count(condition->values); j++)
+            fine = value_check(&column, node_item(condition->values, j), error);
+        column_clear(&column);
+    }
+    return fine;
+}
+
 static bool table_check(const struct rule *rule, const struct table *table, GError **error)
 {
     const struct scope *scope = &rule->scope;
@@ -45,7 +116,7 @@ static bool table_check(const struct rule *rule, const struct table *table, GErr
             if (!braces_check(keys->pdata[j], table, error))
                 return false;
     }
-    return true;
+    return conditions_check(rule, table, error);
 }
 
 static bool pattern_check(const struct table_pattern *pattern, const struct catalog *catalog,

@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "invalidator/rules/fit.h"
 #include "invalidator/rules/sieve.h"
 
 /* The ops of one row of d.t whose only column, v, is of this type and prints as this. NULL data is NULL. */
@@ -285,6 +286,42 @@ TEST(test_a_zone_whose_sign_would_be_reversed_is_refused)
     assert_string_equal(name, "");
 }
 
+/* Whether a rule of d.t, whose column v is of this type, fits if `error` is NULL, and else fails with it. */
+static void expect_fit(const char *type, const char *keys, const char *error)
+{
+    g_autofree char *columns = g_strconcat("v ", type, NULL), *rule = g_strdup_printf("- {table: d.t, %s}", keys);
+    g_autoptr(Catalog) catalog = catalog_of(table_of("d", "t", columns));
+    g_autoptr(Ruleset) rules = rules_of("", rule);
+    g_autoptr(GArray) misfits = rules_misfits(rules, catalog, NULL);
+    const char *text = misfits->len ? g_array_index(misfits, struct misfit, 0).text : keys;
+    if (error)
+        assert_contains(text, error);
+    else
+        assert_string_equal(text, keys);
+}
+
+TEST(test_a_condition_that_can_never_hold_is_refused)
+{
+    static const char *const cases[][3] = {
+        {"tinyint(1)", "yes", "is never \"yes\"; write a number, true or false"},
+        {"bit(1)", "[1, 'true']", "is never \"true\""},
+        {"decimal(5,2)", "'1,50'", "is never \"1,50\""},
+        {"int", "[0, -1, '2', 1e3, TRUE, false, null]", NULL},
+        {"date", "today", "is never \"today\""},
+        {"time", "'-01:00:00'", NULL},
+        {"enum('paid','sent')", "[sent, payed]", "did you mean \"paid\"?"},
+        {"enum('Paid','müde','1.0')", "[PAID, MÜDE, 1, '', true, null]", NULL},
+        {"enum('a','?')", "\xf0\x9f\x98\x80", NULL},
+        {"set('a','b')", "['a,b', b, '']", NULL},
+        {"set('a','b')", "'a,c'", "is never \"c\""},
+        {"text", "yes", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *keys = g_strdup_printf("when: {v: %s}, delete: k", cases[i][1]);
+        expect_fit(cases[i][0], keys, cases[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -301,6 +338,7 @@ int main(void)
         cmocka_unit_test(test_a_long_chain_of_replaces_still_has_a_shape),
         cmocka_unit_test(test_a_bare_word_is_no_sweep_glob),
         cmocka_unit_test(test_a_zone_whose_sign_would_be_reversed_is_refused),
+        cmocka_unit_test(test_a_condition_that_can_never_hold_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
