@@ -28,6 +28,17 @@ static bool braces_check(const struct template *template, const struct table *ta
     return true;
 }
 
+/* What is published or handed to a script may well be JSON. */
+static bool is_message(const struct rule *rule, const struct template *template)
+{
+    for (guint i = 0; i < rule->actions->len; i++) {
+        const struct action *action = &g_array_index(rule->actions, struct action, i);
+        if (g_ptr_array_find(action->args, template, NULL))
+            return action->kind == ACTION_PUBLISH || action->kind == ACTION_SCRIPT;
+    }
+    return false;
+}
+
 static bool is_number(const char *text, long double *number)
 {
     char *end = NULL;
@@ -110,12 +121,9 @@ static bool table_check(const struct rule *rule, const struct table *table, GErr
     for (size_t i = 0; i < node_count(changed); i++)
         if (!column_check(table, node_item(changed, i)->text, node_item(changed, i), error))
             return false;
-    for (guint i = 0; i < rule->actions->len; i++) { /* keys only: a message may well be JSON */
-        const GPtrArray *keys = g_array_index(rule->actions, struct action, i).keys;
-        for (guint j = 0; j < keys->len; j++)
-            if (!braces_check(keys->pdata[j], table, error))
-                return false;
-    }
+    for (guint i = 0; i < scope->templates->len; i++)
+        if (!is_message(rule, scope->templates->pdata[i]) && !braces_check(scope->templates->pdata[i], table, error))
+            return false;
     return conditions_check(rule, table, error);
 }
 

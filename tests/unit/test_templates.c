@@ -322,6 +322,17 @@ TEST(test_a_condition_that_can_never_hold_is_refused)
     }
 }
 
+TEST(test_braces_around_a_column_are_refused_in_all_parts_of_a_key)
+{
+    const char *refused[] = {"delete: 'k:{v}'", "hdel: {key: k, field: '{v}'}",
+                             "delete_tagged: {key: k, member_prefix: '${v}:'}", "delete: 'k:<v>', sweep: 'k:{v}*'",
+                             "let: {l: 'u:{v}'}, delete: 'k:<l>'"};
+    for (size_t i = 0; i < G_N_ELEMENTS(refused); i++)
+        expect_fit("int", refused[i], "write <v>");
+    expect_fit("int", "publish: {channel: c, message: '{v}'}, script: {lua: 'return 1', args: ['{v}']}", NULL);
+    expect_fit("int", "let: {l: '{\"v\": <v>}'}, hdel: {key: '{<v>}', field: '\\{v}'}", NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -339,6 +350,7 @@ int main(void)
         cmocka_unit_test(test_a_bare_word_is_no_sweep_glob),
         cmocka_unit_test(test_a_zone_whose_sign_would_be_reversed_is_refused),
         cmocka_unit_test(test_a_condition_that_can_never_hold_is_refused),
+        cmocka_unit_test(test_braces_around_a_column_are_refused_in_all_parts_of_a_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
