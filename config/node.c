@@ -76,6 +76,8 @@ static bool scalar_read(struct builder *b, struct node *node, GError **error)
     static const char *const nulls[] = {"", "~", "null", "Null", "NULL", NULL};
     node->text = g_strdup((const char *)b->event.data.scalar.value);
     node->quoted = b->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    node->block = b->event.data.scalar.style == YAML_LITERAL_SCALAR_STYLE ||
+                  b->event.data.scalar.style == YAML_FOLDED_SCALAR_STYLE;
     node->kind = !node->quoted && g_strv_contains(nulls, node->text) ? NODE_NULL : NODE_TEXT;
     node->weight += b->event.data.scalar.length / 64;
     if (strlen(node->text) != b->event.data.scalar.length)

@@ -13,10 +13,10 @@ struct node {
     enum node_kind kind;
     const char *file;
     unsigned line, column;
-    char *text; /* of a scalar; never holds a NUL */
-    bool quoted;
-    GPtrArray *items; /* of a list; of a map, keys and values in turn */
-    size_t weight;    /* values in all, once aliases are expanded */
+    char *text;         /* of a scalar; never holds a NUL */
+    bool quoted, block; /* not plain; and, of those, after | or > */
+    GPtrArray *items;   /* of a list; of a map, keys and values in turn */
+    size_t weight;      /* values in all, once aliases are expanded */
 };
 
 /* The nodes belong to `pool`, which comes from node_pool_new, and borrow `file`. */

@@ -47,6 +47,45 @@ const char *action_name(enum action_kind kind)
     return names[kind];
 }
 
+static bool ending_check(const struct node *node, GError **error)
+{
+    return !node->block || !g_str_has_suffix(node->text, "\n") ||
+           node_fail(node, error, "this text ends in a line break; write >- or |-, or one line in 'quotes'");
+}
+
+static bool has_space_outside_placeholders(const char *text)
+{
+    bool placeholder = false, arguments = false;
+    for (const char *at = text; *at; at++) {
+        if (*at == '\\' && at[1])
+            at++;
+        else if (arguments)
+            arguments = *at != ')';
+        else if (placeholder)
+            placeholder = *at != '>';
+        else if (g_ascii_isspace(*at))
+            return true;
+        else
+            placeholder = *at == '<';
+        arguments |= placeholder && *at == '(';
+    }
+    return false;
+}
+
+bool keys_check(const struct node *keys, GError **error)
+{
+    for (size_t i = 0; i < node_count(keys); i++) {
+        const struct node *key = node_item(keys, i);
+        if (!ending_check(key, error))
+            return false;
+        if ((!key->quoted || key->block) && has_space_outside_placeholders(key->text))
+            return node_fail(key, error,
+                             "this is one text with a space or a line break in it; write several as ['a', 'b'], "
+                             "or put 'quotes' around it if that is meant");
+    }
+    return true;
+}
+
 static bool action_read(struct field_reader *reader, struct action_settings *action, GError **error)
 {
     const struct node *at = action->at;
@@ -81,7 +120,9 @@ static bool actions_read(struct field_reader *reader, struct rule_settings *rule
         for (size_t i = 0; i < node_count(rule->action_nodes[kind]); i++) {
             struct action_settings *action = &rule->actions[rule->action_count++];
             *action = (struct action_settings){.kind = kind, .at = node_item(rule->action_nodes[kind], i)};
-            if (!action_read(reader, action, error))
+            bool args_are_free = kind == ACTION_PUBLISH || kind == ACTION_SCRIPT;
+            if (!action_read(reader, action, error) || !keys_check(action->keys, error) ||
+                !(args_are_free || keys_check(action->args, error)))
                 return false;
         }
     }
@@ -123,14 +164,17 @@ static bool sweep_read(struct rule_settings *rule, GError **error)
             return node_fail(item, error,
                              "sweep takes globs such as 'user:*', or just off; without this line, sweeps are on");
     }
-    return true;
+    return keys_check(rule->sweep, error);
 }
 
 static bool maps_check(const struct rule_settings *rule, GError **error)
 {
-    for (size_t i = 0; i < node_pairs(rule->let); i++)
+    for (size_t i = 0; i < node_pairs(rule->let); i++) {
         if (node_value(rule->let, i)->kind != NODE_TEXT)
             return node_fail(node_value(rule->let, i), error, "let takes name: 'template'");
+        if (!ending_check(node_value(rule->let, i), error))
+            return false;
+    }
     for (size_t i = 0; i < node_pairs(rule->when); i++) {
         const struct node *values = node_value(rule->when, i);
         if (!list_check(values, error))

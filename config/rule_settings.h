@@ -37,6 +37,8 @@ struct rule_settings {
 
 bool rule_settings_read(struct field_reader *reader, const struct node *map, int64_t second_delete_ms,
                         struct rule_settings *rule, GError **error);
+/* Refuses what YAML makes of a list of keys or globs that lacks its dashes or brackets: one text. */
+bool keys_check(const struct node *keys, GError **error);
 const char *action_name(enum action_kind kind);
 
 extern const struct field RULE_FIELDS[];

@@ -165,8 +165,8 @@ static bool target_read(struct settings *s, const struct node *map, const char *
         return false;
     if (!target->url && !target->sentinel.master)
         return node_fail(map, error, "%s needs a url; add \"url: redis://127.0.0.1:6379/0\"", name);
-    return redis_url_read(target, map, s->reader.blocks, error) && login_finish(s, map, &target->login, error) &&
-           tls_check(map, &target->tls, error);
+    return keys_check(node_find(map, "protect"), error) && redis_url_read(target, map, s->reader.blocks, error) &&
+           login_finish(s, map, &target->login, error) && tls_check(map, &target->tls, error);
 }
 
 static bool targets_read(struct settings *s, GError **error)

@@ -333,6 +333,34 @@ TEST(test_braces_around_a_column_are_refused_in_all_parts_of_a_key)
     expect_fit("int", "let: {l: '{\"v\": <v>}'}, hdel: {key: '{<v>}', field: '\\{v}'}", NULL);
 }
 
+TEST(test_a_mistyped_list_is_not_taken_for_one_key)
+{
+    static const char *const cases[][2] = {
+        {"delete:\n    a:<v>\n    b:<v>", "write several as ['a', 'b']"},
+        {"delete: c:<v>, d:<v>", "write several as"},
+        {"incr: |-\n    a:<v>\n    b:<v>", "write several as"},
+        {"delete: k\n  sweep: a:* b:*", "write several as"},
+        {"hdel:\n    key: k\n    field: a, b", "write several as"},
+        {"script:\n    lua: return 1\n    keys: a:\\<v b>", "write several as"},
+        {"delete: >\n    e:<v>", "ends in a line break"},
+        {"delete: k:<l>\n  let:\n    l: |\n      <v>", "ends in a line break"},
+        {"delete: k:< v | replace(>, ) | replace(\\), ) >", NULL},
+        {"delete: ['a b', \"c\\n\"]", NULL},
+        {"delete: >-\n    e:<v>", NULL},
+        {"publish:\n    channel: c\n    message: >\n      gone <v>", NULL},
+        {"delete: k:<l|md5>\n  let:\n    l: SELECT <v>", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *rule = g_strconcat("- table: d.t\n  ", cases[i][0], NULL);
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Ruleset) rules = rules_try("", rule, &error);
+        assert_contains(rules ? "accepted" : error->message, cases[i][1] ? cases[i][1] : "accepted");
+    }
+    g_autoptr(GError) error = NULL;
+    assert_null(rules_try("protect: a:* b:*", "- {table: d.t, delete: k}", &error));
+    assert_contains(error->message, "write several as");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -351,6 +379,7 @@ int main(void)
         cmocka_unit_test(test_a_zone_whose_sign_would_be_reversed_is_refused),
         cmocka_unit_test(test_a_condition_that_can_never_hold_is_refused),
         cmocka_unit_test(test_braces_around_a_column_are_refused_in_all_parts_of_a_key),
+        cmocka_unit_test(test_a_mistyped_list_is_not_taken_for_one_key),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
