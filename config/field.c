@@ -98,6 +98,22 @@ static bool scalar_check(const struct node *node, const char *name, GError **err
     return node->kind == NODE_TEXT || node_fail(node, error, "%s takes one value here, not a list", name);
 }
 
+/* Amid a secret, what looks like a variable may be a piece of it. A name with a dot is a property of Kafka's. */
+static bool may_be_secret(const char *name, const char *text, const char *open, const char *close)
+{
+    bool url = g_str_equal(name, "url");
+    const char *bounds = url ? ":/@" : "";
+    bool whole = close && (open == text || strchr(bounds, open[-1])) && strchr(bounds, close[1]);
+    return !whole && (url ? strchr(open, '@') != NULL : g_str_equal(name, "password") || strchr(name, '.'));
+}
+
+static const char *variable_get(const char *variable)
+{
+    const char *value = g_getenv(variable);
+    /* So that a unit's file also works by hand. */
+    return !value && g_str_equal(variable, "CREDENTIALS_DIRECTORY") ? "/etc/credstore" : value;
+}
+
 const char *field_text(struct field_reader *reader, const struct node *node, const char *name, GError **error)
 {
     if (!scalar_check(node, name, error))
@@ -106,17 +122,19 @@ const char *field_text(struct field_reader *reader, const struct node *node, con
     const char *at = node->text, *open = NULL;
     while (!reader->verbatim && (open = strstr(at, "${"))) {
         const char *close = strchr(open, '}');
-        if (!close) {
-            node_fail(node, error, "${ has no closing } in %s", name);
-            return NULL;
-        }
-        g_autofree char *variable = g_strndup(open + 2, (size_t)(close - open - 2));
-        const char *value = g_getenv(variable);
-        if (!value && g_str_equal(variable, "CREDENTIALS_DIRECTORY")) /* so that a unit's file also works by hand */
-            value = "/etc/credstore";
+        g_autofree char *variable = close ? g_strndup(open + 2, (size_t)(close - open - 2)) : NULL;
+        const char *value = variable ? variable_get(variable) : NULL;
         if (!value) {
-            node_fail(node, error, "the environment variable %s is not set; export it, or write %s here", variable,
-                      name);
+            if (may_be_secret(name, node->text, open, close))
+                node_fail(node, error,
+                          "%s has a ${ whose variable is not set; export it, or if the ${ is part of a secret, "
+                          "put that in a password_file or a variable of its own",
+                          name);
+            else if (!close)
+                node_fail(node, error, "${ has no closing } in %s", name);
+            else
+                node_fail(node, error, "the environment variable %s is not set; export it, or write %s here", variable,
+                          name);
             return NULL;
         }
         g_string_append(g_string_append_len(out, at, open - at), value);
@@ -227,17 +245,30 @@ static bool field_read(struct field_reader *reader, const struct node *node, con
     return true;
 }
 
-static bool key_check(const struct node *key, const char *section, const struct field *table, GError **error)
+bool pair_check(const struct node *map, size_t index, const char *section, const char *hint, GError **error)
 {
+    const struct node *key = node_key(map, index), *value = node_value(map, index);
+    if (strchr(key->text, ':'))
+        return node_fail(key, error, "unknown key in %s; put a space after the colon", section);
+    if (value->kind == NODE_NULL && !value->text[0])
+        return node_fail(key, error, "a key in %s has no value; put 'quotes' around text with a comma in it%s", section,
+                         hint);
+    return true;
+}
+
+static bool key_check(const struct node *map, size_t index, const char *section, const struct field *table,
+                      GError **error)
+{
+    const struct node *key = node_key(map, index);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const struct field *field = table; field->name; field++) {
         if (g_str_equal(field->name, key->text))
             return true;
         g_ptr_array_add(names, (char *)field->name);
     }
-    if (strchr(key->text, ':')) /* what follows the colon may be a password */
-        return node_fail(key, error, "unknown key in %s; put a space after the colon", section);
     g_autofree char *hint = text_suggest(key->text, names);
+    if (!pair_check(map, index, section, hint, error))
+        return false;
     if (!g_str_is_ascii(key->text))
         return node_fail(key, error,
                          "unknown key \"%s\" in %s: it has a character that is not ASCII, perhaps a no-break space%s",
@@ -253,7 +284,7 @@ bool fields_read(struct field_reader *reader, const struct node *map, const char
                          section, table->name);
     for (size_t i = 0; i < node_pairs(map); i++)
         /* x- keys are a place for anchors, as in Compose files. */
-        if (!g_str_has_prefix(node_key(map, i)->text, "x-") && !key_check(node_key(map, i), section, table, error))
+        if (!g_str_has_prefix(node_key(map, i)->text, "x-") && !key_check(map, i, section, table, error))
             return false;
     for (const struct field *field = table; field->name; field++)
         if (!field_read(reader, node_find(map, field->name), field, (char *)out + field->offset, error))

@@ -38,6 +38,8 @@ struct field_reader {
 
 bool fields_read(struct field_reader *reader, const struct node *map, const char *section, const struct field *table,
                  void *out, GError **error);
+/* Fails, without naming it, on a key that may be a piece of a secret: what follows a comma, or has a colon. */
+bool pair_check(const struct node *map, size_t index, const char *section, const char *hint, GError **error);
 const char *field_text(struct field_reader *reader, const struct node *node, const char *name, GError **error);
 /* The contents of a small file, such as a password or a script. */
 const char *field_file(struct field_reader *reader, const struct node *at, const char *path, GError **error);

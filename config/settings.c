@@ -181,7 +181,8 @@ static bool targets_read(struct settings *s, GError **error)
         const struct node *key = node_key(s->targets_node, i);
         if (g_str_equal(key->text, "redis"))
             return node_fail(key, error, "\"redis\" is the name of the default target; choose another");
-        if (!name_check(key, key->text, error) || !target_read(s, node_value(s->targets_node, i), key->text, error))
+        if (!pair_check(s->targets_node, i, "targets", "", error) || !name_check(key, key->text, error) ||
+            !target_read(s, node_value(s->targets_node, i), key->text, error))
             return false;
     }
     return true;
@@ -205,6 +206,8 @@ static bool kafka_read(struct settings *s, const struct node *map, GError **erro
     kafka->property_values = g_ptr_array_new();
     g_ptr_array_add(s->reader.arrays, kafka->property_values);
     for (size_t i = 0; i < node_pairs(kafka->properties); i++) {
+        if (!pair_check(kafka->properties, i, "properties", "", error))
+            return false;
         const char *value =
             field_text(&s->reader, node_value(kafka->properties, i), node_key(kafka->properties, i)->text, error);
         if (!value)

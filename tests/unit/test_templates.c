@@ -361,6 +361,30 @@ TEST(test_a_mistyped_list_is_not_taken_for_one_key)
     assert_contains(error->message, "write several as");
 }
 
+TEST(test_errors_do_not_repeat_a_piece_of_a_secret)
+{
+    static const char *const cases[][3] = {
+        {"", "kafka: {brokers: b, properties: {sasl.password:cd9}}", "space after"},
+        {"", "kafka: {brokers: b, properties: {sasl.password: ab,cd9}}", "comma"},
+        {"", "kafka: {brokers: b, properties: {sasl.password: 'ab${cd9}'}}", "not set"},
+        {"password: ab,cd9", "", "comma"},
+        {"password: 'ab${cd9}x'", "", "password_file"},
+        {"password: 'ab${cd9'", "", "password_file"},
+        {"", "targets: {t: {url: 'redis://:ab${cd9}@h'}}", "password_file"},
+        {"", "targets: {'redis://:cd9@h'}", "space after"},
+        {"password: '${UNSTALE_TEST_UNSET}'", "", "UNSTALE_TEST_UNSET"},
+        {"password_file: '${UNSTALE_TEST_UNSET}/mysql'", "", "UNSTALE_TEST_UNSET"},
+        {"", "targets: {t: {url: 'redis://:${UNSTALE_TEST_UNSET}@h'}}", "UNSTALE_TEST_UNSET"},
+        {"", "targets: {t: {url: 'redis://cache-${UNSTALE_TEST_UNSET}'}}", "UNSTALE_TEST_UNSET"},
+        {"", "kafak:", "did you mean \"kafka\"?"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *error = settings_error(cases[i][0], cases[i][1]);
+        assert_string_equal(strstr(error, "cd9") ? error : "", "");
+        assert_contains(error, cases[i][2]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -380,6 +404,7 @@ int main(void)
         cmocka_unit_test(test_a_condition_that_can_never_hold_is_refused),
         cmocka_unit_test(test_braces_around_a_column_are_refused_in_all_parts_of_a_key),
         cmocka_unit_test(test_a_mistyped_list_is_not_taken_for_one_key),
+        cmocka_unit_test(test_errors_do_not_repeat_a_piece_of_a_secret),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
