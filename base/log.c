@@ -18,7 +18,7 @@ struct tally {
     int64_t since_ms;
 };
 
-/* The one piece of global state in the program, since there is one stderr. */
+/* Global, since there is one stderr. */
 static struct {
     GMutex lock;
     atomic_int level;
@@ -35,7 +35,7 @@ void log_configure(enum log_level level, bool json)
     logger.json = json;
 }
 
-bool log_enabled(enum log_level level)
+static bool log_enabled(enum log_level level)
 {
     return (int)level >= logger.level;
 }

@@ -9,7 +9,6 @@
 enum log_level { LEVEL_DEBUG, LEVEL_INFO, LEVEL_WARNING, LEVEL_ERROR, LEVEL_SILENT };
 
 void log_configure(enum log_level level, bool json);
-bool log_enabled(enum log_level level);
 void log_write(enum log_level level, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* A copy of the latest error, or NULL, and how long ago it was. */
 char *log_last_error(int64_t *age_ms);

@@ -127,11 +127,6 @@ bool gtid_set_is_empty(const struct gtid_set *set)
     return set->count == 0;
 }
 
-bool gtid_set_is_mariadb(const struct gtid_set *set)
-{
-    return set->mariadb;
-}
-
 void gtid_set_domain(struct gtid *gtid, uint32_t domain)
 {
     uint32_t big = htobe32(domain);

@@ -39,7 +39,6 @@ void gtid_set_merge(struct gtid_set *set, const struct gtid_set *other);
 bool gtid_set_has(const struct gtid_set *set, const struct gtid *gtid);
 bool gtid_set_covers(const struct gtid_set *set, const struct gtid_set *other);
 bool gtid_set_is_empty(const struct gtid_set *set);
-bool gtid_set_is_mariadb(const struct gtid_set *set);
 
 void gtid_set_domain(struct gtid *gtid, uint32_t domain);
 char *gtid_text(const struct gtid *gtid);

@@ -15,6 +15,11 @@ struct catalog {
     GHashTable *accepted; /* fingerprints of the rules that once fitted this schema */
 };
 
+struct table_filter {
+    bool (*accepts)(const void *data, const char *db, const char *name, bool fold_case);
+    const void *data;
+};
+
 struct catalog *catalog_new(bool fold_case, const char *time_zone, const struct position *since);
 struct catalog *catalog_copy(const struct catalog *catalog);
 struct catalog *catalog_ref(const struct catalog *catalog);

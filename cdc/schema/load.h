@@ -5,11 +5,6 @@
 #include "cdc/schema/catalog.h"
 #include "cdc/source/server.h"
 
-struct table_filter {
-    bool (*accepts)(const void *data, const char *db, const char *name, bool fold_case);
-    const void *data;
-};
-
 /* Every table that we may see, as struct table with only its name and kind. */
 GPtrArray *tables_list(struct server *server, GError **error);
 /* True also if the server does not answer. */

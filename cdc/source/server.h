@@ -49,8 +49,3 @@ struct log_file {
 };
 /* struct log_file, oldest first. */
 GArray *server_logs(struct server *server, GError **error);
-
-/* What SHOW GRANTS says, which includes active roles. */
-GPtrArray *server_grants(struct server *server, GError **error);
-/* On every database, or on `db` unless that is NULL. */
-bool grants_allow(const GPtrArray *grants, const char *privilege, const char *db);

@@ -3,7 +3,7 @@
 /* What a stream tells its user, on the stream's thread. Each data event ends in `rows`, `table` or `everything`. */
 
 #include "cdc/binlog/rows.h"
-#include "cdc/schema/load.h"
+#include "cdc/schema/catalog.h"
 
 struct change_sink {
     struct table_filter filter; /* the ruled tables */
