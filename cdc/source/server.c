@@ -176,6 +176,16 @@ struct position *server_head(struct server *server, GError **error)
     return g_steal_pointer(&head);
 }
 
+struct position *server_snapshot(struct server *server, GError **error)
+{
+    g_autoptr(Result) rows = connection_query_row(server->connection, error, "SHOW STATUS LIKE 'binlog\\_snapshot%%'");
+    if (!rows)
+        return NULL;
+    struct position *snapshot = position_new(server->id, result_text(rows, 1), 0);
+    snapshot->offset = result_next(rows) ? (uint64_t)result_number(rows, 1) : 0;
+    return snapshot;
+}
+
 struct position *server_present(struct server *server, GError **error)
 {
     g_autoptr(Position) present = server_head(server, error);
@@ -189,13 +199,12 @@ struct position *server_present(struct server *server, GError **error)
             position_set_file(present, server->id, NULL, 0);
         return later ? g_steal_pointer(&present) : NULL;
     }
-    g_autoptr(Result) rows = connection_query_row(server->connection, error, "SHOW STATUS LIKE 'binlog\\_snapshot%%'");
-    if (!rows)
+    g_autoptr(Position) visible = server_snapshot(server, error);
+    if (!visible)
         return NULL;
-    g_autofree char *file = g_strdup(result_text(rows, 1)), *quoted = connection_quote(server->connection, file);
-    g_autoptr(Position) visible = position_new(server->id, file, result_next(rows) ? result_number(rows, 1) : 0);
     if (position_equal(visible, present))
         return g_steal_pointer(&present);
+    g_autofree char *quoted = connection_quote(server->connection, visible->file);
     g_autofree char *lookup = g_strdup_printf("BINLOG_GTID_POS(%s, %lu)", quoted, visible->offset);
     visible->gtids = server_gtids(server, lookup, error);
     return visible->gtids ? g_steal_pointer(&visible) : NULL;

@@ -36,6 +36,8 @@ bool server_follows(struct server *server);
 
 /* The end of the log. Its last transactions may not be visible yet. */
 struct position *server_head(struct server *server, GError **error);
+/* MariaDB only: how much of the log a new transaction would see, without GTIDs. */
+struct position *server_snapshot(struct server *server, GError **error);
 /* Where to start so that no later commit is missed. */
 struct position *server_present(struct server *server, GError **error);
 /* What it has applied, from any origin; NULL with no error if it has no GTIDs. */

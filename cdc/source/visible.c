@@ -7,18 +7,14 @@ struct signals {
 
 static bool signals_read(struct server *server, struct signals *signals, GError **error)
 {
-    g_autoptr(Result) rows = server->mariadb
-                                 ? connection_query(server->connection, error, "SHOW STATUS LIKE 'binlog\\_snapshot%%'")
-                                 : connection_query(server->connection, error,
-                                                    "SHOW GLOBAL STATUS WHERE Variable_name LIKE 'Rpl\\_semi\\_sync%%' "
-                                                    "OR Variable_name = 'Ongoing_anonymous_transaction_count'");
+    if (server->mariadb)
+        return (signals->snapshot = server_snapshot(server, error));
+    g_autoptr(Result) rows = connection_query(server->connection, error,
+                                              "SHOW GLOBAL STATUS WHERE Variable_name LIKE 'Rpl\\_semi\\_sync%%' "
+                                              "OR Variable_name = 'Ongoing_anonymous_transaction_count'");
     while (rows && result_next(rows)) {
         const char *name = result_text(rows, 0);
-        if (g_str_has_suffix(name, "_file") && !signals->snapshot)
-            signals->snapshot = position_new(server->id, result_text(rows, 1), 0);
-        else if (g_str_has_suffix(name, "_position") && signals->snapshot)
-            signals->snapshot->offset = (uint64_t)result_number(rows, 1);
-        else if (g_str_has_suffix(name, "_transaction_count"))
+        if (g_str_has_suffix(name, "_transaction_count"))
             signals->ongoing = result_number(rows, 1);
         else if (g_str_has_suffix(name, "_wait_sessions"))
             signals->waiting = result_number(rows, 1);

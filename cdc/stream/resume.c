@@ -18,11 +18,10 @@ static bool gtids_check(struct server *server, const struct progress *progress, 
         return fail(error, ERROR_GAP, "the server at %s lacks transactions that were already read", label);
     if (server->mariadb) /* it says so itself, when asked for the log */
         return true;
-    g_autoptr(Result) row = connection_query_row(server->connection, error, "SELECT @@global.gtid_purged");
-    if (!row)
+    struct gtid_set *purged = server_gtids(server, "@@global.gtid_purged", error);
+    if (!purged)
         return false;
-    struct gtid_set *purged = gtid_set_parse(result_text(row, 0));
-    bool kept = !purged || gtid_set_covers(progress->done->gtids, purged);
+    bool kept = gtid_set_covers(progress->done->gtids, purged);
     gtid_set_free(purged);
     return kept || fail(error, ERROR_GAP, "the server at %s has purged transactions that were not yet read", label);
 }
