@@ -15,14 +15,14 @@ struct cancel {
     GArray *sockets;
 };
 
-struct watched {
+struct held_socket {
     int fd, duplicate;
 };
 
 struct cancel *cancel_new(void)
 {
     struct cancel *cancel = g_new0(struct cancel, 1);
-    cancel->sockets = g_array_new(FALSE, FALSE, sizeof(struct watched));
+    cancel->sockets = g_array_new(FALSE, FALSE, sizeof(struct held_socket));
     return cancel;
 }
 
@@ -37,7 +37,7 @@ void cancel_request(struct cancel *cancel)
     LOCK_FOR_BLOCK(&cancel->lock);
     cancel->requested = true;
     for (guint i = 0; i < cancel->sockets->len; i++)
-        shutdown(g_array_index(cancel->sockets, struct watched, i).duplicate, SHUT_RDWR);
+        shutdown(g_array_index(cancel->sockets, struct held_socket, i).duplicate, SHUT_RDWR);
     g_cond_broadcast(&cancel->changed);
 }
 
@@ -64,7 +64,7 @@ void cancel_watch(struct cancel *cancel, int fd)
     if (!cancel)
         return;
     LOCK_FOR_BLOCK(&cancel->lock);
-    struct watched socket = {fd, fcntl(fd, F_DUPFD_CLOEXEC, 0)};
+    struct held_socket socket = {fd, fcntl(fd, F_DUPFD_CLOEXEC, 0)};
     g_array_append_val(cancel->sockets, socket);
     if (cancel->requested)
         shutdown(fd, SHUT_RDWR);
@@ -76,8 +76,8 @@ void cancel_forget(struct cancel *cancel, int fd)
         return;
     LOCK_FOR_BLOCK(&cancel->lock);
     for (guint i = 0; i < cancel->sockets->len; i++) {
-        if (g_array_index(cancel->sockets, struct watched, i).fd == fd) {
-            close(g_array_index(cancel->sockets, struct watched, i).duplicate);
+        if (g_array_index(cancel->sockets, struct held_socket, i).fd == fd) {
+            close(g_array_index(cancel->sockets, struct held_socket, i).duplicate);
             g_array_remove_index(cancel->sockets, i);
             return;
         }

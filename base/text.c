@@ -96,6 +96,16 @@ char *text_one_line(const char *raw)
     return message;
 }
 
+bool text_equal_caseless(const char *a, const char *b)
+{
+    if (!g_ascii_strcasecmp(a, b))
+        return true;
+    if (g_str_is_ascii(a) || g_str_is_ascii(b) || !g_utf8_validate(a, -1, NULL) || !g_utf8_validate(b, -1, NULL))
+        return false;
+    g_autofree char *lower_a = g_utf8_strdown(a, -1), *lower_b = g_utf8_strdown(b, -1);
+    return g_str_equal(lower_a, lower_b);
+}
+
 void text_free(void *text)
 {
     if (text)

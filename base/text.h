@@ -50,6 +50,8 @@ void text_add_printable(GString *text, struct bytes bytes);
 char *text_printable(struct bytes bytes);
 /* For a message with parts from servers or users, which must not start a line or steer a terminal. */
 char *text_one_line(const char *raw);
+/* But for letter case, beyond ASCII too. */
+bool text_equal_caseless(const char *a, const char *b);
 void text_free(void *text);
 
 /* For a GHashTable whose keys start with a struct bytes. */

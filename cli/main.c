@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "base/task.h"
+#include "cdc/source/connection.h"
 #include "cli/command.h"
 
 #include <locale.h>

@@ -1,5 +1,6 @@
 #include "cdc/binlog/table_map.h"
 
+#include "base/text.h"
 #include "cdc/value/number.h"
 #include "cdc/value/temporal.h"
 
@@ -208,20 +209,10 @@ void layout_free(struct layout *layout)
     g_free(layout);
 }
 
-bool column_name_equal(const char *a, const char *b)
-{
-    if (!g_ascii_strcasecmp(a, b))
-        return true;
-    if (g_str_is_ascii(a) || g_str_is_ascii(b))
-        return false;
-    g_autofree char *lower_a = g_utf8_strdown(a, -1), *lower_b = g_utf8_strdown(b, -1);
-    return g_str_equal(lower_a, lower_b);
-}
-
 int layout_find(const struct layout *layout, const char *name)
 {
     for (size_t i = 0; layout->named && i < layout->count; i++)
-        if (layout->columns[i].name && column_name_equal(layout->columns[i].name, name))
+        if (layout->columns[i].name && text_equal_caseless(layout->columns[i].name, name))
             return (int)i;
     return -1;
 }

@@ -46,4 +46,3 @@ void layout_plan_stops(struct layout *layout);
 void layout_free(struct layout *layout);
 /* -1 if there is no such column. */
 int layout_find(const struct layout *layout, const char *name);
-bool column_name_equal(const char *a, const char *b);

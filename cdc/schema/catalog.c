@@ -1,5 +1,7 @@
 #include "cdc/schema/catalog.h"
 
+#include "base/text.h"
+
 enum { FORMAT_VERSION = 1, MAX_DROPPED_KEPT = 1000 };
 
 struct catalog *catalog_new(bool fold_case, const char *time_zone, const struct position *since)
@@ -78,7 +80,7 @@ const GPtrArray *catalog_children(const struct catalog *catalog, const char *db,
 
 bool catalog_names_equal(const struct catalog *catalog, const char *a, const char *b)
 {
-    return catalog->fold_case ? column_name_equal(a, b) : g_str_equal(a, b);
+    return catalog->fold_case ? text_equal_caseless(a, b) : g_str_equal(a, b);
 }
 
 void catalog_put(struct catalog *catalog, struct table *table)

@@ -1,5 +1,6 @@
 #include "cdc/schema/table.h"
 
+#include "base/text.h"
 #include "cdc/value/temporal.h"
 
 static void foreign_key_free(void *pointer)
@@ -72,7 +73,7 @@ static const struct column_spec *spec_find(const GArray *specs, const char *name
 {
     for (guint i = 0; i < specs->len; i++) {
         const struct column_spec *spec = &g_array_index(specs, struct column_spec, i);
-        if (spec->name && column_name_equal(spec->name, name))
+        if (spec->name && text_equal_caseless(spec->name, name))
             return spec;
     }
     return NULL;

@@ -78,6 +78,7 @@ static bool layout_bind(struct bindings *b, struct bound *bound, GError **error)
 {
     struct layout *layout = bound->layout;
     bound->binding = b->sink->bind(b->sink->data, tracker_catalog(b->tracker), bound->table, layout);
+    layout_plan_stops(layout);
     g_array_set_size(b->cells, MAX(b->cells->len, 2 * (guint)layout->count));
     for (size_t i = 0; i < layout->count; i++)
         if (layout->columns[i].printed && !locale_equip(b->locale, &layout->columns[i], error))

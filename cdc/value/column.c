@@ -123,3 +123,29 @@ bool column_fits(const struct column *logged, const struct column *declared)
 {
     return !declared->type || type_family(logged->type) == declared->type;
 }
+
+static bool labels_equal(const GPtrArray *a, const GPtrArray *b)
+{
+    bool equal = a && b && a->len == b->len;
+    for (guint i = 0; equal && i < a->len; i++)
+        equal = a->pdata[i] && b->pdata[i] && g_bytes_equal(a->pdata[i], b->pdata[i]);
+    return equal;
+}
+
+static bool is_padded(const struct column *column)
+{
+    return column->type == TYPE_STRING && !column->form && column->charset && charset_is_binary(column->charset);
+}
+
+bool column_prints_alike(const struct column *logged, const struct column *declared)
+{
+    if (logged->zerofill != declared->zerofill || logged->form != declared->form)
+        return false;
+    if (is_padded(logged) || is_padded(declared))
+        return is_padded(logged) && is_padded(declared) && logged->length == declared->precision;
+    if (logged->type == TYPE_STRING || logged->type == TYPE_VARCHAR)
+        return declared->type == TYPE_STRING || declared->type == TYPE_VARCHAR;
+    if (logged->type == TYPE_ENUM || logged->type == TYPE_SET)
+        return column_fits(logged, declared) && labels_equal(logged->labels, declared->labels);
+    return column_fits(logged, declared) && (declared->scale == FREE_SCALE || logged->scale == declared->scale);
+}

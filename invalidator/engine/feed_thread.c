@@ -91,9 +91,7 @@ static void collecting_begin(struct reading *w)
 
 static void *on_bind(void *pointer, const struct catalog *catalog, const struct table *table, struct layout *layout)
 {
-    struct plan *plan = plan_new(&((struct reading *)pointer)->planner, catalog, table, layout);
-    layout_plan_stops(layout);
-    return plan;
+    return plan_new(&((struct reading *)pointer)->planner, catalog, table, layout);
 }
 
 static void on_rows(void *pointer, void *plan, struct rows *rows)

@@ -134,21 +134,32 @@ static bool shape_narrow(const struct emission *m, struct shape *shape)
     return shape_matches(regex, bytes_of_string(name));
 }
 
+/* Where a counter could look like any of the template's own keys, only those with numbers for values are told apart. */
+static const char *counters_to_spare(const struct keyspace *keyspace, const GString *title, bool glob)
+{
+    g_autoptr(GString) name = g_string_new(NULL);
+    text_add(name, keyspace->prefix);
+    text_add(name, text_from(title, 0));
+    g_autoptr(GRegex) counters = glob ? NULL : shape_compile(text_from(keyspace->all_counters, 0), false);
+    return (counters && shape_matches(counters, text_from(name, 0)) ? keyspace->numbered_counters
+                                                                    : keyspace->all_counters)
+        ->str;
+}
+
 /* Opens a sweep of the keys that a template could produce. False if it could produce none. */
 static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const struct template *template, bool glob,
                              enum op_kind inner)
 {
     g_auto(Shape) shape = shape_new();
-    const GString *counters = glob ? m->keyspace->all_counters : m->keyspace->numbered_counters;
-    if (inner == OP_DELETE && counters->len) /* deleting one would revive what it has outdated */
-        g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters->str);
+    g_autoptr(GString) title = g_string_new(NULL);
+    template_add_glob(template, glob, title);
+    if (inner == OP_DELETE && m->keyspace->all_counters->len) /* deleting one would revive what it has outdated */
+        g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters_to_spare(m->keyspace, title, glob));
     shape_add_literal(&shape, m->keyspace->prefix);
     if (!template_shape(template, m->image, glob, FREE_TEXT, &shape))
         return false;
     if (m->e->only_key && !shape_narrow(m, &shape))
         return false;
-    g_autoptr(GString) title = g_string_new(NULL);
-    template_add_glob(template, glob, title);
     sweep_begin(m, kind, text_from(shape.glob, 0), text_from(shape.regex, 0), inner, text_from(title, 0));
     return true;
 }
@@ -195,7 +206,7 @@ static RARE void deferred_emit(const struct emission *m, enum op_kind kind)
 static RARE void unknown_emit(const struct emission *m)
 {
     const struct action *action = m->action;
-    const GPtrArray *keys = action->keys, *globs = m->rule->sweep_globs;
+    const GPtrArray *keys = action->keys, *globs = action->globs;
     bool keyed = action->kind != ACTION_PUBLISH && keys->len, others_known = true;
     for (guint i = 1; keyed && i < keys->len; i++)
         others_known &= !is_unknown(m, keys->pdata[i]);
@@ -203,15 +214,19 @@ static RARE void unknown_emit(const struct emission *m)
         m->e->skips++;          /* its members cannot be named, and dropping the set would orphan them */
     } else if (!others_known) { /* a scan can find one key of a script, but not which others go with it */
         for (guint i = 0; i < keys->len; i++)
-            if (is_unknown(m, keys->pdata[i]) && shape_begin(m, OP_SWEEP, keys->pdata[i], false, OP_DELETE))
+            if (is_unknown(m, keys->pdata[i]) && !g_ptr_array_find(action->replaced, keys->pdata[i], NULL) &&
+                shape_begin(m, OP_SWEEP, keys->pdata[i], false, OP_DELETE))
+                op_finish(m);
+        for (guint i = 0; i < globs->len; i++)
+            if (shape_begin(m, OP_SWEEP, globs->pdata[i], true, OP_DELETE))
                 op_finish(m);
     } else if (OPS[action->kind] != OP_DELETE && !(keyed && is_unknown(m, keys->pdata[0]))) {
         deferred_emit(m, OP_SWEEP);
-    } else if (action->uses_sweep_globs) {
+    } else {
         for (guint i = 0; i < globs->len; i++)
             scan_emit(m, globs->pdata[i], true);
-    } else {
-        scan_emit(m, keys->pdata[0], action->kind == ACTION_DELETE_MATCHING);
+        if (!g_ptr_array_find(action->replaced, keys->pdata[0], NULL))
+            scan_emit(m, keys->pdata[0], action->kind == ACTION_DELETE_MATCHING);
     }
 }
 

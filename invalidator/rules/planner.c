@@ -57,7 +57,7 @@ void plan_free(void *pointer)
 static RARE bool value_is(const char *value, const struct node *wanted)
 {
     const char *text = wanted->text;
-    if (wanted->kind == NODE_NULL || !g_ascii_strcasecmp(value, text))
+    if (wanted->kind == NODE_NULL || text_equal_caseless(value, text))
         return wanted->kind != NODE_NULL;
     if (!wanted->quoted && (!g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false")))
         text = g_ascii_tolower(text[0]) == 't' ? "1" : "0";

@@ -117,8 +117,9 @@ static bool labels_shape(const struct column *column, GString *regex)
 
 static const char *type_shape(const struct column *column)
 {
-    static const char *const forms[] = {
-        [FORM_UUID] = "[0-9a-f-]{36}", [FORM_INET4] = "[0-9.]+", [FORM_INET6] = "[0-9a-f:.]+"};
+    static const char *const forms[] = {[FORM_UUID] = "[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}",
+                                        [FORM_INET4] = "[0-9.]+",
+                                        [FORM_INET6] = "[0-9a-f:.]+"};
     if (column_type_is_integer(column->type) || column->type == TYPE_BIT || column->type == TYPE_YEAR)
         return "-?[0-9]+";
     switch (column->type) {
@@ -183,4 +184,12 @@ bool template_shape(const struct template *template, const struct image *image, 
             unknown_shape(part, image, untyped, shape);
     }
     return true;
+}
+
+void template_shape_untyped(const struct template *template, bool glob, const char *untyped, struct shape *shape)
+{
+    struct slot slots[MAX_SLOTS];
+    for (size_t i = 0; i < MAX_SLOTS; i++)
+        slots[i] = (struct slot){.from = {FROM_UNKNOWN, FROM_UNKNOWN}};
+    template_shape(template, &(struct image){.slots = slots}, glob, untyped, shape);
 }

@@ -31,3 +31,5 @@ bool template_render_starred(const struct template *template, const struct image
 /* `untyped` is the regex for a value of unknown type. False if a value is NULL. */
 bool template_shape(const struct template *template, const struct image *image, bool glob, const char *untyped,
                     struct shape *shape);
+/* The same for no row and no table. */
+void template_shape_untyped(const struct template *template, bool glob, const char *untyped, struct shape *shape);

@@ -1,5 +1,6 @@
 #include "invalidator/rules/rule.h"
 
+#include "invalidator/rules/globs.h"
 #include "invalidator/rules/render.h"
 
 static bool tables_compile(struct rule *rule, GError **error)
@@ -61,22 +62,25 @@ static void action_clear(void *pointer)
     struct action *action = pointer;
     g_ptr_array_unref(action->keys);
     g_ptr_array_unref(action->args);
+    g_ptr_array_unref(action->globs);
+    g_ptr_array_unref(action->replaced);
     g_free(action->sha1);
 }
 
 static bool action_compile(struct rule *rule, const struct action_settings *s, struct ruleset *rules, GError **error)
 {
-    struct action blank = {.kind = s->kind, .keys = g_ptr_array_new(), .args = g_ptr_array_new()};
+    struct action blank = {.kind = s->kind,
+                           .keys = g_ptr_array_new(),
+                           .args = g_ptr_array_new(),
+                           .globs = g_ptr_array_new(),
+                           .replaced = g_ptr_array_new()};
     struct action *action =
         &g_array_index(g_array_append_val(rule->actions, blank), struct action, rule->actions->len - 1);
     if (s->lua) {
         action->sha1 = g_compute_checksum_for_string(G_CHECKSUM_SHA1, s->lua, -1);
         g_hash_table_insert(rules->scripts, action->sha1, (char *)s->lua);
     }
-    const struct node *const *nodes = rule->settings->action_nodes;
-    bool rule_deletes = node_count(nodes[ACTION_DELETE]) || node_count(nodes[ACTION_DELETE_MATCHING]);
-    bool deletes = s->kind == ACTION_DELETE || s->kind == ACTION_DELETE_MATCHING;
-    action->uses_sweep_globs = rule->sweep_globs->len && (deletes || !rule_deletes);
+
     return templates_compile(rule, s->keys, s->kind == ACTION_DELETE_MATCHING, action->keys, &action->slots, error) &&
            templates_compile(rule, s->args, false, action->args, &action->slots, error);
 }
@@ -96,7 +100,8 @@ static bool action_check(const struct rule *rule, const struct action *action, c
             continue;
         if (glob && !key->slots)
             return node_fail(key->at, error, "'%s' matches every key; begin it with some text", key->at->text);
-        if (key->slots & ~rule->group_slots && !action->uses_sweep_globs && !rule->settings->sweep_off)
+        if (key->slots & ~rule->group_slots && !g_ptr_array_find(action->replaced, key, NULL) &&
+            !rule->settings->sweep_off)
             return node_fail(key->at, error,
                              "'%s' has no fixed text, so a sweep for it would match every key; "
                              "add \"sweep: 'a-glob*'\" or \"sweep: off\" to the rule",
@@ -107,13 +112,11 @@ static bool action_check(const struct rule *rule, const struct action *action, c
 
 static void counter_add(const struct template *key, const struct keyspace *keyspace, const char *value, GString *list)
 {
-    struct slot slots[MAX_SLOTS];
-    for (size_t i = 0; i < MAX_SLOTS; i++)
-        slots[i] = (struct slot){.from = {FROM_UNKNOWN, FROM_UNKNOWN}};
     g_auto(Shape) shape = shape_new();
     shape_add_literal(&shape, keyspace->prefix);
-    if (template_shape(key, &(struct image){.slots = slots}, false, value, &shape) &&
-        !strstr(list->str, shape.regex->str))
+    template_shape_untyped(key, false, value, &shape);
+    g_autofree char *all = g_strconcat("|", list->str, "|", NULL), *own = g_strconcat("|", shape.regex->str, "|", NULL);
+    if (!strstr(all, own))
         g_string_append_printf(list, "%s%s", list->len ? "|" : "", shape.regex->str);
 }
 
@@ -125,6 +128,7 @@ static bool actions_compile(struct rule *rule, struct ruleset *rules, GError **e
     for (guint i = 0; rule->regex && i < rule->scope.slot_names->len; i++)
         rule->group_slots |= (uint64_t)(g_regex_get_string_number(rule->regex, rule->scope.slot_names->pdata[i]) >= 0)
                              << i;
+    globs_assign(rule);
     for (guint i = 0; i < rule->actions->len; i++) {
         const struct action *action = &g_array_index(rule->actions, struct action, i);
         if (!action_check(rule, action, rules, error))

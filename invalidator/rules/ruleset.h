@@ -2,7 +2,7 @@
 
 /* The rules of one settings file, compiled. Reference-counted, and immutable but for the counters. */
 
-#include "cdc/schema/load.h"
+#include "cdc/schema/catalog.h"
 #include "invalidator/rules/keyspace.h"
 #include "invalidator/rules/template.h"
 
@@ -12,8 +12,9 @@ struct action {
     enum action_kind kind;
     GPtrArray *keys, *args; /* struct template */
     uint64_t slots;
-    char *sha1;            /* of a script */
-    bool uses_sweep_globs; /* the rule's `sweep` stands in for its shape */
+    char *sha1;          /* of a script */
+    GPtrArray *globs;    /* those of the rule's `sweep` that go with it */
+    GPtrArray *replaced; /* the keys whose own shapes those stand in for */
 };
 
 struct condition {

@@ -1,6 +1,5 @@
 #include "invalidator/rules/template.h"
 
-#include "cdc/binlog/table_map.h"
 #include "invalidator/rules/shape.h"
 
 struct parser {
@@ -43,7 +42,7 @@ void scope_clear(struct scope *scope)
 int scope_slot(struct scope *scope, const char *name, const struct node *at, GError **error)
 {
     for (guint i = 0; i < scope->slot_names->len; i++)
-        if (column_name_equal(scope->slot_names->pdata[i], name))
+        if (text_equal_caseless(scope->slot_names->pdata[i], name))
             return (int)i;
     if (scope->slot_names->len == MAX_SLOTS) {
         node_fail(at, error, "one rule can print at most %d columns; split it in two", MAX_SLOTS);

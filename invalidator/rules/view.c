@@ -39,7 +39,7 @@ static bool step_find(const struct builder *b, const struct step *step, const ch
     from[0] = from[1] = step->key || !b->layout ? FROM_UNKNOWN : layout_find(b->layout, name);
     for (guint i = 0; step->key && i < step->links->len; i++) {
         const struct link *link = &g_array_index(step->links, struct link, i);
-        if (column_name_equal(link->name, name)) {
+        if (text_equal_caseless(link->name, name)) {
             memcpy(from, link->from, sizeof link->from);
             return true;
         }
@@ -75,6 +75,17 @@ struct slot *slots_of_unseen_table(const struct rule *rule, const struct catalog
     return slots;
 }
 
+static bool spec_prints_like(const struct column_spec *spec, const struct column *logged)
+{
+    if (!spec->name)
+        return true;
+    struct column declared;
+    column_parse(&declared, spec->name, spec->type, spec->charset);
+    bool alike = column_prints_alike(logged, &declared);
+    column_clear(&declared);
+    return alike;
+}
+
 static void slot_fill(const struct builder *b, const struct step *step, const struct rule *rule, guint index,
                       struct slot *slot)
 {
@@ -86,9 +97,13 @@ static void slot_fill(const struct builder *b, const struct step *step, const st
     }
     step_find(b, step, name, slot->from);
     slot->spec = spec_find(b->catalog, rule, step->table, name);
-    for (int side = 0; side < 2; side++)
-        if (slot->from[side] >= 0)
-            b->layout->columns[slot->from[side]].printed = true;
+    for (int side = 0; side < 2; side++) {
+        struct column *column = slot->from[side] >= 0 ? &b->layout->columns[slot->from[side]] : NULL;
+        if (column && step->key && !spec_prints_like(&slot->spec, column))
+            slot->from[side] = FROM_UNKNOWN;
+        else if (column)
+            column->printed = true;
+    }
 }
 
 /* Adds a column to a list of which one must change. One that is not in the row makes any change count. */

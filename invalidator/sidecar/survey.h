@@ -2,6 +2,7 @@
 
 /* The look at MySQL that comes before a stream: can it serve, do the rules fit it, and where is its present. */
 
+#include "cdc/schema/load.h"
 #include "invalidator/rules/ruleset.h"
 
 #include <event2/event.h>

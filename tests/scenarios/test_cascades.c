@@ -167,6 +167,18 @@ static void test_cascades_left_to_innodb(struct stack *s)
     test_several_levels(s);
 }
 
+static void test_child_that_prints_the_key_differently(struct stack *s)
+{
+    sql(s, "CREATE TABLE parents (id INT(5) ZEROFILL PRIMARY KEY); INSERT INTO parents VALUES (7);"
+           "CREATE TABLE kids (parent INT UNSIGNED, FOREIGN KEY (parent) REFERENCES parents (id) " CASCADE ");"
+           "INSERT INTO kids VALUES (7)");
+    start(s, "[{table: shop.kids, delete: 'kids:<parent>'}]");
+    cache_fill(s, "kids:7", "kids:count");
+    sql(s, "DELETE FROM parents");
+    expect_gone(s, "kids:7");
+    expect_kept(s, "kids:count");
+}
+
 SCENARIOS(SCENARIO(test_foreign_key_alone_gives_exact_keys, ON_ALL),
           SCENARIO(test_sweep_is_narrowed_by_the_foreign_key, ON_BOTH), SCENARIO(test_several_levels, ON_ALL),
           SCENARIO(test_set_null_is_an_update_of_the_child, ON_BOTH | ON_96),
@@ -176,4 +188,5 @@ SCENARIOS(SCENARIO(test_foreign_key_alone_gives_exact_keys, ON_ALL),
           SCENARIO(test_foreign_key_added_later_between_unruled_tables, ON_BOTH),
           SCENARIO(test_foreign_key_dropped_while_stopped, ON_BOTH),
           SCENARIO(test_logged_cascades_need_no_sweep, ON_96),
-          SCENARIO_WITH(test_cascades_left_to_innodb, ON_96, "--innodb-native-foreign-keys=ON"))
+          SCENARIO_WITH(test_cascades_left_to_innodb, ON_96, "--innodb-native-foreign-keys=ON"),
+          SCENARIO(test_child_that_prints_the_key_differently, ON_MARIADB))

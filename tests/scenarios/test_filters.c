@@ -229,9 +229,20 @@ static void test_wrong_filters_are_refused(struct stack *s)
     }
 }
 
+static void test_when_ignores_letter_case_beyond_ascii(struct stack *s)
+{
+    sql(s, "CREATE TABLE t (id INT PRIMARY KEY, city VARCHAR(20) CHARSET utf8mb4)");
+    start(s, "[{table: shop.t, when: {city: MÜNCHEN}, delete: 'page:<id>'}]");
+    cache_fill(s, "page:1", "page:2");
+    sql(s, "INSERT INTO t VALUES (1, 'München'), (2, 'Münster')");
+    expect_gone(s, "page:1");
+    expect_kept(s, "page:2");
+}
+
 SCENARIOS(SCENARIO(test_wrong_filters_are_refused, ON_NO_MYSQL), SCENARIO(test_text_filters, ON_BOTH),
           SCENARIO(test_number_and_time_filters, ON_BOTH), SCENARIO(test_uuid_in_both_byte_orders, ON_84),
           SCENARIO(test_json, ON_BOTH), SCENARIO(test_partial_json_updates, ON_84),
           SCENARIO(test_null_skips_only_its_key, ON_MARIADB), SCENARIO(test_when_tests_each_row_image, ON_MARIADB),
           SCENARIO(test_table_regex_names_variables, ON_MARIADB), SCENARIO(test_let, ON_MARIADB),
-          SCENARIO(test_jdk_keys_match_java, ON_MARIADB))
+          SCENARIO(test_jdk_keys_match_java, ON_MARIADB),
+          SCENARIO(test_when_ignores_letter_case_beyond_ascii, ON_MARIADB))
