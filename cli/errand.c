@@ -47,7 +47,6 @@ bool errand_start(struct errand *errand, struct event_base *loop, const struct r
 /* Why the work is not getting done, or NULL. */
 static char *trouble_find(const struct engine *engine)
 {
-    bool refused = engine_sweep_counts(engine).failing;
     for (const GList *link = engine->ledger.holds.head; link; link = link->next) {
         const struct target *target = engine->targets->pdata[((struct hold *)link->data)->target];
         struct health health = topology_health(target->topology);
@@ -61,9 +60,7 @@ static char *trouble_find(const struct engine *engine)
             return g_strdup_printf("%s does not show these changes yet, so their second deletes are not done",
                                    server.label);
     }
-    for (guint i = 0; i < engine->ledger.debts->len; i++)
-        refused |= ((struct debt *)engine->ledger.debts->pdata[i])->failed;
-    return refused ? g_strdup("Redis has refused some of the work") : NULL;
+    return engine_is_refused(engine) ? g_strdup("Redis has refused some of the work") : NULL;
 }
 
 struct watchman {
@@ -79,7 +76,8 @@ static void on_timer(void *pointer)
     struct watchman *w = pointer;
     const struct engine *engine = w->errand->engine;
     g_autofree char *trouble = trouble_find(engine);
-    /* A range that is being tried again is for a moment no debt, so trouble is over only after a calm. */
+    /* A replica that is behind, or a sweep that fails, can seem fine for a moment, so trouble is over only after a
+     * calm. */
     w->calm_ms = trouble ? 0 : w->calm_ms + SHOW_MS;
     uint64_t scanned = engine_sweep_counts(engine).keys.scanned;
     bool working = w->errand->reading || scanned != w->scanned;
@@ -104,7 +102,7 @@ bool errand_finish(struct errand *errand, GError **error)
     g_autofree char *trouble = watchman.trouble;
     if (trouble)
         return fail(error, ERROR_FAILED, "not finished: %s; run this again once that is fixed", trouble);
-    return !engine->counts.rejected || fail(error, ERROR_FAILED, "Redis rejected some actions for good; see above");
+    return !engine_rejections(engine) || fail(error, ERROR_FAILED, "Redis rejected some actions for good; see above");
 }
 
 void errand_clear(struct errand *errand)

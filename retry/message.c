@@ -63,27 +63,9 @@ static bool op_check(struct op op, const struct ruleset *rules, GError **error)
            fail(error, ERROR_FAILED, "no rule in this worker's settings has the script %.40s", sha1);
 }
 
-static void op_keep(struct op op, const struct keyspace *keyspace, struct message *message, GString *scratch)
-{
-    uint32_t first = 0, count = 0;
-    size_t open = SIZE_MAX;
-    op_keys(op, &first, &count);
-    struct cursor keys = cursor_over(op_tail(op, first, op.kind).args);
-    for (uint32_t i = 0; i < count; i++) {
-        struct bytes key = op_next_arg(&keys);
-        bool allowed = keyspace_allows(keyspace, key, scratch);
-        if (op.kind != OP_DELETE && !allowed)
-            return;
-        if (op.kind == OP_DELETE && allowed)
-            op_add_delete(message->ops, &open, key);
-    }
-    if (op.kind != OP_DELETE)
-        op_append(op_is_sweep(op.kind) ? message->sweeps : message->ops, op);
-}
-
 static bool ops_read(const json_t *list, const struct ruleset *rules, struct message *message, GError **error)
 {
-    g_autoptr(GString) packed = g_string_new(NULL), scratch = g_string_new(NULL);
+    g_autoptr(GString) packed = g_string_new(NULL);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const char *name = NULL;
         json_t *args = NULL;
@@ -100,7 +82,7 @@ static bool ops_read(const json_t *list, const struct ruleset *rules, struct mes
         op_next(&c, &op);
         if (!op_check(op, rules, error))
             return false;
-        op_keep(op, &rules->keyspaces[message->target], message, scratch);
+        op_append(op_is_sweep(op.kind) ? message->sweeps : message->ops, op);
     }
     return json_is_array(list) || fail(error, ERROR_FAILED, "ops is not a list");
 }

@@ -21,11 +21,41 @@ static bool command_check(struct looking *l, enum verdict verdict, const char *l
         args[i] = bytes_of_string(words[i]);
     struct answer answer = inspect_ask(l->target, verb, args[0], args);
     g_autofree char *problem = answer.problem;
+    /* These got past the ACL's list of commands, and were stopped by our made-up key or channel. */
+    if (answer.outcome == OUTCOME_REJECTED || (problem && strstr(problem, "channel")))
+        return true;
     if (problem)
         finding(l->findings, verdict,
                 "Redis target \"%s\" refuses %s (%s), so %s; allow it in the ACL: see docs/redis.md",
                 l->target->settings->name, verb, problem, loss);
     return !problem;
+}
+
+static bool has_action(const struct target *target, enum action_kind kind)
+{
+    for (size_t i = 0; i < target->rules->count; i++) {
+        const struct rule *rule = &target->rules->rules[i];
+        for (guint j = 0; node_count(rule->settings->action_nodes[kind]) && j < rule->targets->len; j++)
+            if (g_array_index(rule->targets, int, j) == target->index)
+                return true;
+    }
+    return false;
+}
+
+/* On a key of ours that holds text, none of them can change anything. */
+static void actions_check(struct looking *l, const char *key)
+{
+    static const struct {
+        enum action_kind kind;
+        const char *verb, *arg;
+    } needs[] = {{ACTION_DELETE_TAGGED, "SSCAN", "0"}, {ACTION_DELETE_TAGGED, "SREM", "0"},
+                 {ACTION_DELETE_TAGGED, "ZSCAN", "0"}, {ACTION_DELETE_TAGGED, "ZREM", "0"},
+                 {ACTION_HDEL, "HDEL", "0"},           {ACTION_HDEL, "HSCAN", "0"},
+                 {ACTION_INCR, "INCR", NULL},          {ACTION_PUBLISH, "PUBLISH", ""}};
+    for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
+        if (has_action(l->target, needs[i].kind))
+            command_check(l, VERDICT_PROBLEM, "an action of the rules cannot work", needs[i].verb,
+                          (const char *[]){key, needs[i].arg, NULL});
 }
 
 /* With keys that no one else can have. */
@@ -35,9 +65,13 @@ static void rights_check(struct looking *l)
     g_autofree char *unique = g_uuid_string_random(), *mark = g_strconcat(MARK_PREFIX, unique, NULL);
     if (command_check(l, VERDICT_WARNING,
                       "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET",
-                      (const char *[]){mark, "", "PX", "1", NULL}))
+                      (const char *[]){mark, "", "EX", "60", NULL})) {
         command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET",
                       (const char *[]){mark, NULL});
+        actions_check(l, mark);
+        g_free(inspect_ask(l->target, "UNLINK", bytes_of_string(mark), (struct bytes[]){bytes_of_string(mark), {0}})
+                   .problem);
+    }
     if (g_hash_table_size(rules->scripts) || (rules->settings->ha_group && l->target->index == 0))
         command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL",
                       (const char *[]){"return 0", "0", NULL});
@@ -60,10 +94,10 @@ static void delete_check(struct looking *l, const struct batch *batch)
         struct op op;
         for (struct cursor c = cursor_over(text_from(pile->ops, 0)); pile->kind == PILE_SWEEPS && op_next(&c, &op);) {
             g_autoptr(GPtrArray) literals = glob_literals(op_arg(op, 0));
-            if (!op_arg(op, 0).size || op_kind_named(op_arg(op, 2)) != OP_DELETE || target_keyspace(l->target)->jdk)
+            if (!op_arg(op, 0).size || target_keyspace(l->target)->jdk)
                 continue;
             g_autofree char *key = g_strconcat(text_end(literals->pdata[0]), unique, NULL);
-            g_autofree char *loss = g_strdup_printf("rule %s cannot delete its keys", pile->rule->name);
+            g_autofree char *loss = g_strdup_printf("rule %s cannot reach its keys", pile->rule->name);
             if (!command_check(l, VERDICT_PROBLEM, loss, "UNLINK", (const char *[]){key, NULL}))
                 return;
         }

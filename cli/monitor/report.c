@@ -87,7 +87,10 @@ static void engine_add(json_t *report, const struct engine *engine)
         struct watched server = watch_describe(engine->watch, i);
         json_array_append_new(servers, json_pack("{ss sb sf}", "address", server.label, "up", !server.problem,
                                                  "behind_seconds", (double)server.behind_ms / 1000));
-        if (i && server.problem)
+        if (!i && server.problem)
+            problem_add(report, "second deletes and sweeps wait for %s to say what is visible: %s", server.label,
+                        server.problem);
+        else if (server.problem)
             problem_add(report, "replica %s is unreachable: %s", server.label, server.problem);
         else if (server.behind_ms > MAX_REPLICA_BEHIND_MS)
             problem_add(report, "replica %s is %ld s behind", server.label, server.behind_ms / 1000);
@@ -98,7 +101,7 @@ static void engine_add(json_t *report, const struct engine *engine)
                   (json_int_t)dues_count(engine->dues), "owed_ranges",
                   engine->ledger.debts->len + repair_count(engine->repair), "sent", (json_int_t)engine->counts.sent,
                   "failed_batches", (json_int_t)engine->counts.failed, "rejected_batches",
-                  (json_int_t)engine->counts.rejected, "servers", servers, "latency", "buckets", latencies, "sum",
+                  (json_int_t)engine_rejections(engine), "servers", servers, "latency", "buckets", latencies, "sum",
                   engine->counts.latency_sum_s, "sweeps", "pending", sweeps.pending, "progress", sweeps.progress,
                   "passes", (json_int_t)sweeps.passes, "keys_scanned", (json_int_t)sweeps.keys.scanned, "keys_removed",
                   (json_int_t)sweeps.keys.removed, "keys_left", (json_int_t)sweeps.keys.left));
@@ -117,12 +120,9 @@ static const char *duty_add(json_t *report, struct duty *duty)
     double lag_s = !read->connected || silent ? (double)(clock_ms() - MAX(read->heard_ms, duty->started_ms)) / 1000
                    : behind                   ? (double)quiet_us / G_USEC_PER_SEC
                                               : 0;
-    bool refused = engine_sweep_counts(engine).failing;
-    for (guint i = 0; i < engine->ledger.debts->len; i++) {
-        const struct debt *debt = engine->ledger.debts->pdata[i];
-        refused |= debt->failed;
-        lag_s = MAX(lag_s, debt->failed ? (double)(clock_ms() - debt->hold->since_ms) / 1000 : 0);
-    }
+    bool refused = engine_is_refused(engine);
+    if (engine->owing_since_ms)
+        lag_s = MAX(lag_s, (double)(clock_ms() - engine->owing_since_ms) / 1000);
     engine_add(report, engine);
     json_object_update_new(report,
                            json_pack("{so so sf si}", "position", position_to_json(read->done), "settled",
@@ -147,7 +147,7 @@ static const char *duty_add(json_t *report, struct duty *duty)
                                               : "it is not connected to MySQL");
     if (!duty->ready)
         return "starting";
-    if (!read->connected || silent || refused)
+    if (!read->connected || silent || refused || watch_describe(engine->watch, 0).problem)
         return "stuck";
     return behind || engine->ledger.holds.length || (quiet_us && quiet_us < G_USEC_PER_SEC) ? "streaming" : "idle";
 }

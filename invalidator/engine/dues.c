@@ -12,7 +12,7 @@ struct due {
 };
 
 /* The parcels of one delay. Both kinds of queue are in order of age, so only their heads are looked at. */
-struct lane {
+struct track {
     int64_t delay_ms;
     GQueue unseen[MAX_REPLICAS + 1]; /* struct parcel, by server */
     GQueue seen;                     /* struct due */
@@ -22,7 +22,7 @@ struct dues {
     struct watch *watch;
     due_handler *handler;
     void *data;
-    GPtrArray *lanes;
+    GPtrArray *tracks;
     struct timer *timer;
     size_t bytes, count;
     uint64_t serial;
@@ -46,21 +46,21 @@ static void parcel_dequeue(struct dues *dues, struct parcel *parcel)
     parcel_unref(parcel);
 }
 
-static struct due due_pop(struct lane *lane)
+static struct due due_pop(struct track *track)
 {
-    g_autofree struct due *due = g_queue_pop_head(&lane->seen);
+    g_autofree struct due *due = g_queue_pop_head(&track->seen);
     if (due->parcel->open_due == due)
         due->parcel->open_due = NULL;
     return *due;
 }
 
-static void due_add(struct dues *dues, struct lane *lane, struct parcel *parcel, unsigned server, int64_t due_ms)
+static void due_add(struct dues *dues, struct track *track, struct parcel *parcel, unsigned server, int64_t due_ms)
 {
     struct due *due = parcel->open_due;
     if (!due || due_ms - due->first_ms > TOGETHER_MS) {
         due = parcel->open_due = g_new(struct due, 1);
         *due = (struct due){.parcel = parcel_enqueue(dues, parcel), .first_ms = due_ms, .due_ms = due_ms};
-        g_queue_push_tail(&lane->seen, due);
+        g_queue_push_tail(&track->seen, due);
         timer_within(dues->timer, due_ms - clock_ms());
     }
     due->servers |= (uint64_t)1 << server;
@@ -70,14 +70,14 @@ static void due_add(struct dues *dues, struct lane *lane, struct parcel *parcel,
 static void on_timer(void *pointer)
 {
     struct dues *dues = pointer;
-    for (guint i = 0; i < dues->lanes->len; i++) {
-        struct lane *lane = dues->lanes->pdata[i];
-        for (const struct due *next; (next = g_queue_peek_head(&lane->seen));) {
+    for (guint i = 0; i < dues->tracks->len; i++) {
+        struct track *track = dues->tracks->pdata[i];
+        for (const struct due *next; (next = g_queue_peek_head(&track->seen));) {
             if (next->due_ms > clock_ms()) {
                 timer_within(dues->timer, MAX(next->due_ms - clock_ms(), TICK_MS));
                 break;
             }
-            struct due due = due_pop(lane);
+            struct due due = due_pop(track);
             dues->handler(dues->data, due.parcel, due.servers, due.due_ms);
             parcel_dequeue(dues, due.parcel);
         }
@@ -86,17 +86,17 @@ static void on_timer(void *pointer)
 
 void dues_check(struct dues *dues)
 {
-    for (guint i = 0; i < dues->lanes->len; i++) {
-        struct lane *lane = dues->lanes->pdata[i];
+    for (guint i = 0; i < dues->tracks->len; i++) {
+        struct track *track = dues->tracks->pdata[i];
         for (unsigned server = 0; server < watch_count(dues->watch); server++) {
-            for (struct parcel *parcel; (parcel = g_queue_peek_head(&lane->unseen[server]));) {
+            for (struct parcel *parcel; (parcel = g_queue_peek_head(&track->unseen[server]));) {
                 int64_t since_ms = watch_since_ms(dues->watch, server, parcel->hold->to);
                 if (since_ms < 0) {
                     watch_hurry(dues->watch, server);
                     break;
                 }
-                due_add(dues, lane, parcel, server, since_ms + lane->delay_ms);
-                parcel_dequeue(dues, g_queue_pop_head(&lane->unseen[server]));
+                due_add(dues, track, parcel, server, since_ms + track->delay_ms);
+                parcel_dequeue(dues, g_queue_pop_head(&track->unseen[server]));
             }
         }
     }
@@ -105,47 +105,47 @@ void dues_check(struct dues *dues)
 /* Takes the oldest entry off its queue. Unless it is dropped, its range is read again when its server shows it. */
 static bool oldest_evict(struct dues *dues, bool drop)
 {
-    struct lane *lane = NULL;
+    struct track *track = NULL;
     GQueue *queue = NULL;
     uint64_t serial = UINT64_MAX;
-    for (guint i = 0; i < dues->lanes->len; i++) {
-        struct lane *each = dues->lanes->pdata[i];
+    for (guint i = 0; i < dues->tracks->len; i++) {
+        struct track *each = dues->tracks->pdata[i];
         for (unsigned server = 0; server <= watch_count(dues->watch); server++) {
             GQueue *other = server < watch_count(dues->watch) ? &each->unseen[server] : &each->seen;
             void *head = g_queue_peek_head(other);
             const struct parcel *parcel = head && other == &each->seen ? ((struct due *)head)->parcel : head;
             if (parcel && parcel->serial < serial) {
                 serial = parcel->serial;
-                lane = each;
+                track = each;
                 queue = other;
             }
         }
     }
     if (!queue)
         return false;
-    struct due due = queue == &lane->seen
-                         ? due_pop(lane)
-                         : (struct due){g_queue_pop_head(queue), .servers = (uint64_t)1 << (queue - lane->unseen)};
+    struct due due = queue == &track->seen
+                         ? due_pop(track)
+                         : (struct due){g_queue_pop_head(queue), .servers = (uint64_t)1 << (queue - track->unseen)};
     for (; due.servers && !drop; due.servers &= due.servers - 1)
-        ledger_owe(due.parcel->hold, __builtin_ctzll(due.servers), lane->delay_ms, false);
+        ledger_owe(due.parcel->hold, __builtin_ctzll(due.servers), track->delay_ms, false);
     parcel_dequeue(dues, due.parcel);
     return true;
 }
 
-static struct lane *lane_get(struct dues *dues, int64_t delay_ms)
+static struct track *track_get(struct dues *dues, int64_t delay_ms)
 {
-    for (guint i = 0; i < dues->lanes->len; i++)
-        if (((struct lane *)dues->lanes->pdata[i])->delay_ms == delay_ms)
-            return dues->lanes->pdata[i];
-    struct lane *lane = g_new0(struct lane, 1);
-    lane->delay_ms = delay_ms;
-    g_ptr_array_add(dues->lanes, lane);
-    return lane;
+    for (guint i = 0; i < dues->tracks->len; i++)
+        if (((struct track *)dues->tracks->pdata[i])->delay_ms == delay_ms)
+            return dues->tracks->pdata[i];
+    struct track *track = g_new0(struct track, 1);
+    track->delay_ms = delay_ms;
+    g_ptr_array_add(dues->tracks, track);
+    return track;
 }
 
 uint64_t dues_add(struct dues *dues, struct parcel *parcel, int64_t *due_ms)
 {
-    struct lane *lane = lane_get(dues, MAX(parcel->delay_ms, 0));
+    struct track *track = track_get(dues, MAX(parcel->delay_ms, 0));
     int64_t now = clock_ms();
     uint64_t ripe = !dues->watch;
     *due_ms = dues->watch ? 0 : now;
@@ -153,13 +153,13 @@ uint64_t dues_add(struct dues *dues, struct parcel *parcel, int64_t *due_ms)
     for (unsigned server = 0; server < watch_count(dues->watch); server++) {
         int64_t since_ms = watch_since_ms(dues->watch, server, parcel->hold->to);
         if (since_ms < 0) {
-            g_queue_push_tail(&lane->unseen[server], parcel_enqueue(dues, parcel));
+            g_queue_push_tail(&track->unseen[server], parcel_enqueue(dues, parcel));
             watch_hurry(dues->watch, server);
-        } else if (since_ms + lane->delay_ms > now) {
-            due_add(dues, lane, parcel, server, since_ms + lane->delay_ms);
+        } else if (since_ms + track->delay_ms > now) {
+            due_add(dues, track, parcel, server, since_ms + track->delay_ms);
         } else {
             ripe |= (uint64_t)1 << server;
-            *due_ms = MAX(*due_ms, since_ms + lane->delay_ms);
+            *due_ms = MAX(*due_ms, since_ms + track->delay_ms);
         }
     }
     while (dues->bytes > MAX_WAITING_BYTES && oldest_evict(dues, false))
@@ -184,7 +184,7 @@ struct dues *dues_new(struct event_base *loop, struct watch *watch, due_handler 
     *dues = (struct dues){.watch = watch,
                           .handler = handler,
                           .data = data,
-                          .lanes = g_ptr_array_new_with_free_func(g_free),
+                          .tracks = g_ptr_array_new_with_free_func(g_free),
                           .timer = timer_new(loop, on_timer, dues)};
     return dues;
 }
@@ -192,7 +192,7 @@ struct dues *dues_new(struct event_base *loop, struct watch *watch, due_handler 
 void dues_free(struct dues *dues)
 {
     dues_drop_all(dues);
-    g_ptr_array_unref(dues->lanes);
+    g_ptr_array_unref(dues->tracks);
     timer_free(dues->timer);
     g_free(dues);
 }

@@ -1,7 +1,6 @@
 #include "invalidator/engine/engine.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "invalidator/engine/repair.h"
 
 /* Re-reads stop sooner, so that live changes never queue behind much of theirs. */
@@ -37,6 +36,7 @@ static void delivery_settle(struct delivery *delivery, const struct job_result *
     g_queue_unlink(&engine->deliveries, &delivery->link);
     engine->counts.failed += owed;
     engine->counts.rejected += rejected;
+    engine->refused |= owed;
     if (owed)
         ledger_owe(parcel->hold, NO_GATE, 0, true);
     else if (delivery->first && parcel->origin == ORIGIN_LIVE && parcel->commit_us)
@@ -165,12 +165,29 @@ void engine_accept(struct engine *engine, struct batch *batch, enum origin origi
 bool engine_has_room(const struct engine *engine, enum origin origin)
 {
     for (guint i = 0; i < engine->targets->len; i++) {
-        const struct target *target = engine->targets->pdata[i];
-        if (target->bytes_in_flight > (origin == ORIGIN_LIVE ? MAX_LIVE_BYTES : MAX_REREAD_BYTES) &&
-            !target_is_stalled(target))
+        if (target_backlog_bytes(engine->targets->pdata[i]) >
+            (origin == ORIGIN_LIVE ? MAX_LIVE_BYTES : MAX_REREAD_BYTES))
             return false;
     }
     return !engine->handoff.has_room || engine->handoff.has_room(engine->handoff.data);
+}
+
+bool engine_is_sending(const struct engine *engine, enum origin origin)
+{
+    for (const GList *link = engine->deliveries.head; link; link = link->next)
+        if (((struct delivery *)link->data)->parcel->origin == origin)
+            return true;
+    return false;
+}
+
+bool engine_is_refused(const struct engine *engine)
+{
+    return engine->refused || engine_sweep_counts(engine).failing;
+}
+
+uint64_t engine_rejections(const struct engine *engine)
+{
+    return engine->counts.rejected + engine_sweep_counts(engine).keys.rejected;
 }
 
 void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to,
@@ -213,11 +230,10 @@ static void on_visible(void *engine)
     dues_check(((struct engine *)engine)->dues);
 }
 
-static void on_went_back(void *pointer, unsigned server, const struct position *visible, const struct position *head)
+static void on_lacking(void *pointer, unsigned server, const struct position *visible, const struct position *head)
 {
     struct engine *engine = pointer;
-    log_warning("replica %s has gone back in time; its changes are invalidated again as it catches up",
-                watch_describe(engine->watch, server).label);
+
     for (guint i = 0; i < engine->targets->len; i++) {
         const struct ruleset *rules = ((struct target *)engine->targets->pdata[i])->rules;
         struct hold *hold = hold_new(&engine->ledger, (int)i, visible, head, rules);
@@ -228,7 +244,7 @@ static void on_went_back(void *pointer, unsigned server, const struct position *
 
 struct engine *engine_new(struct event_base *loop, GPtrArray *targets, bool watching, struct handoff handoff)
 {
-    static const struct watch_calls calls = {on_visible, on_went_back};
+    static const struct watch_calls calls = {on_visible, on_lacking};
     struct engine *engine = g_new(struct engine, 1);
     *engine = (struct engine){loop, targets, .handoff = handoff};
     ledger_init(&engine->ledger, on_owed, engine);

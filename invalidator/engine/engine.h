@@ -37,6 +37,9 @@ struct engine {
     struct repair *repair;
     struct handoff handoff;
     struct engine_counts counts;
+    /* Since when first deletes have been owed without a break, or 0; and whether Redis has failed some meanwhile. */
+    int64_t owing_since_ms;
+    bool refused;
 
     /* For the owner to set. */
     const struct catalog *(*catalog)(void *data); /* one that holds up to every debt's end, or NULL for now */
@@ -52,6 +55,12 @@ void engine_free(struct engine *engine);
 bool engine_has_room(const struct engine *engine, enum origin origin);
 /* Steals the batch's piles. `node` narrows its sweeps, and may be NULL. */
 void engine_accept(struct engine *engine, struct batch *batch, enum origin origin, const char *node);
+/* Whether a reply is awaited for work of this origin. */
+bool engine_is_sending(const struct engine *engine, enum origin origin);
+/* Redis has not taken some work, and no try since has made that good. */
+bool engine_is_refused(const struct engine *engine);
+/* Parcels and pages of sweeps with an action that can never succeed. */
+uint64_t engine_rejections(const struct engine *engine);
 /* Owes a target the range, or with no `from` a sweep of every rule. `node` may be NULL. */
 void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to,
                 const char *node);

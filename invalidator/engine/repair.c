@@ -177,6 +177,19 @@ static bool debt_is_due(struct repair *repair, const struct debt *debt, const st
     return true;
 }
 
+/* A range that is being tried again is no debt, but is not repaid either until Redis has answered. */
+static void arrears_update(const struct repair *repair)
+{
+    struct engine *engine = repair->engine;
+    bool owing = engine->owing_since_ms && engine_is_sending(engine, ORIGIN_REPAIR);
+    for (guint i = 0; i < engine->ledger.debts->len; i++)
+        owing |= ((struct debt *)engine->ledger.debts->pdata[i])->gate == NO_GATE;
+    for (guint i = 0; i < repair->rereads->len; i++)
+        owing |= ((struct reread *)repair->rereads->pdata[i])->debt.gate == NO_GATE;
+    engine->owing_since_ms = !owing ? 0 : engine->owing_since_ms ? engine->owing_since_ms : clock_ms();
+    engine->refused &= owing;
+}
+
 static void on_timer(void *pointer)
 {
     struct repair *repair = pointer;
@@ -196,7 +209,8 @@ static void on_timer(void *pointer)
         if (i < debts->len && debt_is_due(repair, debts->pdata[i], &limit))
             debt_repay(repair, ledger_take(&engine->ledger, i), catalog, limit);
     }
-    if (debts->len || repair->rereads->len)
+    arrears_update(repair);
+    if (debts->len || repair->rereads->len || engine->owing_since_ms)
         timer_set(repair->timer, TICK_MS);
 }
 

@@ -32,6 +32,7 @@ struct prober {
     GArray *history; /* struct sighting, oldest first */
     char *shown_problem, *shown_id;
     int64_t hurried_ms, complained_ms;
+    bool judged; /* against the start */
 };
 
 struct watch {
@@ -41,6 +42,7 @@ struct watch {
     void *data;
     struct prober *probers[MAX_REPLICAS + 1];
     unsigned count;
+    struct position *start;
 };
 
 static void prober_pause(struct prober *p, struct cancel *cancel)
@@ -124,8 +126,11 @@ static void history_add(struct prober *p, struct sighting sighting)
 {
     const struct position *last = latest_of(p), *head = latest_of(p->watch->probers[0]);
     if (last && !position_shows(sighting.position, last) && !position_covers(sighting.position, last)) {
-        if (p->server && head && position_shows(last, sighting.position) && !position_shows(sighting.position, head))
-            p->watch->calls->went_back(p->watch->data, p->server, sighting.position, head);
+        if (p->server && head && position_shows(last, sighting.position) && !position_shows(sighting.position, head)) {
+            log_warning("replica %s has gone back in time; its changes are invalidated again as it catches up",
+                        p->address->label);
+            p->watch->calls->lacks(p->watch->data, p->server, sighting.position, head);
+        }
         g_array_set_size(p->history, 0);
     }
     if (p->history->len == MAX_SIGHTINGS) /* every other one of the older half goes */
@@ -134,14 +139,28 @@ static void history_add(struct prober *p, struct sighting sighting)
     g_array_append_val(p->history, sighting);
 }
 
-static void replica_report(struct prober *p)
+/* It may have been restored while no one was watching. */
+static void start_judge(struct prober *p)
+{
+    const struct position *start = p->watch->start;
+    if (p->judged || !start || !p->history->len)
+        return;
+    p->judged = true;
+    const struct position *first = sighting_at(p, 0)->position;
+    if (g_strcmp0(start->server, p->shown_id) != 0 && position_shows(start, first) && !position_shows(first, start))
+        p->watch->calls->lacks(p->watch->data, p->server, first, start);
+}
+
+static void trouble_report(struct prober *p)
 {
     struct watched state = watch_describe(p->watch, p->server);
     if ((!state.problem && state.behind_ms < FAR_BEHIND_MS) ||
         (p->complained_ms && clock_ms() - p->complained_ms < 60000))
         return;
     p->complained_ms = clock_ms();
-    if (state.problem)
+    if (state.problem && !p->server)
+        log_error("second deletes and sweeps wait for %s to say what is visible: %s", state.label, state.problem);
+    else if (state.problem)
         log_error("replica %s is unreachable, and its second deletes wait: %s", state.label, state.problem);
     else
         log_warning("replica %s is %ld s behind, and its second deletes wait", state.label, state.behind_ms / 1000);
@@ -164,7 +183,8 @@ static void prober_woken(void *pointer)
     else
         position_unref(latest.position);
     if (p->server)
-        replica_report(p);
+        start_judge(p);
+    trouble_report(p);
     p->watch->calls->changed(p->watch->data);
 }
 
@@ -208,6 +228,7 @@ void watch_free(struct watch *watch)
 {
     for (unsigned i = 0; i < watch->count; i++)
         prober_stop(watch->probers[i]);
+    position_unref(watch->start);
     settings_unref(watch->settings);
     g_free(watch);
 }
@@ -231,8 +252,16 @@ void watch_follow(struct watch *watch, const char *label)
             prober_replace(watch, 0, hosts->pdata[i]);
 }
 
+void watch_start_at(struct watch *watch, const struct position *start)
+{
+    position_assign(&watch->start, start);
+    for (unsigned i = 1; i < watch->count; i++)
+        start_judge(watch->probers[i]);
+}
+
 void watch_forget(struct watch *watch)
 {
+    position_assign(&watch->start, NULL);
     for (unsigned i = 0; i < watch->count; i++)
         prober_replace(watch, i, watch->probers[i]->address);
 }

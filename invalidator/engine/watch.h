@@ -11,8 +11,8 @@ struct watch;
 
 struct watch_calls {
     void (*changed)(void *data); /* a server shows something new */
-    /* A replica has been restored, so what is read from it is old again until it is past `head` once more. */
-    void (*went_back)(void *data, unsigned server, const struct position *visible, const struct position *head);
+    /* A replica lacks changes that were dealt with, so what is read from it is old until it is past `head`. */
+    void (*lacks)(void *data, unsigned server, const struct position *visible, const struct position *head);
 };
 
 struct watch *watch_new(struct event_base *loop, const struct settings *settings, const struct watch_calls *calls,
@@ -21,6 +21,8 @@ void watch_free(struct watch *watch);
 unsigned watch_count(const struct watch *watch);
 /* The source is whichever of mysql.hosts the stream reads from. */
 void watch_follow(struct watch *watch, const char *label);
+/* All before this was dealt with by an earlier process, so each replica is expected to show it. */
+void watch_start_at(struct watch *watch, const struct position *start);
 /* Someone waits for this server to show more: ask it often for a while. */
 void watch_hurry(struct watch *watch, unsigned server);
 void watch_forget(struct watch *watch);

@@ -2,8 +2,6 @@
 
 #include "base/log.h"
 
-/* Past this, a target that has stopped answering is given no more, so that it holds up no other. */
-enum { MAX_STALLED_BYTES = 1 << 20 };
 enum { WALK_BYTES = 600 };
 
 struct job {
@@ -12,7 +10,6 @@ struct job {
     void *data;
     unsigned holds;
     size_t bytes;
-    bool refused;
     GArray *publishes; /* struct op, held back until the rest is done */
     struct job_result result;
     size_t open_deletes[OUTCOME_REJECTED + 1];
@@ -31,7 +28,6 @@ struct job *job_new(struct target *target, void (*done)(void *data, const struct
 {
     struct job *job = g_new(struct job, 1);
     *job = (struct job){target, done, data, .holds = 1};
-    job->refused = !target->closing && target->bytes_in_flight > MAX_STALLED_BYTES && target_is_stalled(target);
     return job;
 }
 
@@ -116,13 +112,30 @@ static bool script_spell(struct call *call)
     return true;
 }
 
+/* By the latest `protect`, since work may be older than that, or come from a tag set or from Kafka. */
+static bool keys_are_allowed(const struct keyspace *keyspace, struct op op)
+{
+    if (!keyspace->guarded->len)
+        return true;
+    uint32_t first = 0, count = 0;
+    op_keys(op, &first, &count);
+    g_autoptr(GString) scratch = keyspace->jdk ? g_string_new(NULL) : NULL;
+    struct cursor keys = cursor_over(op_tail(op, first, op.kind).args);
+    while (count && keyspace_allows(keyspace, op_next_arg(&keys), scratch))
+        count--;
+    return !count;
+}
+
 static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
 {
     static const char *const verbs[OP_KINDS] = {
         [OP_DELETE] = "UNLINK", [OP_HDEL] = "HDEL", [OP_INCR] = "INCR", [OP_SCRIPT] = "EVAL", [OP_PUBLISH] = "PUBLISH"};
     struct target *target = job->target;
-    if (job->refused || target->closing) {
+    if (target->closing) {
         job_note_failure(job, op, OUTCOME_RETRY, "it does not answer");
+    } else if (!keys_are_allowed(target_keyspace(target), op)) {
+        if (op.kind == OP_DELETE && op.count > 1)
+            delete_split(job, op, hits);
     } else if (!verbs[op.kind]) {
         job_weigh(job, WALK_BYTES);
         members_start(job, op, hits);

@@ -18,7 +18,7 @@ enum { TIMEOUT_MS = 2500, FIRST_RETRY_MS = 20, MAX_RETRY_MS = 500 };
 
 enum link_state { LINK_CLOSED, LINK_CONNECTING, LINK_OPEN };
 
-struct waiter {
+struct recipient {
     reply_handler *handler;
     void *data;
 };
@@ -37,7 +37,7 @@ struct link {
     struct task *lookup;
     struct bufferevent *stream;
     redisReader *reader;
-    GArray *waiters; /* a queue that starts at `answered` */
+    GArray *recipients; /* a queue that starts at `answered` */
     guint answered;
     GString *unsent;
     struct event *flush;
@@ -45,18 +45,18 @@ struct link {
 
 static bool is_waiting(const struct link *link)
 {
-    return link->answered < link->waiters->len;
+    return link->answered < link->recipients->len;
 }
 
-static void waiter_answer(struct link *link, const redisReply *reply)
+static void recipient_answer(struct link *link, const redisReply *reply)
 {
-    struct waiter waiter = g_array_index(link->waiters, struct waiter, link->answered++);
-    if (link->answered * 2 >= link->waiters->len) {
-        g_array_remove_range(link->waiters, 0, link->answered);
+    struct recipient recipient = g_array_index(link->recipients, struct recipient, link->answered++);
+    if (link->answered * 2 >= link->recipients->len) {
+        g_array_remove_range(link->recipients, 0, link->answered);
         link->answered = 0;
     }
-    if (waiter.handler)
-        waiter.handler(waiter.data, reply);
+    if (recipient.handler)
+        recipient.handler(recipient.data, reply);
 }
 
 static void connection_drop(struct link *link)
@@ -75,7 +75,7 @@ static void link_close(struct link *link, const char *reason)
     timer_set(link->timer, backoff_ms(link->failures++, FIRST_RETRY_MS, MAX_RETRY_MS));
     link->calls->closed(link->data, doomed ? doomed : reason);
     while (is_waiting(link))
-        waiter_answer(link, NULL);
+        recipient_answer(link, NULL);
 }
 
 void link_reset(struct link *link, const char *reason)
@@ -110,7 +110,7 @@ void link_send(struct link *link, const char *verb, uint32_t count, struct bytes
     }
     if (!link->unsent->len)
         event_active(link->flush, EV_WRITE, 0);
-    g_array_append_vals(link->waiters, &(struct waiter){handler, data}, 1);
+    g_array_append_vals(link->recipients, &(struct recipient){handler, data}, 1);
     text_add_char(link->unsent, '*');
     text_add_number(link->unsent, (uint64_t)count + 1, 0);
     text_add(link->unsent, bytes_of_string("\r\n"));
@@ -146,7 +146,7 @@ static void on_readable(struct bufferevent *stream, void *pointer)
         if (!reply)
             return;
         if (is_waiting(link))
-            waiter_answer(link, reply);
+            recipient_answer(link, reply);
         else
             link_reset(link, reply_is_error(reply, "") ? ((redisReply *)reply)->str
                                                        : "it sent a reply that was not asked for");
@@ -204,6 +204,8 @@ static void socket_connect(struct link *link, const struct sockaddr *address, so
 {
     const struct link_options *options = link->options;
     int flags = BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS;
+    link->heard_ms = clock_ms();
+    timer_within(link->timer, TIMEOUT_MS);
     if (options->tls)
         link->stream = bufferevent_openssl_socket_new(
             options->loop, -1, tls_session_new(options->tls, link->address->host), BUFFEREVENT_SSL_CONNECTING, flags);
@@ -217,7 +219,7 @@ static void socket_connect(struct link *link, const struct sockaddr *address, so
         link_close(link, g_strerror(errno));
 }
 
-/* The system's resolver blocks, so it gets a thread. */
+/* The system's resolver blocks, so it gets a thread. It has its own timeouts, which are longer than ours. */
 struct lookup {
     struct link *link;
     char *host, *port;
@@ -261,8 +263,6 @@ static void link_connect(struct link *link)
 {
     static const struct task_calls calls = {"lookup", lookup_run, lookup_done, lookup_free};
     link->state = LINK_CONNECTING;
-    link->heard_ms = clock_ms();
-    timer_set(link->timer, TIMEOUT_MS);
     if (link->address->port) {
         struct lookup *lookup = g_new(struct lookup, 1);
         *lookup = (struct lookup){
@@ -297,7 +297,7 @@ struct link *link_new(const struct link_options *options, const struct address *
                           .calls = calls,
                           .data = data,
                           .timer = timer_new(options->loop, on_timer, link)};
-    link->waiters = g_array_new(FALSE, FALSE, sizeof(struct waiter));
+    link->recipients = g_array_new(FALSE, FALSE, sizeof(struct recipient));
     link->unsent = g_string_new(NULL);
     link->flush = event_new(options->loop, -1, 0, on_flush, link);
     timer_set(link->timer, 0);
@@ -308,10 +308,10 @@ void link_free(struct link *link)
 {
     connection_drop(link);
     while (is_waiting(link))
-        waiter_answer(link, NULL);
+        recipient_answer(link, NULL);
     event_free(link->flush);
     timer_free(link->timer);
-    g_array_unref(link->waiters);
+    g_array_unref(link->recipients);
     text_free(link->unsent);
     address_free(link->address);
     g_free(link->doomed);
@@ -354,7 +354,7 @@ char *reply_problem(const redisReply *reply)
 {
     static const char *const cuts[] = {" the '", ", with args"};
     if (!reply_is_error(reply, ""))
-        return g_strdup(reply ? "it gave an unexpected reply" : "the connection broke");
+        return g_strdup(reply ? "it gave an unexpected reply" : "it does not answer");
     char *problem = g_strndup(reply->str, 300);
     for (size_t i = g_str_has_suffix(problem, "command"); i < G_N_ELEMENTS(cuts); i++) {
         char *cut = strstr(problem, cuts[i]);

@@ -52,8 +52,7 @@ static void page_end(struct walk *w)
 
 static void page_read(struct walk *w, const redisReply *members)
 {
-    const struct keyspace *keyspace = target_keyspace(job_target(w->job));
-    g_autoptr(GString) key = g_string_new(NULL), scratch = g_string_new(NULL);
+    g_autoptr(GString) key = g_string_new(NULL);
     size_t open = SIZE_MAX;
     w->args->len = w->deletes->len = w->count = 0;
     bulk_add(w->args, op_arg(w->op, 0));
@@ -66,7 +65,7 @@ static void page_read(struct walk *w, const redisReply *members)
         key->len = 0;
         text_add(key, op_arg(w->op, 1));
         text_add(key, member);
-        if (w->container != &HASH && keyspace_allows(keyspace, text_from(key, 0), scratch))
+        if (w->container != &HASH)
             op_add_delete(w->deletes, &open, text_from(key, 0));
     }
     if (w->count)

@@ -86,13 +86,21 @@ static struct redis_node *lane_node(struct lane *lane)
     return NULL;
 }
 
+static enum outcome result_note(struct scan *scan, const struct job_result *result)
+{
+    enum outcome outcome = job_owed(result);
+    if (outcome != OUTCOME_DONE)
+        scan_fail(scan, outcome, result->reasons[outcome]);
+    if (result->ops[OUTCOME_REJECTED] && !scan->cancelled)
+        scan->order.counts->rejected++;
+    return outcome;
+}
+
 static void on_page_done(void *pointer, const struct job_result *result)
 {
     struct lane *lane = pointer;
     struct scan *scan = lane->scan;
-    enum outcome outcome = job_owed(result);
-    if (outcome != OUTCOME_DONE)
-        scan_fail(scan, outcome, result->reasons[outcome]);
+    enum outcome outcome = result_note(scan, result);
     if (scan->cancelled || outcome == OUTCOME_RETRY || g_str_equal(lane->cursor, "0")) {
         scan_release(scan);
         return;
@@ -234,12 +242,9 @@ static bool keys_have_moved(const struct scan *scan)
     return moved;
 }
 
-static void on_final_done(void *pointer, const struct job_result *result)
+static void on_final_done(void *scan, const struct job_result *result)
 {
-    struct scan *scan = pointer;
-    enum outcome outcome = job_owed(result);
-    if (outcome != OUTCOME_DONE)
-        scan_fail(scan, outcome, result->reasons[outcome]);
+    result_note(scan, result);
     scan_release(scan);
 }
 

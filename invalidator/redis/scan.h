@@ -7,6 +7,7 @@
 
 struct scan_counts {
     uint64_t scanned, removed, left;
+    uint64_t rejected; /* pages with an action that can never succeed */
 };
 
 struct scan_order {

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/timer.h"
 
-enum { MAX_REDIRECTS = 5, QUICK_RETRY_MS = 20, MAX_PARKED_MS = 300, STALL_MS = 250, FIRST_TRY_MS = 6000 };
+enum { MAX_REDIRECTS = 5, QUICK_RETRY_MS = 20, MAX_PARKED_MS = 300, FIRST_TRY_MS = 6000 };
+/* A node that has been silent for this long is given nothing more once the target holds this much. */
+enum { STALL_MS = 250, MAX_STALLED_BYTES = 256 << 10 };
 
 static bool has_any(const char *text, const char *const *parts)
 {
@@ -50,12 +52,20 @@ static void request_send(struct request *request, struct redis_node *node, bool 
     link_send(node->link, request->verb, request->count, request->args, on_reply, request);
 }
 
+static bool is_stalled(const struct redis_node *node)
+{
+    return node->primary && redis_node_is_up(node) && link_silence_ms(node->link) > STALL_MS;
+}
+
 static void request_route(struct request *request)
 {
     struct target *target = request->target;
     struct redis_node *node = target->closing ? NULL : topology_route(target->topology, request->key);
     if (redis_node_is_up(node)) {
-        request_send(request, node, false);
+        if (target->bytes_in_flight > MAX_STALLED_BYTES && is_stalled(node))
+            request->done(request, OUTCOME_RETRY, NULL);
+        else
+            request_send(request, node, false);
         return;
     }
     /* A node that has only just gone gets a moment to come back. After that, its work fails at once. */
@@ -191,11 +201,14 @@ bool target_await(struct target *target, GError **error)
                                 health.where, health.problem);
 }
 
-bool target_is_stalled(const struct target *target)
+size_t target_backlog_bytes(struct target *target)
 {
     const GPtrArray *nodes = topology_nodes(target->topology);
-    for (guint i = 0; i < nodes->len; i++)
-        if (link_silence_ms(((struct redis_node *)nodes->pdata[i])->link) > STALL_MS)
-            return true;
-    return false;
+    bool stalled = false;
+    for (guint i = 0; i < nodes->len && !stalled; i++)
+        stalled = is_stalled(nodes->pdata[i]);
+    /* The other nodes have answered by the time that one counts as stalled, so what is left then is stuck. */
+    size_t stuck = target->bytes_stuck ? MIN(target->bytes_stuck, target->bytes_in_flight) : target->bytes_in_flight;
+    target->bytes_stuck = stalled ? stuck : 0;
+    return target->bytes_in_flight - target->bytes_stuck;
 }

@@ -34,7 +34,7 @@ struct target {
     struct ruleset *rules; /* the latest: for its key space and its sweep_rate */
     GHashTable *scripts;   /* of all the rules that it has had, by SHA-1 */
 
-    size_t bytes_in_flight;
+    size_t bytes_in_flight, bytes_stuck;
     uint64_t recoveries;    /* grows when more of its primaries are up than before */
     int64_t sweep_clock_us; /* when sweeps may next remove keys */
     bool single_keys;       /* a proxy has refused a delete of many */
@@ -55,6 +55,6 @@ const struct keyspace *target_keyspace(const struct target *target);
 void target_send(struct target *target, struct request *request);
 /* Runs the loop until every primary has had its first try, and fails unless they are all up. */
 bool target_await(struct target *target, GError **error);
-/* A node has left commands unanswered for longer than a healthy one would. */
-bool target_is_stalled(const struct target *target);
+/* The bytes in flight, less those that wait for a node that has stopped answering and must hold up nothing else. */
+size_t target_backlog_bytes(struct target *target);
 enum outcome reply_outcome(const redisReply *reply);

@@ -126,6 +126,8 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
     }
     if (duty->gap)
         engine_bridge_gap(duty->engine, survey->present);
+    else
+        watch_start_at(duty->engine->watch, duty->last.done);
     duty->gap = false;
     feed_begin(duty);
     duty_save(duty);
@@ -212,6 +214,24 @@ static void on_target_changed(void *duty)
     marks_renew_all(duty, false);
 }
 
+/* A target that the checkpoint lacks may be one of its others renamed, so it takes on what those leave. */
+static json_t *stored_target(json_t *targets, const struct settings *settings, const char *name)
+{
+    json_t *heir = json_incref(json_object_get(targets, name)), *stored = NULL;
+    const char *former = NULL;
+    if (heir)
+        return heir;
+    json_object_foreach(targets, former, stored)
+    {
+        if (settings_find_target(settings, former) >= 0)
+            continue;
+        heir = heir ? heir : json_pack("{s[] s[]}", "owed", "nodes");
+        json_array_extend(json_object_get(heir, "owed"), json_object_get(stored, "owed"));
+        json_array_extend(json_object_get(heir, "nodes"), json_object_get(stored, "nodes"));
+    }
+    return heir;
+}
+
 static bool checkpoint_restore(struct duty *duty, GError **error)
 {
     const struct duty_order *order = &duty->order;
@@ -226,13 +246,14 @@ static bool checkpoint_restore(struct duty *duty, GError **error)
     }
     duty->last.reach = position_ref(duty->last.done);
     const char *group = duty->rules->settings->ha_group;
+    bool inherited = order->inherited || (group && !duty->last.done && state_has_catalog(order->state));
     for (guint i = 0; i < order->targets->len; i++) {
         struct target *target = order->targets->pdata[i];
-        const json_t *stored = json_object_get(targets, target->settings->name);
+        json_auto_t *stored = stored_target(targets, duty->rules->settings, target->settings->name);
         if (!ledger_from_json(&duty->engine->ledger, (int)i, json_object_get(stored, "owed"), duty->rules))
             gap_open(duty, "the checkpoint has a range that cannot be read");
         g_ptr_array_add(duty->marks, marks_new(duty->engine, target, group ? group : state_id(order->state),
-                                               json_object_get(stored, "nodes"), order->inherited));
+                                               json_object_get(stored, "nodes"), inherited));
         target->changed = on_target_changed;
         target->changed_data = duty;
     }

@@ -12,36 +12,36 @@
 enum { RENEW_MS = 700, POLL_MS = 200, MAX_UNDECIDED_MS = 10000 };
 
 enum role { ROLE_UNDECIDED, ROLE_STANDBY, ROLE_ACTIVE };
-enum errand { ERRAND_NONE, ERRAND_RENEW, ERRAND_ACQUIRE, ERRAND_RELEASE };
+enum move { MOVE_NONE, MOVE_RENEW, MOVE_ACQUIRE, MOVE_RELEASE };
 
 struct election {
     struct request request;
     struct target *target;
     char *key, *token;
-    void (*decided)(void *data, bool active);
+    const struct election_calls *calls;
     void *data;
     struct timer *timer;
     GString *args;
     enum role role;
-    enum errand errand;
+    enum move move;
     int64_t answered_ms;
     bool resigning;
 };
 
 static void on_reply(struct request *request, enum outcome outcome, const redisReply *reply);
 
-static void errand_send(struct election *e, enum errand errand)
+static void move_send(struct election *e, enum move move)
 {
     const char *script =
-        errand == ERRAND_RENEW ? IF_OURS "('PEXPIRE', KEYS[1], " LEASE_MS ")" : IF_OURS "('UNLINK', KEYS[1])";
+        move == MOVE_RENEW ? IF_OURS "('PEXPIRE', KEYS[1], " LEASE_MS ")" : IF_OURS "('UNLINK', KEYS[1])";
     const char *eval[] = {script, "1", e->key, e->token, NULL}, *set[] = {e->key, e->token, "NX", "PX", LEASE_MS, NULL};
     struct bytes key = bytes_of_string(e->key);
     uint32_t count = 0;
     e->args->len = 0;
-    for (const char **word = errand == ERRAND_ACQUIRE ? set : eval; *word; word++, count++)
+    for (const char **word = move == MOVE_ACQUIRE ? set : eval; *word; word++, count++)
         bulk_add(e->args, bytes_of_string(*word));
-    e->errand = errand;
-    e->request = (struct request){.verb = errand == ERRAND_ACQUIRE ? "SET" : "EVAL",
+    e->move = move;
+    e->request = (struct request){.verb = move == MOVE_ACQUIRE ? "SET" : "EVAL",
                                   .count = count,
                                   .args = text_from(e->args, 0),
                                   .key = key,
@@ -55,17 +55,17 @@ static void role_take(struct election *e, enum role role)
     e->role = role;
     timer_set(e->timer, role == ROLE_ACTIVE ? RENEW_MS : POLL_MS);
     if (changed)
-        e->decided(e->data, role == ROLE_ACTIVE);
+        e->calls->decided(e->data, role == ROLE_ACTIVE);
 }
 
 static void on_reply(struct request *request, enum outcome outcome, const redisReply *reply)
 {
     struct election *e = (struct election *)request;
-    enum errand errand = e->errand;
-    e->errand = ERRAND_NONE;
+    enum move move = e->move;
+    e->move = MOVE_NONE;
     if (e->resigning) {
-        if (errand != ERRAND_RELEASE && !e->target->closing)
-            errand_send(e, ERRAND_RELEASE);
+        if (move != MOVE_RELEASE && !e->target->closing)
+            move_send(e, MOVE_RELEASE);
     } else if (outcome != OUTCOME_DONE) {
         g_autofree char *problem = reply_problem(reply);
         if (reply)
@@ -76,9 +76,9 @@ static void on_reply(struct request *request, enum outcome outcome, const redisR
             timer_set(e->timer, POLL_MS);
     } else {
         e->answered_ms = clock_ms();
-        bool ours = errand == ERRAND_RENEW ? reply->integer == 1 : reply->type != REDIS_REPLY_NIL;
-        if (!ours && errand == ERRAND_RENEW)
-            errand_send(e, ERRAND_ACQUIRE);
+        bool ours = move == MOVE_RENEW ? reply->integer == 1 : reply->type != REDIS_REPLY_NIL;
+        if (!ours && move == MOVE_RENEW)
+            move_send(e, MOVE_ACQUIRE);
         else
             role_take(e, ours ? ROLE_ACTIVE : ROLE_STANDBY);
     }
@@ -88,17 +88,20 @@ static void on_reply(struct request *request, enum outcome outcome, const redisR
 static void on_timer(void *pointer)
 {
     struct election *e = pointer;
-    errand_send(e, e->role == ROLE_STANDBY ? ERRAND_ACQUIRE : ERRAND_RENEW);
+    if (e->role == ROLE_ACTIVE && !e->calls->is_able(e->data))
+        timer_set(e->timer, RENEW_MS);
+    else
+        move_send(e, e->role == ROLE_STANDBY ? MOVE_ACQUIRE : MOVE_RENEW);
 }
 
 struct election *election_new(struct target *target, const char *group, const char *token,
-                              void (*decided)(void *data, bool active), void *data)
+                              const struct election_calls *calls, void *data)
 {
     struct election *e = g_new(struct election, 1);
     *e = (struct election){.target = target,
                            .key = g_strconcat(LOCK_PREFIX, group, NULL),
                            .token = g_strdup(token),
-                           .decided = decided,
+                           .calls = calls,
                            .data = data,
                            .timer = timer_new(target->loop, on_timer, e),
                            .args = g_string_new(NULL),
@@ -111,13 +114,13 @@ void election_resign(struct election *e)
 {
     e->resigning = true;
     timer_clear(e->timer);
-    if (e->errand == ERRAND_NONE && e->role == ROLE_ACTIVE)
-        errand_send(e, ERRAND_RELEASE);
+    if (e->move == MOVE_NONE && e->role == ROLE_ACTIVE)
+        move_send(e, MOVE_RELEASE);
 }
 
 bool election_is_idle(const struct election *e)
 {
-    return e->errand == ERRAND_NONE;
+    return e->move == MOVE_NONE;
 }
 
 void election_free(struct election *e)

@@ -6,9 +6,14 @@
 
 struct election;
 
-/* `decided` is called with the first answer, and with each change. `token` tells this instance from the others. */
+struct election_calls {
+    void (*decided)(void *data, bool active); /* with the first answer, and with each change */
+    bool (*is_able)(void *data);              /* an active one that is not stays active, but lets its lock lapse */
+};
+
+/* `token` tells this instance from the others. */
 struct election *election_new(struct target *target, const char *group, const char *token,
-                              void (*decided)(void *data, bool active), void *data);
+                              const struct election_calls *calls, void *data);
 /* Stops, and gives the lock up if it is ours. Run the loop until it is idle, then free it after the target. */
 void election_resign(struct election *election);
 bool election_is_idle(const struct election *election);

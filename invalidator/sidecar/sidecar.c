@@ -6,6 +6,8 @@
 #include "invalidator/rules/fit.h"
 
 enum { MAX_FAREWELL_MS = 300 };
+/* Longer than most failovers of MySQL, since a takeover during one costs a sweep. */
+enum { MAX_CUT_OFF_MS = 30000 };
 
 static void on_failed(void *pointer, const GError *error)
 {
@@ -52,8 +54,12 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
     const struct catalog *current = s->duty ? duty_read(s->duty)->catalog : NULL;
     g_autoptr(Catalog) saved = current ? catalog_ref(current) : state_read_catalog(rules->settings->state_dir);
     g_autoptr(GError) problem = error ? g_error_copy(error) : NULL;
-    if (!problem)
-        rules_accept(rules, survey->catalog, saved, survey->all_tables, &problem);
+    if (!problem && rules_accept(rules, survey->catalog, saved, survey->all_tables, &problem) && !s->duty &&
+        s->stood_by) {
+        if (saved)
+            catalog_succeed(survey->catalog, saved);
+        state_save(s->state, NULL, survey->catalog);
+    }
     if (rules == s->rules) { /* a standby's first look, so that a mistake shows now and not at a takeover */
         if (problem && !s->duty)
             on_failed(s, problem);
@@ -91,6 +97,21 @@ static const char *difference_find(const struct node *a, const struct node *b, c
     return NULL;
 }
 
+static bool login_differs(const struct login *a, const struct login *b)
+{
+    return g_strcmp0(a->password, b->password) != 0;
+}
+
+/* A password's file can change while the settings that name it stay the same. */
+static bool passwords_differ(const struct settings *a, const struct settings *b)
+{
+    bool differ = login_differs(&a->mysql.login, &b->mysql.login);
+    for (size_t i = 0; i < a->target_count; i++)
+        differ |= login_differs(&a->targets[i].login, &b->targets[i].login) ||
+                  login_differs(&a->targets[i].sentinel.login, &b->targets[i].sentinel.login);
+    return differ;
+}
+
 void sidecar_reload(struct sidecar *s)
 {
     static const char *const reloadable[] = {"rules",     "second_delete", "sweep_interval", "sweep_rate", "rate",
@@ -101,6 +122,8 @@ void sidecar_reload(struct sidecar *s)
     const char *changed = rules ? difference_find(old->root, rules->settings->root, reloadable) : NULL;
     for (size_t i = 0; rules && !changed && i < old->target_count; i++)
         changed = g_str_equal(old->targets[i].name, rules->settings->targets[i].name) ? NULL : "targets";
+    if (rules && !changed && passwords_differ(old, rules->settings))
+        changed = "password";
     if (!rules)
         log_error("the old rules stay: %s", error->message);
     else if (changed)
@@ -111,10 +134,19 @@ void sidecar_reload(struct sidecar *s)
         log_warning("the new rules wait until MySQL is back, to be checked against its schema");
 }
 
+static bool is_able(void *pointer)
+{
+    struct sidecar *s = pointer;
+    if (s->duty && duty_read(s->duty)->connected)
+        s->connected_ms = clock_ms();
+    return clock_ms() - s->connected_ms < MAX_CUT_OFF_MS;
+}
+
 static void on_decided(void *pointer, bool active)
 {
     struct sidecar *s = pointer;
     if (active) {
+        s->connected_ms = clock_ms();
         struct duty_order order = {s->loop, s->targets, s->state, s->handoff, s->stood_by, on_ready, on_failed, s};
         g_autoptr(GError) error = NULL;
         if (!(s->duty = duty_new(&order, s->rules, &error)))
@@ -122,6 +154,8 @@ static void on_decided(void *pointer, bool active)
         return;
     }
     /* What we had not settled lies beyond the marks that we left, and the other instance reads those. */
+    if (s->duty && duty_read(s->duty)->catalog)
+        state_save(s->state, NULL, duty_read(s->duty)->catalog);
     g_clear_pointer(&s->duty, duty_free);
     log_info(s->ready ? "standing by: another instance of %s has the lock"
                       : "ready: standing by, as another instance of %s has the lock",
@@ -134,6 +168,7 @@ static void on_decided(void *pointer, bool active)
 struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules, struct handoff handoff,
                             GError **error)
 {
+    static const struct election_calls calls = {on_decided, is_able};
     struct sidecar *s = g_new(struct sidecar, 1);
     *s = (struct sidecar){loop, ruleset_ref(rules), .handoff = handoff};
     if (!(s->targets = targets_new(loop, rules, error)) ||
@@ -142,7 +177,7 @@ struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules
         return NULL;
     }
     if (rules->settings->ha_group)
-        s->election = election_new(s->targets->pdata[0], rules->settings->ha_group, state_id(s->state), on_decided, s);
+        s->election = election_new(s->targets->pdata[0], rules->settings->ha_group, state_id(s->state), &calls, s);
     else
         on_decided(s, true);
     return s;

@@ -14,7 +14,8 @@ struct sidecar {
     struct election *election; /* NULL without an ha_group */
     struct duty *duty;         /* NULL while it is not active */
     bool stood_by, ready;
-    GError *error; /* why it has broken the loop */
+    int64_t connected_ms; /* when its duty began, or was last seen connected to MySQL */
+    GError *error;        /* why it has broken the loop */
 
     struct task *survey;      /* of new rules, or of a standby's */
     struct ruleset *proposed; /* those rules */

@@ -51,22 +51,24 @@ static void *state_write(void *pointer)
     g_autoptr(Catalog) written_catalog = NULL;
     for (;;) {
         g_mutex_lock(&state->lock);
-        while (!state->checkpoint && !state->closing)
+        while (!state->catalog && !state->closing)
             g_cond_wait(&state->changed, &state->lock);
         g_autofree char *checkpoint = g_steal_pointer(&state->checkpoint);
         g_autoptr(Catalog) catalog = g_steal_pointer(&state->catalog);
         g_mutex_unlock(&state->lock);
-        if (!checkpoint)
+        if (!catalog)
             return NULL;
+        if (!checkpoint)
+            unlinkat(state->folder, CHECKPOINT_FILE, 0);
         /* The schema first: a checkpoint that had passed DDL which the saved schema had not would misread rows. */
         if (catalog != written_catalog && file_replace(state, SCHEMA_FILE, NULL, catalog))
             catalog_assign(&written_catalog, catalog);
-        state->failing = catalog != written_catalog || (g_strcmp0(checkpoint, written) != 0 &&
+        state->failing = catalog != written_catalog || (checkpoint && g_strcmp0(checkpoint, written) != 0 &&
                                                         !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL));
         if (!state->failing) {
             g_free(written);
             written = g_steal_pointer(&checkpoint);
-            state->saved = true;
+            state->saved = written != NULL;
         }
     }
 }
@@ -146,6 +148,11 @@ struct catalog *state_read_catalog(const char *path)
     if (!catalog)
         log_warning("%s is damaged; the schema is read from the server instead", name);
     return catalog;
+}
+
+bool state_has_catalog(const struct state *state)
+{
+    return faccessat(state->folder, SCHEMA_FILE, F_OK, 0) == 0;
 }
 
 void state_save(struct state *state, char *checkpoint, const struct catalog *catalog)

@@ -18,7 +18,11 @@ bool state_read_checkpoint(const struct state *state, struct position **position
 /* Needs no lock. NULL if there is none that can be read. */
 struct catalog *state_read_catalog(const char *path);
 
-/* Takes the text, and returns at once. The catalog must be no older than the checkpoint. */
+/* With no checkpoint beside it, this tells a standby from a first start. */
+bool state_has_catalog(const struct state *state);
+
+/* Takes the text, and returns at once. The catalog must be no older than the checkpoint. A standby has no checkpoint.
+ */
 void state_save(struct state *state, char *checkpoint, const struct catalog *catalog);
 /* Whether any save has reached the disk, and whether the last one failed. */
 bool state_is_saved(struct state *state);

@@ -14,25 +14,25 @@ struct waiter {
     unsigned era;
 };
 
-struct question {
+struct head_query {
     struct waiter *waiter;
     struct settings *settings;
     struct position *read;
     struct position *_Atomic head;
 };
 
-static void question_run(struct task *task, void *pointer)
+static void head_query_run(struct task *task, void *pointer)
 {
-    struct question *q = pointer;
+    struct head_query *q = pointer;
     g_autoptr(Server) server = server_choose(&q->settings->mysql, q->read, task_cancel(task), NULL);
     q->head = server ? server_head(server, NULL) : NULL;
     task_wake(task);
 }
 
 /* A head that is not ahead of what we had read is of a log that the stream has yet to find. */
-static void question_answered(void *pointer)
+static void head_query_answered(void *pointer)
 {
-    struct question *q = pointer;
+    struct head_query *q = pointer;
     struct waiter *waiter = q->waiter;
     if (position_covers(q->head, q->read))
         waiter->head = position_ref(q->head);
@@ -40,9 +40,9 @@ static void question_answered(void *pointer)
     g_clear_pointer(&waiter->task, task_stop);
 }
 
-static void question_free(void *pointer)
+static void head_query_free(void *pointer)
 {
-    struct question *q = pointer;
+    struct head_query *q = pointer;
     settings_unref(q->settings);
     position_unref(q->read);
     position_unref(q->head);
@@ -59,7 +59,7 @@ static bool is_settled(const struct duty *duty, const struct position *head)
 
 static void on_timer(void *pointer)
 {
-    static const struct task_calls calls = {"head", question_run, question_answered, question_free};
+    static const struct task_calls calls = {"head", head_query_run, head_query_answered, head_query_free};
     struct waiter *waiter = pointer;
     struct duty *duty = waiter->sidecar->duty;
     if (!duty && waiter->sidecar->ready) {
@@ -71,10 +71,10 @@ static void on_timer(void *pointer)
     if (duty && waiter->era != duty->engine->ledger.era)
         position_assign(&waiter->head, NULL);
     if (duty && duty_read(duty)->connected && !waiter->head) {
-        struct question *q = g_new(struct question, 1);
-        *q = (struct question){.waiter = waiter,
-                               .settings = settings_ref(duty->rules->settings),
-                               .read = position_ref(duty_read(duty)->done)};
+        struct head_query *q = g_new(struct head_query, 1);
+        *q = (struct head_query){.waiter = waiter,
+                                 .settings = settings_ref(duty->rules->settings),
+                                 .read = position_ref(duty_read(duty)->done)};
         waiter->era = duty->engine->ledger.era;
         waiter->task = task_start(waiter->sidecar->loop, &calls, q);
     } else if (duty && is_settled(duty, waiter->head)) {

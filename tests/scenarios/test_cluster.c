@@ -317,6 +317,25 @@ static void test_slot_of_the_mark_moves(struct stack *s)
     keys_expect_present(s->redis, users_keys(21, 40));
 }
 
+static void test_hung_shard_delays_no_other_in_a_flood(struct stack *s)
+{
+    struct cluster cluster = cluster_start(s, (struct flavour){0});
+    for (int i = 0; i < CLUSTER_SHARDS; i++)
+        redis(cluster.shards[i], "CONFIG SET cluster-node-timeout 600000");
+    users_create(s, 60000);
+    start(s, USER_RULES);
+    const char *const *on_living = NULL;
+    for (int id = 1; id < 59000; id += 2000)
+        on_living = list_join(on_living, LIST(text("user:%d", cluster_user_on(&cluster, 1, id))));
+    keys_fill(s->redis, on_living);
+    s->redis = cluster.shards[1];
+
+    server_freeze(cluster.shards[0]);
+    users_change(s, 1, 60000);
+    keys_expect_gone(s->redis, on_living);
+    server_thaw(cluster.shards[0]);
+}
+
 SCENARIOS(SCENARIO(test_commands_over_tls, ON_MARIADB), SCENARIO(test_commands_start_from_a_replica, ON_MARIADB),
           SCENARIO(test_hash_tags_and_actions, ON_MARIADB), SCENARIO(test_tag_members_on_every_shard, ON_MARIADB),
           SCENARIO(test_ask_and_moved, ON_MARIADB), SCENARIO(test_node_added_and_removed, ON_MARIADB),
@@ -324,4 +343,5 @@ SCENARIOS(SCENARIO(test_commands_over_tls, ON_MARIADB), SCENARIO(test_commands_s
           SCENARIO(test_commands_serve_the_living_shards, ON_MARIADB),
           SCENARIO(test_clusterdown_loses_nothing, ON_MARIADB), SCENARIO(test_promoted_replica_was_cut_off, ON_MARIADB),
           SCENARIO(test_planned_failover, ON_MARIADB), SCENARIO(test_rollback_then_reshard, ON_MARIADB),
-          SCENARIO(test_slot_of_the_mark_moves, ON_MARIADB))
+          SCENARIO(test_slot_of_the_mark_moves, ON_MARIADB),
+          SCENARIO(test_hung_shard_delays_no_other_in_a_flood, ON_MARIADB))

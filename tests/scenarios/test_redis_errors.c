@@ -98,8 +98,8 @@ static void test_forbidden_command(struct stack *s)
     start_with_two_users(s, EVERYTHING " -unlink -del", USER_RULES);
     change_and_expect_unsettled(s);
     expect_log(s, "NOPERM");
-    /* While a range is being tried again, it does not count as refused. */
-    eventually(unstale(s, "status").status == 1, "status reports no problem");
+    for (gint64 until = deadline_in(2); poll_again(until);) /* through several tries */
+        expect_match(expect_exit(unstale(s, "status"), 1).out, "stuck");
     expect_check_fails(s, "UNLINK");
 
     crash(s);
@@ -238,6 +238,20 @@ static void test_refused_mark_is_no_rollback(struct stack *s)
     expect_kept(s, "user:1", "user:2");
 }
 
+static void test_check_tries_the_commands_of_each_action(struct stack *s)
+{
+    start_with_two_users(s, "~* +ping +unlink +scan +get +set +info",
+                         "[{table: shop.users, hdel: {key: names, field: '<id>'}, incr: 'version:<id>',"
+                         "  delete_tagged: 'tag:<id>', publish: {channel: changes, message: '<id>'}}]");
+    const char *findings = expect_check_fails(s, "PROBLEM");
+    for (const char *const *verb = LIST("HDEL", "HSCAN", "INCR", "SSCAN", "SREM", "ZSCAN", "ZREM", "PUBLISH"); *verb;
+         verb++)
+        expect_match(findings, text("PROBLEM.*refuses %s", *verb));
+    set_acl(s, "~* &changes +@all");
+    expect_exit(unstale(s, "check"), 0);
+    assert_int_equal(keys_count(s->redis, "unstale:*"), 1);
+}
+
 SCENARIOS(SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loading, ON_MARIADB),
           SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),
           SCENARIO(test_full_redis_still_deletes, ON_MARIADB),
@@ -247,4 +261,5 @@ SCENARIOS(SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loa
           SCENARIO(test_info_denied, ON_MARIADB), SCENARIO(test_scan_denied, ON_MARIADB),
           SCENARIO(test_mark_denied, ON_MARIADB), SCENARIO(test_nothing_but_unlink, ON_MARIADB),
           SCENARIO(test_denied_sweep_stays_owed, ON_MARIADB),
-          SCENARIO(test_smallest_acl_with_every_protection, ON_MARIADB))
+          SCENARIO(test_smallest_acl_with_every_protection, ON_MARIADB),
+          SCENARIO(test_check_tries_the_commands_of_each_action, ON_MARIADB))

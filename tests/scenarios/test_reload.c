@@ -158,10 +158,37 @@ static void test_protect_and_the_log_format_reload_too(struct stack *s)
     expect_kept(s, "user:1");
 }
 
+static void test_newly_protected_key_escapes_its_second_delete(struct stack *s)
+{
+    s->second_delete = SECOND_DELETE_AFTER_REFILL;
+    users_create(s, 2);
+    start(s, USER_RULES);
+    users_expect_invalidated(s, 1, 2);
+    s->redis_settings = text("url: 'redis://%s', protect: 'user:1'", s->redis->address);
+    reload(s, USER_RULES);
+    keys_fill(s->redis, users_keys(1, 2));
+    expect_gone(s, "user:2");
+    expect_kept(s, "user:1");
+}
+
+static void test_a_new_password_needs_a_restart(struct stack *s)
+{
+    const char *path = text("%s/password", s->dir);
+    file_write(path, MYSQL_ACCOUNT_PASSWORD);
+    s->mysql_settings =
+        text("host: 127.0.0.1, port: %d, user: " MYSQL_ACCOUNT ", password_file: %s", s->mysql->port, path);
+    users_create(s, 1);
+    start(s, USER_RULES);
+    file_write(path, "rotated");
+    expect_no_match(hang_up(s, "old rules stay.*password.* needs a restart"), "rotated");
+}
+
 SCENARIOS(SCENARIO(test_new_rules_replace_the_old, ON_MARIADB),
           SCENARIO(test_a_new_rule_comes_with_its_sweep_command, ON_MARIADB),
           SCENARIO(test_a_bad_file_keeps_the_old_rules, ON_MARIADB),
           SCENARIO(test_no_change_is_lost_across_reloads, ON_MARIADB),
           SCENARIO(test_a_pending_second_delete_outlives_its_rule, ON_MARIADB),
           SCENARIO(test_owed_work_outlives_its_rule, ON_MARIADB), SCENARIO(test_a_reload_waits_for_mysql, ON_MARIADB),
-          SCENARIO(test_protect_and_the_log_format_reload_too, ON_MARIADB))
+          SCENARIO(test_protect_and_the_log_format_reload_too, ON_MARIADB),
+          SCENARIO(test_newly_protected_key_escapes_its_second_delete, ON_MARIADB),
+          SCENARIO(test_a_new_password_needs_a_restart, ON_MARIADB))

@@ -1,5 +1,6 @@
 /* The second delete, which counts from when readers can see the change. */
 #include "tests/rig/scenario.h"
+#include "tests/rig/topology.h"
 #include "tests/rig/users.h"
 
 #include <string.h>
@@ -261,7 +262,7 @@ static void test_replica_without_gtids(struct stack *s)
     expect_kept(s, "user:2");
 }
 
-static void test_replica_restored_from_a_backup(struct stack *s)
+static void replica_restore(struct stack *s, bool unseen)
 {
     users_create(s, 2);
     struct server *replica = add_replica(s);
@@ -271,13 +272,17 @@ static void test_replica_restored_from_a_backup(struct stack *s)
     server_restart(replica);
     start(s, USER_RULES);
     users_expect_invalidated(s, 1, 1);
-    settle(s);
+    await_mark(s, s->redis);
 
+    if (unseen)
+        stop(s);
     server_stop(replica);
     folder_remove(data);
     expect_exit(process_run(LIST("mv", backup, data)), 0);
     replica->options = "--skip-slave-start";
     server_restart(replica);
+    if (unseen)
+        start_again(s);
     await_owed(s);
     expect_exit(unstale(s, "wait --timeout 500ms"), 1);
 
@@ -286,6 +291,16 @@ static void test_replica_restored_from_a_backup(struct stack *s)
     database_sql(replica, "START SLAVE");
     expect_gone(s, "user:1");
     expect_kept(s, "user:2");
+}
+
+static void test_replica_restored_from_a_backup(struct stack *s)
+{
+    replica_restore(s, false);
+}
+
+static void test_replica_restored_while_stopped(struct stack *s)
+{
+    replica_restore(s, true);
 }
 
 SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_delete_never_waits, ON_MARIADB),
@@ -297,4 +312,5 @@ SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_
           SCENARIO(test_sweep_follows_the_replica_too, ON_MARIADB),
           SCENARIO(test_check_recommends_gtids_only_without_them, ON_80 | ON_84),
           SCENARIO(test_log_ends_in_a_binlog_checkpoint, ON_MARIADB), SCENARIO(test_replica_without_gtids, ON_80),
-          SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80))
+          SCENARIO(test_commit_held_by_semi_sync, ON_BOTH | ON_80),
+          SCENARIO(test_replica_restored_while_stopped, ON_MARIADB))

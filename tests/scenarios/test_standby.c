@@ -301,6 +301,56 @@ static void test_holder_dies_with_its_mysql(struct stack *s)
     expect_kept(standby, "user:login:abc");
 }
 
+static void test_standby_restarts_after_a_column_is_dropped(struct stack *s)
+{
+    const char *rules = "[{table: shop.users, delete: ['user:<id>', 'version:<version>']}]";
+    start_active(s, rules);
+    struct stack *standby = start_standby(s, rules);
+    eventually(*file_read(text("%s/schema.json", standby->state_dir)), "the standby saves no schema");
+    stop(standby);
+    sql(s, "ALTER TABLE users DROP version");
+    start_again(standby);
+    cache_refill(s, "user:4");
+    stop(s);
+    sql(s, "INSERT INTO users VALUES (4)");
+    expect_gone(s, "user:4");
+    stop(standby);
+    start_again(standby);
+}
+
+static void test_former_holder_does_not_go_back_to_its_checkpoint(struct stack *s)
+{
+    struct stack *other = start_pair(s);
+    stop(s);
+    await_role(other, "active");
+    start_again(s);
+    eventually(!*file_read(text("%s/checkpoint.json", s->state_dir)), "the standby keeps its checkpoint");
+    stop(s);
+    users_change(s, 1, 1);
+    database_purge(s->mysql);
+    await_mark(other, s->redis);
+    stop(other);
+
+    cache_fill(s, "user:2", "user:3");
+    users_change(s, 2, 2);
+    start_again(s);
+    expect_gone(s, "user:2");
+    expect_kept(s, "user:3");
+}
+
+static void test_holder_without_mysql_makes_way(struct stack *s)
+{
+    struct proxy *link = stack_proxy_mysql(s);
+    start_active(s, USER_RULES);
+    s->mysql_settings = NULL;
+    struct stack *standby = start_standby(s, USER_RULES);
+    cache_fill(s, "user:1", "user:3");
+    proxy_cut(link);
+    users_change(s, 1, 1);
+    eventually_within(2 * DEADLINE_SECONDS, !key_exists(s->redis, "user:1"), "the standby does not take over");
+    expect_kept(standby, "user:3");
+}
+
 SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeover_after_a_crash, ON_BOTH),
           SCENARIO(test_takeover_after_a_clean_stop, ON_MARIADB),
           SCENARIO(test_new_instance_resumes_for_a_dead_group, ON_MARIADB),
@@ -312,4 +362,7 @@ SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeov
           SCENARIO(test_debt_to_a_dead_target_is_taken_over, ON_MARIADB),
           SCENARIO(test_sweep_for_lost_transactions_is_taken_over, ON_MARIADB),
           SCENARIO(test_holder_dies_with_its_mysql, ON_MARIADB), SCENARIO(test_open_xa_is_taken_over, ON_MARIADB),
-          SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB))
+          SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB),
+          SCENARIO(test_standby_restarts_after_a_column_is_dropped, ON_MARIADB),
+          SCENARIO(test_former_holder_does_not_go_back_to_its_checkpoint, ON_MARIADB),
+          SCENARIO(test_holder_without_mysql_makes_way, ON_MARIADB))

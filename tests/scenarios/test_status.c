@@ -191,6 +191,20 @@ static void test_the_state_is_private(struct stack *s)
     expect_exit(unstale(s, "status"), 0);
 }
 
+static void test_a_source_that_cannot_be_probed_is_a_problem(struct stack *s)
+{
+    users_create(s, 1);
+    start(s, USER_RULES);
+    settle(s);
+    sql(s, "ALTER USER " MYSQL_ACCOUNT " IDENTIFIED BY 'rotated'");
+    const char *others = sql(s, "SELECT GROUP_CONCAT('KILL ', id SEPARATOR ';') FROM information_schema.processlist "
+                                "WHERE user = '" MYSQL_ACCOUNT "' AND command = 'Sleep'");
+    sql(s, "%s", others);
+    users_change(s, 1, 1);
+    expect_log(s, "error.*second deletes and sweeps wait.*denied");
+    expect_match(expect_exit(unstale(s, "status"), 1).out, "problem.*second deletes and sweeps wait");
+}
+
 SCENARIOS(SCENARIO(test_status_and_wait_need_a_sidecar, ON_NO_MYSQL),
           SCENARIO(test_status_of_an_idle_sidecar, ON_MARIADB),
           SCENARIO(test_status_says_which_server_it_is_stuck_on, ON_MARIADB),
@@ -199,4 +213,5 @@ SCENARIOS(SCENARIO(test_status_and_wait_need_a_sidecar, ON_NO_MYSQL),
           SCENARIO(test_rate_spreads_a_mass_update, ON_MARIADB),
           SCENARIO(test_json_logs_hold_no_secrets_keys_or_values, ON_MARIADB),
           SCENARIO(test_repeats_are_not_all_logged, ON_MARIADB),
-          SCENARIO(test_a_redis_that_hangs_is_logged, ON_MARIADB), SCENARIO(test_the_state_is_private, ON_MARIADB))
+          SCENARIO(test_a_redis_that_hangs_is_logged, ON_MARIADB), SCENARIO(test_the_state_is_private, ON_MARIADB),
+          SCENARIO(test_a_source_that_cannot_be_probed_is_a_problem, ON_MARIADB))

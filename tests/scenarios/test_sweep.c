@@ -162,6 +162,46 @@ static void test_redis_restart_starts_the_pass_over(struct stack *s)
     assert_int_equal(keys_count(s->redis, "user:*"), 1);
 }
 
+static void test_a_glob_stands_in_only_for_its_own_template(struct stack *s)
+{
+    shop_create(s);
+    start(s, "[{table: shop.users, delete: ['user:<id>', 'user:email:<email>', 'name:<name>'],"
+             "  sweep: ['user:email:*', 'name:[A-Z]*']}]");
+    cache_fill(s, "user:1", "user:email:odd:name@x", "name:Ann", "name:index", "user:count");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "user:1", "user:email:odd:name@x", "name:Ann");
+    expect_kept(s, "name:index", "user:count");
+}
+
+static void test_bare_key_of_a_script_is_swept_by_the_glob(struct stack *s)
+{
+    shop_create(s);
+    start(s, "[{table: shop.users, script: {lua: 'return 0', keys: ['user:<id>', '<email>']}, sweep: '*@*'}]");
+    cache_fill(s, "user:1", "ann@x", "session");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "user:1", "ann@x");
+    expect_kept(s, "session");
+}
+
+static void test_counters_of_other_rules_are_spared(struct stack *s)
+{
+    shop_create(s);
+    start(s, "- {table: shop.orders, incr: ['list:posts:<id>', 'posts:<id>', 'page:<total>_version'], sweep: off}\n"
+             "- {table: shop.users, delete_matching: 'posts:*', delete: 'page:<email>'}\n");
+    cache_fill(s, "posts:1", "posts:1:html", "page:berlin_version", "page:ann@x");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "posts:1:html", "page:ann@x");
+    expect_kept(s, "posts:1", "page:berlin_version");
+}
+
+static void test_command_fails_when_an_action_is_rejected(struct stack *s)
+{
+    shop_create(s);
+    write_settings(s, "[{table: shop.users, incr: 'version:<id>'}]");
+    cache_fill(s, "version:1");
+    expect_match(expect_exit(unstale(s, "sweep"), 1).err, "rejected");
+}
+
 SCENARIOS(SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
           SCENARIO(test_keys_that_may_be_ours_are_reported, ON_MARIADB), SCENARIO(test_own_globs_and_off, ON_MARIADB),
           SCENARIO(test_template_that_matches_every_key_needs_its_own_sweep, ON_MARIADB),
@@ -169,4 +209,8 @@ SCENARIOS(SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
           SCENARIO(test_a_glob_that_fits_everything_spares_the_mark, ON_MARIADB),
           SCENARIO(test_sweep_command, ON_MARIADB), SCENARIO(test_repeats_wait_for_the_interval, ON_MARIADB),
           SCENARIO(test_throttled_sweep_holds_up_no_delete_and_survives_a_kill, ON_MARIADB),
-          SCENARIO(test_redis_restart_starts_the_pass_over, ON_MARIADB))
+          SCENARIO(test_redis_restart_starts_the_pass_over, ON_MARIADB),
+          SCENARIO(test_a_glob_stands_in_only_for_its_own_template, ON_MARIADB),
+          SCENARIO(test_bare_key_of_a_script_is_swept_by_the_glob, ON_MARIADB),
+          SCENARIO(test_counters_of_other_rules_are_spared, ON_MARIADB),
+          SCENARIO(test_command_fails_when_an_action_is_rejected, ON_MARIADB))

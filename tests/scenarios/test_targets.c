@@ -112,8 +112,32 @@ static void test_binlog_is_the_queue_when_kafka_is_down(struct stack *s)
     flood_during_an_outage(s);
 }
 
+static void test_renamed_target_keeps_what_it_is_owed(struct stack *s)
+{
+    struct server *pages = server_start("redis", NULL);
+    struct proxy *link = proxy_start(pages);
+    const char *url = text("{url: 'redis://127.0.0.1:%d'}", proxy_port(link));
+    s->more_settings = text("targets: {pages: %s}\n", url);
+    users_create(s, 2);
+    start(s, "[{table: shop.users, target: pages, delete: 'user:<id>'}]");
+    keys_fill(pages, users_keys(1, 2));
+    await_mark(s, pages);
+    proxy_cut(link);
+    users_change(s, 1, 1);
+    await_owed(s);
+    stop(s);
+
+    proxy_resume(link);
+    s->more_settings = text("targets: {html: %s}\n", url);
+    start(s, "[{table: shop.users, target: html, delete: 'user:<id>'}]");
+    keys_expect_gone(pages, LIST("user:1"));
+    settle(s);
+    keys_expect_present(pages, LIST("user:2"));
+}
+
 SCENARIOS(SCENARIO(test_each_has_its_own_db_prefix_and_credentials, ON_MARIADB),
           SCENARIO(test_dead_target_delays_no_other, ON_MARIADB),
           SCENARIO(test_owed_range_survives_a_crash, ON_MARIADB),
           SCENARIO(test_binlog_is_the_queue_without_kafka, ON_MARIADB),
-          SCENARIO(test_binlog_is_the_queue_when_kafka_is_down, ON_MARIADB))
+          SCENARIO(test_binlog_is_the_queue_when_kafka_is_down, ON_MARIADB),
+          SCENARIO(test_renamed_target_keeps_what_it_is_owed, ON_MARIADB))
