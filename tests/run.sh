@@ -36,6 +36,7 @@ run_program() {
         flock 9
         if ((failed)) || [[ -n ${VERBOSE:-} ]]; then
             cat "$folder.log"
+            grep -aE '^(failed: |\[  FAILED  \] test_|\[  ERROR   \] --- [^[])' "$folder.log" | awk '!seen[$0]++' >>"$work/failures" || true
         else
             grep -a '^skipped: ' "$folder.log" | sort -u || true
         fi
@@ -57,6 +58,8 @@ for program; do
 done
 wait
 
+# Again at the end, for whoever sees only the last lines.
+[[ ! -s $work/failures ]] || cut -c1-300 "$work/failures"
 awk -v programs=$# '
     { passed += $1; failed += $2; skipped += $3 }
     END {

@@ -182,6 +182,7 @@ bool engine_is_sending(const struct engine *engine, enum origin origin)
 
 bool engine_is_refused(const struct engine *engine)
 {
+    repair_take_stock(engine->repair);
     return engine->refused || engine_sweep_counts(engine).failing;
 }
 

@@ -178,7 +178,7 @@ static bool debt_is_due(struct repair *repair, const struct debt *debt, const st
 }
 
 /* A range that is being tried again is no debt, but is not repaid either until Redis has answered. */
-static void arrears_update(const struct repair *repair)
+void repair_take_stock(const struct repair *repair)
 {
     struct engine *engine = repair->engine;
     bool owing = engine->owing_since_ms && engine_is_sending(engine, ORIGIN_REPAIR);
@@ -209,7 +209,7 @@ static void on_timer(void *pointer)
         if (i < debts->len && debt_is_due(repair, debts->pdata[i], &limit))
             debt_repay(repair, ledger_take(&engine->ledger, i), catalog, limit);
     }
-    arrears_update(repair);
+    repair_take_stock(repair);
     if (debts->len || repair->rereads->len || engine->owing_since_ms)
         timer_set(repair->timer, TICK_MS);
 }

@@ -9,4 +9,6 @@ void repair_free(struct repair *repair);
 void repair_wake(struct repair *repair);
 /* Stops the re-reads under way, and owes nothing for them. */
 void repair_cancel(struct repair *repair);
+/* Brings the engine's `owing_since_ms` and `refused` up to date. */
+void repair_take_stock(const struct repair *repair);
 unsigned repair_count(const struct repair *repair);
