@@ -3,15 +3,9 @@
 #include "cdc/binlog/event.h"
 #include "cdc/source/client.h"
 
-#include <sys/ioctl.h>
-
-enum { STRETCH_BYTES = 64 << 10, FLOOD_US = 1000, NAP_US = 300 };
-
 struct dump {
     struct connection *connection;
     struct client_dump *client;
-    size_t stretch_bytes;
-    int64_t stretch_began_us;
 };
 
 static bool session_prepare(struct connection *connection, const struct server *server, const char *gtids,
@@ -61,28 +55,10 @@ struct dump *dump_open(const struct mysql_settings *settings, const struct serve
     return dump;
 }
 
-/*
- * A reader that keeps up with a flood is woken for every few kilobytes, which costs both ends more than the reading.
- * So when a stretch has come that fast and little is waiting, it lets some pile up.
- */
-static void flood_pace(struct dump *dump)
-{
-    int64_t now_us = g_get_monotonic_time();
-    int waiting = 0;
-    if (now_us - dump->stretch_began_us < FLOOD_US && ioctl(dump->connection->fd, FIONREAD, &waiting) == 0 &&
-        waiting < STRETCH_BYTES)
-        g_usleep(NAP_US);
-    dump->stretch_began_us = now_us;
-    dump->stretch_bytes = 0;
-}
-
 bool dump_next(struct dump *dump, struct bytes *event, GError **error)
 {
-    if (dump->stretch_bytes >= STRETCH_BYTES)
-        flood_pace(dump);
     if (!client_dump_next(dump->connection->mysql, dump->client, event))
         return connection_fail(dump->connection, error);
-    dump->stretch_bytes += event->size;
     return event->size || fail(error, ERROR_DOWN, "MySQL at %s ended the stream", dump->connection->address->label);
 }
 
