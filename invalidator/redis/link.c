@@ -39,6 +39,7 @@ struct link {
     redisReader *reader;
     GArray *recipients; /* a queue that starts at `answered` */
     guint answered;
+    int wake_bytes;
     GString *unsent;
     struct event *flush;
 };
@@ -86,6 +87,20 @@ void link_reset(struct link *link, const char *reason)
     timer_set(link->timer, 0);
 }
 
+/*
+ * In a flood, being woken for each reply costs both ends more than the reply does. So the kernel is asked to wait for
+ * some of the bytes that are sure to come. Under TLS none are: the replies may be in a record that is nearly read.
+ */
+static void wake_level_set(struct link *link)
+{
+    enum { MIN_REPLY_BYTES = 3, MAX_GATHERED_REPLIES = 24 };
+    guint waiting = link->options->tls ? 0 : link->recipients->len - link->answered;
+    int bytes = waiting < 4 ? 1 : MIN_REPLY_BYTES * (int)MIN(waiting - 1, MAX_GATHERED_REPLIES);
+    if (bytes != link->wake_bytes)
+        setsockopt(bufferevent_getfd(link->stream), SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
+    link->wake_bytes = bytes;
+}
+
 /* Straight to the socket when nothing is queued: libevent would first ask the kernel whether it may write. */
 static void on_flush(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *pointer)
 {
@@ -93,6 +108,7 @@ static void on_flush(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED,
     GString *unsent = link->unsent;
     if (!unsent->len)
         return;
+    wake_level_set(link);
     bool direct = !link->options->tls && !evbuffer_get_length(bufferevent_get_output(link->stream));
     ssize_t sent = direct ? send(bufferevent_getfd(link->stream), unsent->str, unsent->len, MSG_NOSIGNAL) : 0;
     sent = MAX(sent, 0);
@@ -143,8 +159,10 @@ static void on_readable(struct bufferevent *stream, void *pointer)
             link_reset(link, "it does not speak the Redis protocol; check the port, and whether it needs rediss://");
             return;
         }
-        if (!reply)
+        if (!reply) {
+            wake_level_set(link);
             return;
+        }
         if (is_waiting(link))
             recipient_answer(link, reply);
         else
@@ -211,6 +229,7 @@ static void socket_connect(struct link *link, const struct sockaddr *address, so
             options->loop, -1, tls_session_new(options->tls, link->address->host), BUFFEREVENT_SSL_CONNECTING, flags);
     else
         link->stream = bufferevent_socket_new(options->loop, -1, flags);
+    link->wake_bytes = 1;
     link->reader = redisReaderCreate();
     bufferevent_setcb(link->stream, on_readable, NULL, on_event, link);
     bufferevent_set_max_single_write(link->stream, 1 << 20);
