@@ -30,7 +30,8 @@ static void usage_print(FILE *out)
 static int command_run(const struct command *command, int argc, char **argv)
 {
     struct event_config *config = event_config_new();
-    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    /* The coarse clock ticks every 4 ms, in which a full pipeline would run dry. */
+    event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
     struct invocation call = {
         .command = command, .argc = argc, .argv = argv, .loop = event_base_new_with_config(config)};
     event_config_free(config);

@@ -44,6 +44,7 @@ static const struct property CONSUMER[] = {{"session.timeout.ms", "6000"},
                                            {"fetch.wait.max.ms", "100"},
                                            {"auto.commit.interval.ms", "250"},
                                            {"queued.max.messages.kbytes", "16384"},
+                                           {"fetch.queue.backoff.ms", "10"}, /* 1 s before 2.2, with no setting */
                                            {"topic.metadata.refresh.interval.ms", "5000"},
                                            {0}};
 static const struct property PRODUCER[] = {{"partitioner", "random"}, {"queue.buffering.max.kbytes", "16384"}, {0}};

@@ -3,7 +3,9 @@
 #include "base/timer.h"
 #include "invalidator/redis/slots.h"
 
-enum { MAX_PAGE_KEYS = 1000, REPEAT_PAUSE_MS = 200 };
+/* Redis serves no one else during a page, so a paced sweep, which has time, takes small ones. */
+enum { MAX_PAGE_KEYS = 1000, PAGES_A_SECOND = 50 };
+enum { REPEAT_PAUSE_MS = 200, TIMER_SLACK_US = 5000 };
 
 /*
  * On a Cluster a key can move from a part of one node that is still to be scanned to a part of another that has been.
@@ -135,8 +137,8 @@ static void on_page(void *pointer, const redisReply *reply)
     }
     int64_t rate = target->rules->settings->sweep_rate;
     if (rate != OFF && lane->ops->len)
-        target->sweep_clock_us =
-            MAX(target->sweep_clock_us, g_get_monotonic_time()) + (int64_t)matched * G_USEC_PER_SEC / rate;
+        target->sweep_clock_us = MAX(target->sweep_clock_us, g_get_monotonic_time() - TIMER_SLACK_US) +
+                                 (int64_t)matched * G_USEC_PER_SEC / rate;
     struct job *job = job_new(target, on_page_done, lane);
     job_add(job, text_from(lane->ops, 0), NULL);
     job_close(job);
@@ -157,7 +159,8 @@ static void page_ask(void *pointer)
     }
     int64_t rate = lane->scan->order.list ? OFF : target->rules->settings->sweep_rate;
     g_autoptr(GString) args = g_string_new(NULL), match = g_string_new(NULL);
-    g_autofree char *count = g_strdup_printf("%ld", rate == OFF ? MAX_PAGE_KEYS : CLAMP(rate / 10, 10, MAX_PAGE_KEYS));
+    g_autofree char *count =
+        g_strdup_printf("%ld", rate == OFF ? MAX_PAGE_KEYS : CLAMP(rate / PAGES_A_SECOND, 10, MAX_PAGE_KEYS));
     keyspace_add_match(target_keyspace(target), text_from(lane->scan->sieve->glob, 0), match);
     const struct bytes words[] = {bytes_of_string(lane->cursor), bytes_of_string("MATCH"), text_from(match, 0),
                                   bytes_of_string("COUNT"), bytes_of_string(count)};
