@@ -38,6 +38,12 @@ static inline char *text_end(GString *text)
     return text->str;
 }
 
+static inline void bytes_append_le(GByteArray *out, uint64_t value, guint size)
+{
+    value = htole64(value);
+    g_byte_array_append(out, (const uint8_t *)&value, size);
+}
+
 /* In decimal, with leading zeros up to `width`. */
 void text_add_number(GString *text, uint64_t number, size_t width);
 void text_add_signed(GString *text, int64_t number);

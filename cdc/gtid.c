@@ -238,12 +238,6 @@ char *gtid_text(const struct gtid *gtid)
  * count(8), then for each origin: uuid(16) [2 x tag length(1), tag] ranges(8) { first(8) last+1(8) }...
  * With tags, the count's first and last bytes are 1 and the six between hold the number.
  */
-static void word_append(GByteArray *out, uint64_t word)
-{
-    word = htole64(word);
-    g_byte_array_append(out, (const uint8_t *)&word, sizeof word);
-}
-
 GByteArray *gtid_set_encode(const struct gtid_set *set)
 {
     uint64_t origins = 0;
@@ -253,7 +247,7 @@ GByteArray *gtid_set_encode(const struct gtid_set *set)
         tagged |= set->ranges[i].origin.tag[0] != '\0';
     }
     GByteArray *out = g_byte_array_new();
-    word_append(out, tagged ? (uint64_t)1 << 56 | origins << 8 | 1 : origins);
+    bytes_append_le(out, tagged ? (uint64_t)1 << 56 | origins << 8 | 1 : origins, 8);
     for (size_t i = 0; i < set->count;) {
         const struct gtid_origin *origin = &set->ranges[i].origin;
         uint8_t doubled = (uint8_t)(2 * strnlen(origin->tag, MAX_GTID_TAG));
@@ -261,10 +255,10 @@ GByteArray *gtid_set_encode(const struct gtid_set *set)
         if (tagged)
             g_byte_array_append(g_byte_array_append(out, &doubled, 1), (const uint8_t *)origin->tag, doubled / 2);
         size_t end = range_find(set, origin, UINT64_MAX);
-        word_append(out, end - i);
+        bytes_append_le(out, end - i, 8);
         for (; i < end; i++) {
-            word_append(out, set->ranges[i].first);
-            word_append(out, set->ranges[i].last + 1);
+            bytes_append_le(out, set->ranges[i].first, 8);
+            bytes_append_le(out, set->ranges[i].last + 1, 8);
         }
     }
     return out;

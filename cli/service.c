@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/log.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
-enum { STATUS_MS = 5000 };
+enum { STATUS_MS = 5000, TRIM_MS = 30000 };
 
 static void on_signal(evutil_socket_t number, short what G_GNUC_UNUSED, void *pointer)
 {
@@ -33,6 +34,19 @@ static void on_beat(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, 
     sd_notifyf(0, "WATCHDOG=1\nSTATUS=%s", state ? state : "running");
 }
 
+/* malloc would keep the room of the largest burst for ever. */
+static void on_trim(evutil_socket_t fd G_GNUC_UNUSED, short what G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+{
+    malloc_trim(0);
+}
+
+static void event_repeat(GPtrArray *events, struct service *service, event_callback_fn handler, int64_t every_ms)
+{
+    struct timeval every = clock_interval(every_ms);
+    g_ptr_array_add(events, event_new(service->loop, -1, EV_PERSIST, handler, service));
+    event_add(events->pdata[events->len - 1], &every);
+}
+
 void service_run(struct service *service)
 {
     static const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
@@ -44,11 +58,10 @@ void service_run(struct service *service)
     /* At once, since a server that is down is no failure of this service. */
     if (sd_notify(0, "READY=1") > 0) {
         uint64_t watchdog_us = 0;
-        struct timeval every = clock_interval(
-            sd_watchdog_enabled(0, &watchdog_us) > 0 ? MIN((int64_t)watchdog_us / 3000, STATUS_MS) : STATUS_MS);
-        g_ptr_array_add(events, event_new(service->loop, -1, EV_PERSIST, on_beat, service));
-        event_add(events->pdata[events->len - 1], &every);
+        bool watched = sd_watchdog_enabled(0, &watchdog_us) > 0;
+        event_repeat(events, service, on_beat, watched ? MIN((int64_t)watchdog_us / 3000, STATUS_MS) : STATUS_MS);
     }
+    event_repeat(events, service, on_trim, TRIM_MS);
     event_base_dispatch(service->loop);
     sd_notify(0, "STOPPING=1");
 }

@@ -45,6 +45,13 @@ bool event_parse(struct bytes raw, struct binlog_event *event)
     return !c.bad && size == raw.size;
 }
 
+size_t event_peek_size(struct bytes start)
+{
+    struct cursor c = cursor_over(start);
+    cursor_take(&c, 9);
+    return start.size < EVENT_HEADER_BYTES ? EVENT_HEADER_BYTES : cursor_le(&c, 4);
+}
+
 static uint32_t trailer(const struct binlog_event *event)
 {
     uint32_t crc = 0;

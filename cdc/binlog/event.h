@@ -45,6 +45,8 @@ struct binlog_event {
     struct bytes raw, body;
 };
 
+/* What the header at the start of these bytes gives as the size, or the size of a header if that is not all there. */
+size_t event_peek_size(struct bytes start);
 /* False if the size in the header is not that of `raw`. The body still ends in the checksum, if there is one. */
 bool event_parse(struct bytes raw, struct binlog_event *event);
 /* Checks the trailing CRC32 and takes it off the body. */

@@ -73,14 +73,12 @@ bool binlog_file_next(struct binlog_file *file, struct bytes *raw, GError **erro
         return false;
     if (raw->size == 0)
         return true;
-    struct cursor header = cursor_over(*raw);
-    cursor_take(&header, 9);
-    size_t size = cursor_le(&header, 4);
-    if (!header.bad && (size < EVENT_HEADER_BYTES || size > MAX_EVENT_BYTES))
+    size_t size = event_peek_size(*raw);
+    if (size < EVENT_HEADER_BYTES || size > MAX_EVENT_BYTES)
         return fail(error, ERROR_FAILED, "%s is damaged: no event starts at offset %lu", file->path, file->offset);
     if (!window_fill(file, size, raw, error))
         return false;
-    if (header.bad || raw->size < size)
+    if (raw->size < size)
         return fail(error, ERROR_FAILED, "%s is truncated inside the event at offset %lu", file->path, file->offset);
     raw->size = size;
     file->consumed += size;

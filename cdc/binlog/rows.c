@@ -1,7 +1,7 @@
 #include "cdc/binlog/rows.h"
 
 #include "base/text.h"
-#include "cdc/binlog/inflate.h"
+#include "cdc/value/inflate.h"
 
 uint64_t rows_table_id(const struct binlog_event *event, uint16_t *flags)
 {

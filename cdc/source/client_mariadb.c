@@ -1,5 +1,7 @@
 #include "cdc/source/client.h"
 
+#include "base/text.h"
+
 #ifdef MARIADB_PACKAGE_VERSION
 
 enum { COMMAND_DUMP = 18, COMMAND_DUMP_GTID = 30, END_OF_STREAM = 0xfe };
@@ -15,27 +17,21 @@ void client_configure(MYSQL *mysql, enum tls_mode tls)
     mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
 }
 
-static void le_append(GByteArray *out, uint64_t value, guint size)
-{
-    value = htole64(value);
-    g_byte_array_append(out, (const uint8_t *)&value, size);
-}
-
 /* The library's own replication calls know nothing of MySQL's GTIDs and fail on 5.7, so we send the commands. */
 struct client_dump *client_dump_open(MYSQL *mysql, const struct dump_request *request)
 {
     g_autoptr(GByteArray) body = g_byte_array_new();
     if (request->gtids) { /* flags(2) server_id(4) name_length(4) offset(8) set_length(4) set */
-        le_append(body, 0, 2);
-        le_append(body, request->server_id, 4);
-        le_append(body, 0, 4);
-        le_append(body, request->offset, 8);
-        le_append(body, request->gtids->len, 4);
+        bytes_append_le(body, 0, 2);
+        bytes_append_le(body, request->server_id, 4);
+        bytes_append_le(body, 0, 4);
+        bytes_append_le(body, request->offset, 8);
+        bytes_append_le(body, request->gtids->len, 4);
         g_byte_array_append(body, request->gtids->data, request->gtids->len);
     } else { /* offset(4) flags(2) server_id(4) name */
-        le_append(body, request->offset, 4);
-        le_append(body, 0, 2);
-        le_append(body, request->server_id, 4);
+        bytes_append_le(body, request->offset, 4);
+        bytes_append_le(body, 0, 2);
+        bytes_append_le(body, request->server_id, 4);
         g_byte_array_append(body, (const uint8_t *)request->file, (guint)strlen(request->file));
     }
     int command = request->gtids ? COMMAND_DUMP_GTID : COMMAND_DUMP;

@@ -1,7 +1,7 @@
 #include "cdc/stream/query.h"
 
 #include "base/text.h"
-#include "cdc/binlog/inflate.h"
+#include "cdc/value/inflate.h"
 
 struct statement *query_recognise(const struct query *query, struct locale *locale, GError **error)
 {

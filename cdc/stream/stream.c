@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cdc/binlog/inflate.h"
+#include "cdc/binlog/payload.h"
 #include "cdc/stream/bindings.h"
 #include "cdc/stream/statements.h"
 #include "cdc/stream/xa_search.h"

@@ -1,6 +1,6 @@
 #include "cdc/stream/xa_search.h"
 
-#include "cdc/binlog/inflate.h"
+#include "cdc/binlog/payload.h"
 
 static void event_note(struct reader *reader, const struct binlog_event *event)
 {

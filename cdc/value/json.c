@@ -1,7 +1,7 @@
 #include "cdc/value/json.h"
 
 #include "base/text.h"
-#include "cdc/binlog/inflate.h"
+#include "cdc/value/inflate.h"
 #include "cdc/value/json_text.h"
 #include "cdc/value/number.h"
 #include "cdc/value/temporal.h"

@@ -1,6 +1,6 @@
 #include "cdc/value/value.h"
 
-#include "cdc/binlog/inflate.h"
+#include "cdc/value/inflate.h"
 #include "cdc/value/json.h"
 #include "cdc/value/number.h"
 #include "cdc/value/temporal.h"

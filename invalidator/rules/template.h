@@ -34,7 +34,7 @@ void scope_init(struct scope *scope, const struct node *lets);
 void scope_clear(struct scope *scope);
 /* The slot of a name, which is new if need be; -1 past the limit. */
 int scope_slot(struct scope *scope, const char *name, const struct node *at, GError **error);
-/* In a glob, backslashes other than ours are left for the glob to read. */
+/* In a glob, an escaped character stands for itself. */
 const struct template *template_compile(struct scope *scope, const struct node *at, bool glob, GError **error);
 /* The template of a let, by its index. */
 const struct template *template_compile_let(struct scope *scope, size_t index, GError **error);

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/task.h"
-#include "cdc/binlog/inflate.h"
+#include "cdc/value/inflate.h"
 #include "invalidator/engine/feed.h"
 
 #include <glib/gstdio.h>
