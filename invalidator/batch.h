@@ -16,6 +16,7 @@ struct pile {
     GString *ops;
     size_t count; /* a delete counts once for each key */
     size_t open;  /* the delete that can take more keys */
+    bool packed;  /* `ops` is compressed, while it waits for its second delete */
 };
 
 struct batch {

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/timer.h"
 
-enum { MAX_WAITING_BYTES = 16 << 20, TOGETHER_MS = 250, TICK_MS = 5 };
+enum { MAX_WAITING_BYTES = 16 << 20, TOGETHER_MS = 250, TICK_MS = 5, ROOM_POLL_MS = 1 };
+/* Keys shrink to a fraction, for less than it costs to read them from the log again. */
+enum { PACK_FROM_BYTES = MAX_WAITING_BYTES / 4 };
 
 struct due {
     struct parcel *parcel;
@@ -20,12 +22,13 @@ struct track {
 
 struct dues {
     struct watch *watch;
-    due_handler *handler;
+    const struct dues_calls *calls;
     void *data;
     GPtrArray *tracks;
     struct timer *timer;
     size_t bytes, count;
     uint64_t serial;
+    ZSTD_CCtx *packer;
 };
 
 static struct parcel *parcel_enqueue(struct dues *dues, struct parcel *parcel)
@@ -77,8 +80,15 @@ static void on_timer(void *pointer)
                 timer_within(dues->timer, MAX(next->due_ms - clock_ms(), TICK_MS));
                 break;
             }
+            if (!dues->calls->has_room(dues->data)) {
+                timer_within(dues->timer, ROOM_POLL_MS);
+                return;
+            }
             struct due due = due_pop(track);
-            dues->handler(dues->data, due.parcel, due.servers, due.due_ms);
+            dues->bytes -= due.parcel->bytes;
+            parcel_unpack(due.parcel);
+            dues->bytes += due.parcel->bytes;
+            dues->calls->due(dues->data, due.parcel, due.servers, due.due_ms);
             parcel_dequeue(dues, due.parcel);
         }
     }
@@ -167,6 +177,15 @@ uint64_t dues_add(struct dues *dues, struct parcel *parcel, int64_t *due_ms)
     return ripe;
 }
 
+void dues_rest(struct dues *dues, struct parcel *parcel)
+{
+    if (!parcel->queued || dues->bytes < PACK_FROM_BYTES)
+        return;
+    dues->bytes -= parcel->bytes;
+    parcel_pack(parcel, dues->packer);
+    dues->bytes += parcel->bytes;
+}
+
 void dues_drop_all(struct dues *dues)
 {
     while (oldest_evict(dues, true))
@@ -178,14 +197,15 @@ size_t dues_count(const struct dues *dues)
     return dues->count;
 }
 
-struct dues *dues_new(struct event_base *loop, struct watch *watch, due_handler *handler, void *data)
+struct dues *dues_new(struct event_base *loop, struct watch *watch, const struct dues_calls *calls, void *data)
 {
     struct dues *dues = g_new(struct dues, 1);
     *dues = (struct dues){.watch = watch,
-                          .handler = handler,
+                          .calls = calls,
                           .data = data,
                           .tracks = g_ptr_array_new_with_free_func(g_free),
-                          .timer = timer_new(loop, on_timer, dues)};
+                          .timer = timer_new(loop, on_timer, dues),
+                          .packer = ZSTD_createCCtx()};
     return dues;
 }
 
@@ -194,5 +214,6 @@ void dues_free(struct dues *dues)
     dues_drop_all(dues);
     g_ptr_array_unref(dues->tracks);
     timer_free(dues->timer);
+    ZSTD_freeCCtx(dues->packer);
     g_free(dues);
 }

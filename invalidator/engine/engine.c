@@ -44,6 +44,8 @@ static void delivery_settle(struct delivery *delivery, const struct job_result *
     /* What a re-read fails at has been handed off once already, or could not be. */
     if ((owed || rejected) && parcel->origin == ORIGIN_LIVE && engine->handoff.send)
         engine->handoff.send(engine->handoff.data, engine->targets->pdata[parcel->hold->target], result);
+    if (--parcel->trips == 0 && !parcel->has_sweeps)
+        dues_rest(engine->dues, parcel);
 }
 
 static void on_job_done(void *pointer, const struct job_result *result)
@@ -62,6 +64,7 @@ static void ops_send(struct engine *engine, struct parcel *parcel, bool first)
     *delivery =
         (struct delivery){{.data = delivery}, engine, parcel_ref(parcel), ruleset_ref(parcel->hold->rules), first};
     g_queue_push_tail_link(&engine->deliveries, &delivery->link);
+    parcel->trips++;
     struct job *job = job_new(engine->targets->pdata[parcel->hold->target], on_job_done, delivery);
     for (guint i = 0; i < parcel->piles->len; i++) {
         const struct pile *pile = parcel->piles->pdata[i];
@@ -97,6 +100,11 @@ static void sweeps_request(struct engine *engine, const struct parcel *parcel, u
         ledger_owe(parcel->hold, NO_GATE, 0, true);
     if (handed && stranded->len)
         engine->handoff.send(engine->handoff.data, target, &(struct job_result){.ops[OUTCOME_RETRY] = stranded});
+}
+
+static bool on_room(void *engine)
+{
+    return engine_has_room(engine, ORIGIN_LIVE);
 }
 
 static void on_due(void *pointer, struct parcel *parcel, uint64_t servers, int64_t due_ms)
@@ -246,11 +254,12 @@ static void on_lacking(void *pointer, unsigned server, const struct position *vi
 struct engine *engine_new(struct event_base *loop, GPtrArray *targets, bool watching, struct handoff handoff)
 {
     static const struct watch_calls calls = {on_visible, on_lacking};
+    static const struct dues_calls dues_calls = {on_room, on_due};
     struct engine *engine = g_new(struct engine, 1);
     *engine = (struct engine){loop, targets, .handoff = handoff};
     ledger_init(&engine->ledger, on_owed, engine);
     engine->watch = watching ? watch_new(loop, ((struct target *)targets->pdata[0])->owner, &calls, engine) : NULL;
-    engine->dues = dues_new(loop, engine->watch, on_due, engine);
+    engine->dues = dues_new(loop, engine->watch, &dues_calls, engine);
     engine->sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweeps_free);
     for (guint i = 0; i < targets->len; i++)
         g_ptr_array_add(engine->sweeps, sweeps_new(targets->pdata[i]));

@@ -5,6 +5,8 @@
 #include "invalidator/batch.h"
 #include "invalidator/engine/ledger.h"
 
+#include <zstd.h>
+
 enum origin {
     ORIGIN_LIVE,
     ORIGIN_REPAIR, /* done before, or meant to be, and lost: nothing that was done earlier counts for it */
@@ -20,12 +22,17 @@ struct parcel {
     GPtrArray *piles;
     size_t bytes, count;
     bool has_sweeps, has_others;
+    unsigned trips; /* to Redis, under way; they read its piles */
 
     /* For dues.c. */
     unsigned queued;
     uint64_t serial;
     struct due *open_due;
 };
+
+/* Compresses its large piles, or undoes that, and brings `bytes` up to date. */
+void parcel_pack(struct parcel *parcel, ZSTD_CCtx *packer);
+void parcel_unpack(struct parcel *parcel);
 
 static inline struct parcel *parcel_ref(struct parcel *parcel)
 {

@@ -196,23 +196,50 @@ static void test_unreachable_replica_delays_nothing_else(struct stack *s)
     expect_kept(s, "user:2");
 }
 
-static void test_stopped_replica_costs_bounded_memory(struct stack *s)
+/* Returns whether the keys had to be read from the log again. `key` spells those of the rows of the flood. */
+static bool flood_past_a_stopped_replica(struct stack *s, struct server *replica, const char *(*key)(int n))
+{
+    database_sql(replica, "STOP SLAVE");
+    const char *const *sample = NULL;
+    for (int n = FLOOD_ROWS; n > 0; n -= 3999)
+        sample = list_join(sample, LIST(key(n)));
+    keys_fill(s->redis, list_join(sample, LIST(key(FLOOD_ROWS + 1))));
+    users_flood(s);
+    eventually_within(4 * DEADLINE_SECONDS, !key_exists(s->redis, sample[0]), "the last key is still cached");
+    eventually(status_number(s, "servers.1.behind_seconds") >= 1, "status does not report the replica");
+    bool owed = status_number(s, "owed_ranges") > 0;
+
+    keys_fill(s->redis, sample);
+    database_sql(replica, "START SLAVE");
+    expect_exit(unstale(s, "wait --timeout %ds", 2 * DEADLINE_SECONDS - 5), 0);
+    keys_expect_gone(s->redis, sample);
+    expect_kept(s, key(FLOOD_ROWS + 1));
+    users_expect_flood_not_in_memory(s);
+    return owed;
+}
+
+static void test_keys_that_wait_for_a_replica_are_packed(struct stack *s)
 {
     users_create(s, 1);
     struct server *replica = add_replica(s);
     users_start_for_flood(s);
-    database_sql(replica, "STOP SLAVE");
-    const char *first = users_flood_key(1), *last = users_flood_key(FLOOD_ROWS);
-    cache_fill(s, first, last, users_flood_key(FLOOD_ROWS + 1));
-    users_flood(s);
-    users_expect_flood_gone(s);
-    eventually(status_number(s, "servers.1.behind_seconds") >= 1, "status does not report the replica");
+    assert_false(flood_past_a_stopped_replica(s, replica, users_flood_key));
+}
 
-    cache_fill(s, first, last);
-    database_sql(replica, "START SLAVE");
-    users_expect_flood_gone(s);
-    expect_kept(s, users_flood_key(FLOOD_ROWS + 1));
-    users_expect_flood_not_in_memory(s);
+static const char *hashed_key(int n)
+{
+    const char *key = "h", *id = strchr(users_flood_key(n), ':') + 1;
+    for (GChecksumType type = G_CHECKSUM_MD5; type <= G_CHECKSUM_SHA256; type++)
+        key = text("%s:%s", key, (char *)rig_keep(g_compute_checksum_for_string(type, id, -1)));
+    return key;
+}
+
+static void test_stopped_replica_costs_bounded_memory(struct stack *s)
+{
+    users_create(s, 1);
+    struct server *replica = add_replica(s);
+    start_for_peak_memory(s, "[{table: shop.users, delete: 'h:<id|md5>:<id|sha1>:<id|sha256>'}]");
+    assert_true(flood_past_a_stopped_replica(s, replica, hashed_key));
 }
 
 static void test_sweep_follows_the_replica_too(struct stack *s)
@@ -307,6 +334,7 @@ SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_
           SCENARIO(test_off_for_one_rule, ON_MARIADB), SCENARIO(test_on_for_one_rule, ON_MARIADB),
           SCENARIO(test_survives_a_crash, ON_MARIADB), SCENARIO(test_replica_behind, ON_BOTH),
           SCENARIO(test_unreachable_replica_delays_nothing_else, ON_MARIADB),
+          SCENARIO(test_keys_that_wait_for_a_replica_are_packed, ON_MARIADB),
           SCENARIO(test_stopped_replica_costs_bounded_memory, ON_MARIADB),
           SCENARIO(test_replica_restored_from_a_backup, ON_MARIADB),
           SCENARIO(test_sweep_follows_the_replica_too, ON_MARIADB),
