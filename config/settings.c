@@ -135,7 +135,7 @@ static bool mysql_read(struct settings *s, GError **error)
             return node_fail(node_find(map, "host"), error, "host takes a name or an IP address, such as 127.0.0.1");
         g_ptr_array_add(mysql->hosts, address);
     }
-    if (mysql->time_zone && g_regex_match_simple("^[A-Za-z]+[-+]?[0-9:]+$", mysql->time_zone, 0, 0))
+    if (mysql->time_zone && g_regex_match_simple("^[A-Za-z]+[-+]?[0:]*[1-9][0-9:]*$", mysql->time_zone, 0, 0))
         return node_fail(node_find(map, "time_zone"), error,
                          "\"%s\" would count hours west of UTC, as POSIX does; write '+08:00' for 8 hours east",
                          mysql->time_zone);

@@ -1,6 +1,9 @@
 #include "cdc/sql/statement.h"
 
-enum { EFFECT_REPLACE = EFFECT_DATA | EFFECT_DEFINE | EFFECT_COLUMNS, EFFECT_REMOVE = EFFECT_REPLACE | EFFECT_VACATE };
+enum {
+    EFFECT_REPLACE = EFFECT_DATA | EFFECT_DEFINE | EFFECT_COLUMNS,
+    EFFECT_REMOVE = EFFECT_REPLACE | EFFECT_VACATE | EFFECT_RENAME
+};
 
 struct scan {
     struct lexer lexer;
@@ -198,10 +201,12 @@ static unsigned clause_read(struct scan *scan, bool ignore)
             return 0;
         lexer_take(lexer, "TO AS =");
         if (lexer_is(lexer, "COLUMN"))
-            return EFFECT_REPLACE;
-        table_read(scan, EFFECT_REPLACE);
+            return EFFECT_REPLACE | EFFECT_RENAME;
+        table_read(scan, EFFECT_REPLACE | EFFECT_RENAME);
         return EFFECT_REMOVE;
     }
+    if (lexer_is(lexer, "CHANGE"))
+        return EFFECT_REPLACE | EFFECT_RENAME;
     if (lexer_take(lexer, "ALTER"))
         return lexer_is(lexer, "INDEX KEY CHECK CONSTRAINT") ? 0 : EFFECT_REPLACE;
     if (lexer_is(lexer, "ENABLE DISABLE ANALYZE OPTIMIZE CHECK FORCE"))
@@ -248,6 +253,7 @@ static void definition_read(struct scan *scan)
     scan->statement->defines_code = lexer_is(lexer, "VIEW TRIGGER FUNCTION PROCEDURE PACKAGE");
     scan->statement->removes_code = scan->statement->defines_code && (!create || replace);
     lexer_next(lexer);
+    bool conditional = lexer_is(lexer, "IF");
     lexer_skip_all(lexer, "IF NOT EXISTS");
     if (database && (drop || replace)) {
         g_autofree char *name = lexer_take_name(lexer);
@@ -255,9 +261,11 @@ static void definition_read(struct scan *scan)
     } else if (table && drop) {
         tables_read(scan, EFFECT_REMOVE | EFFECT_DROP);
     } else if (table && create) {
-        struct lexer ahead = *lexer;
-        bool filled = seek(&ahead, "SELECT");
-        table_read(scan, replace ? EFFECT_REMOVE : EFFECT_DEFINE | (filled ? EFFECT_DATA : 0));
+        struct lexer ahead = *lexer, options = *lexer;
+        bool filled = seek(&ahead, "SELECT"), merge = seek(&options, "UNION");
+        table_read(scan, replace
+                             ? EFFECT_REMOVE
+                             : EFFECT_DEFINE | (filled ? EFFECT_DATA : 0) | (conditional || merge ? 0 : EFFECT_CREATE));
         *lexer = ahead;
         writes_read(scan, false);
     } else if (table) {

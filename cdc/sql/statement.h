@@ -14,6 +14,8 @@ enum effect {
     EFFECT_DROP = 1 << 6,    /* is logged even if there was no such table */
     EFFECT_UNLINK = 1 << 7,  /* removes a foreign key */
     EFFECT_VACATE = 1 << 8,  /* the table may leave this name, and take its triggers along */
+    EFFECT_RENAME = 1 << 9,  /* it, or a column, may go by another name, which foreign keys follow */
+    EFFECT_CREATE = 1 << 10, /* it is surely new, so writing it writes nothing else */
 };
 
 struct mention {

@@ -4,6 +4,8 @@
 #include "cdc/schema/reach.h"
 #include "cdc/stream/query.h"
 
+enum { MAX_PLAIN_TABLES = 10000 };
+
 struct statements {
     const struct change_sink *sink;
     struct tracker *tracker;
@@ -13,6 +15,7 @@ struct statements {
     struct reach *reach;
     struct position *reach_since; /* the end of the log when triggers, views and routines were last consulted */
     GHashTable *consulted; /* for which names, by catalog_key, until the stream gets there; a database is named "" */
+    GHashTable *plain;     /* tables that this stream saw created, with no trigger on any table since */
 };
 
 /* A ruled table, or one that cascades into one, and what a statement does to it. */
@@ -32,6 +35,7 @@ struct statements *statements_new(const struct change_sink *sink, struct tracker
                              .progress = progress,
                              .reach = reach_new(server)};
     s->consulted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    s->plain = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return s;
 }
 
@@ -40,6 +44,7 @@ void statements_free(struct statements *s)
     reach_free(s->reach);
     position_unref(s->reach_since);
     g_hash_table_unref(s->consulted);
+    g_hash_table_unref(s->plain);
     g_free(s);
 }
 
@@ -60,7 +65,7 @@ static void touch_add(GArray *touches, const struct catalog *catalog, struct tab
         effects |= EFFECT_WRITE;
     g_array_append_vals(touches, &(struct touch){table, effects}, 1);
     /* So has one of either end from after a parent or its columns were renamed. */
-    const GPtrArray *children = effects & EFFECT_COLUMNS ? catalog_children(catalog, table->db, table->name) : NULL;
+    const GPtrArray *children = effects & EFFECT_RENAME ? catalog_children(catalog, table->db, table->name) : NULL;
     for (guint i = 0; children && i < children->len; i++) {
         const struct table *child = children->pdata[i];
         if (read_after || position_covers(child->since, here))
@@ -132,13 +137,34 @@ static void touch_report(struct statements *s, const struct touch *touch, const 
         sink->table(sink->data, catalog, after, cascades);
 }
 
+/* A job's scratch table is often gone before we ask about it, and must not cost a sweep each time. */
+static void plain_note(struct statements *s, const struct statement *statement)
+{
+    if (statement->defines_code || g_hash_table_size(s->plain) > MAX_PLAIN_TABLES)
+        g_hash_table_remove_all(s->plain);
+    GHashTableIter iter;
+    void *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
+        const struct mention *m = pointer;
+        g_autofree char *key =
+            m->name && m->effects & EFFECT_DEFINE ? catalog_key(tracker_catalog(s->tracker), m->db, m->name) : NULL;
+        if (key && m->effects & EFFECT_CREATE)
+            g_hash_table_add(s->plain, g_steal_pointer(&key));
+        else if (key && m->effects & EFFECT_COLUMNS)
+            g_hash_table_remove(s->plain, key);
+    }
+}
+
 static void consulted_note(struct statements *s, const struct statement *statement)
 {
     GHashTableIter iter;
     void *pointer = NULL;
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
         const struct mention *m = pointer;
-        g_hash_table_add(s->consulted, catalog_key(tracker_catalog(s->tracker), m->db, m->name ? m->name : ""));
+        g_autofree char *key = catalog_key(tracker_catalog(s->tracker), m->db, m->name ? m->name : "");
+        if (g_hash_table_contains(s->plain, key))
+            continue;
+        g_hash_table_add(s->consulted, g_steal_pointer(&key));
         g_hash_table_add(s->consulted, catalog_key(tracker_catalog(s->tracker), m->db, ""));
     }
 }
@@ -172,6 +198,7 @@ static bool writes_follow(struct statements *s, struct statement *statement, con
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);)
         writes |= ((struct mention *)pointer)->effects & (EFFECT_INSERT | EFFECT_WRITE | EFFECT_CALL);
     statement->opaque |= removes_consulted(s, statement, here);
+    plain_note(s, statement);
     if (!writes) { /* any DDL may move or redefine a trigger */
         if (statement->defines_code || g_hash_table_size(statement->mentions)) {
             reach_free(s->reach);

@@ -14,7 +14,7 @@
 #include <netinet/tcp.h>
 #include <sys/un.h>
 
-enum { TIMEOUT_MS = 2500, FIRST_RETRY_MS = 20, MAX_RETRY_MS = 500 };
+enum { TIMEOUT_MS = 2500, FIRST_RETRY_MS = 20, MAX_RETRY_MS = 500, MAX_GATHER_MS = 20 };
 
 enum link_state { LINK_CLOSED, LINK_CONNECTING, LINK_OPEN };
 
@@ -94,11 +94,15 @@ void link_reset(struct link *link, const char *reason)
 static void wake_level_set(struct link *link)
 {
     enum { MIN_REPLY_BYTES = 3, MAX_GATHERED_REPLIES = 24 };
-    guint waiting = link->options->tls ? 0 : link->recipients->len - link->answered;
+    /* Replies that come slowly must be heard, or they would count as silence. */
+    bool gathering = !link->options->tls && clock_ms() - link->heard_ms < MAX_GATHER_MS;
+    guint waiting = gathering ? link->recipients->len - link->answered : 0;
     int bytes = waiting < 4 ? 1 : MIN_REPLY_BYTES * (int)MIN(waiting - 1, MAX_GATHERED_REPLIES);
     if (bytes != link->wake_bytes)
         setsockopt(bufferevent_getfd(link->stream), SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes);
     link->wake_bytes = bytes;
+    if (bytes > 1)
+        timer_within(link->timer, MAX_GATHER_MS);
 }
 
 /* Straight to the socket when nothing is queued: libevent would first ask the kernel whether it may write. */
@@ -305,6 +309,8 @@ static void on_timer(void *pointer)
         link_close(link, "it does not answer");
     else if (expecting)
         timer_set(link->timer, left_ms);
+    if (link->stream)
+        wake_level_set(link);
 }
 
 struct link *link_new(const struct link_options *options, const struct address *address, const struct link_calls *calls,

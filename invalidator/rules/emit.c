@@ -134,18 +134,6 @@ static bool shape_narrow(const struct emission *m, struct shape *shape)
     return shape_matches(regex, bytes_of_string(name));
 }
 
-/* Where a counter could look like any of the template's own keys, only those with numbers for values are told apart. */
-static const char *counters_to_spare(const struct keyspace *keyspace, const GString *title, bool glob)
-{
-    g_autoptr(GString) name = g_string_new(NULL);
-    text_add(name, keyspace->prefix);
-    text_add(name, text_from(title, 0));
-    g_autoptr(GRegex) counters = glob ? NULL : shape_compile(text_from(keyspace->all_counters, 0), false);
-    return (counters && shape_matches(counters, text_from(name, 0)) ? keyspace->numbered_counters
-                                                                    : keyspace->all_counters)
-        ->str;
-}
-
 /* Opens a sweep of the keys that a template could produce. False if it could produce none. */
 static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const struct template *template, bool glob,
                              enum op_kind inner)
@@ -153,8 +141,9 @@ static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const 
     g_auto(Shape) shape = shape_new();
     g_autoptr(GString) title = g_string_new(NULL);
     template_add_glob(template, glob, title);
-    if (inner == OP_DELETE && m->keyspace->all_counters->len) /* deleting one would revive what it has outdated */
-        g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters_to_spare(m->keyspace, title, glob));
+    const GString *counters = glob ? m->keyspace->all_counters : m->keyspace->numbered_counters;
+    if (inner == OP_DELETE && counters->len) /* deleting one would revive what it has outdated */
+        g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters->str);
     shape_add_literal(&shape, m->keyspace->prefix);
     if (!template_shape(template, m->image, glob, FREE_TEXT, &shape))
         return false;

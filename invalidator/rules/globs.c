@@ -3,7 +3,7 @@
 #include "invalidator/rules/render.h"
 
 /* The first of these that any template has decides. A glob of none is swept beside them all. */
-enum tie { TIE_WIDENS, TIE_NARROWS, TIE_NONE, TIES };
+enum tie { TIE_WIDENS, TIE_NARROWS, TIE_STARTS_ALIKE, TIE_NONE, TIES };
 
 static bool takes_globs(const struct rule *rule, const struct action *action)
 {
@@ -24,6 +24,24 @@ static bool shape_takes(const struct template *outer, bool outer_is_glob, const 
     return regex && shape_matches(regex, text_from(text, 0));
 }
 
+static GPtrArray *literals_of(const struct template *template, bool glob)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    template_add_glob(template, glob, text);
+    return glob_literals(text_from(text, 0));
+}
+
+static bool is_tied(const struct template *key, bool key_is_glob, const struct template *glob, enum tie tie)
+{
+    if (tie == TIE_WIDENS)
+        return shape_takes(glob, true, key, key_is_glob);
+    if (tie == TIE_NARROWS)
+        return shape_takes(key, key_is_glob, glob, true);
+    g_autoptr(GPtrArray) own = literals_of(key, key_is_glob), other = literals_of(glob, true);
+    struct bytes a = text_from(own->pdata[0], 0), b = text_from(other->pdata[0], 0);
+    return tie == TIE_STARTS_ALIKE && (bytes_start_with(a, b) || bytes_start_with(b, a));
+}
+
 static void add_once(GPtrArray *list, const struct template *template)
 {
     if (!g_ptr_array_find(list, template, NULL))
@@ -37,8 +55,7 @@ static bool glob_offer(struct action *action, const struct template *glob, enum 
     for (guint i = 0; i < action->keys->len; i++) {
         const struct template *key = action->keys->pdata[i];
         bool bare = !template_has_literal(key, matching);
-        bool tied = !bare && (tie == TIE_WIDENS ? shape_takes(glob, true, key, matching)
-                                                : tie == TIE_NARROWS && shape_takes(key, matching, glob, true));
+        bool tied = !bare && is_tied(key, matching, glob, tie);
         if (bare || tied)
             add_once(action->replaced, key);
         if (bare || tied || tie == TIE_NONE)

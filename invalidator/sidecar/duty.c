@@ -246,7 +246,7 @@ static bool checkpoint_restore(struct duty *duty, GError **error)
     }
     duty->last.reach = position_ref(duty->last.done);
     const char *group = duty->rules->settings->ha_group;
-    bool inherited = order->inherited || (group && !duty->last.done && state_has_catalog(order->state));
+    bool inherited = order->inherited || (!duty->last.done && state_has_catalog(order->state));
     for (guint i = 0; i < order->targets->len; i++) {
         struct target *target = order->targets->pdata[i];
         json_auto_t *stored = stored_target(targets, duty->rules->settings, target->settings->name);

@@ -128,6 +128,30 @@ static void test_only_the_latest_dropped_tables_are_remembered(struct stack *s)
     expect_match(saved, "\"table\":\"last\"");
 }
 
+static void test_scratch_table_sweeps_nothing(struct stack *s)
+{
+    shop_start(s);
+    backlog(s, "SET binlog_format = STATEMENT; CREATE TABLE staging (n INT); INSERT INTO staging VALUES (1);"
+               "DROP TABLE staging");
+    expect_kept(s, "user:1", "order:1");
+}
+
+static void test_trigger_of_a_scratch_table(struct stack *s)
+{
+    shop_start(s);
+    backlog(s, "SET binlog_format = STATEMENT; CREATE TABLE staging (n INT);"
+               "CREATE TRIGGER seen AFTER INSERT ON staging FOR EACH ROW UPDATE users SET name = 'seen';"
+               "INSERT INTO staging VALUES (1); DROP TABLE staging");
+    expect_all_swept(s);
+}
+
+static void test_new_columns_of_a_parent_sweep_nothing(struct stack *s)
+{
+    start_with_parents(s);
+    backlog(s, "ALTER TABLE teams ADD a INT; ALTER TABLE teams ADD b INT; ALTER TABLE teams ADD c INT");
+    expect_kept(s, "user:1", "order:1");
+}
+
 SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_cascade_through_a_table_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_renaming_a_parent_alone_sweeps_nothing, ON_BOTH),
@@ -137,4 +161,7 @@ SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_trigger_of_a_replaced_table, ON_MARIADB),
           SCENARIO(test_ddl_that_hides_no_trigger_sweeps_nothing, ON_BOTH),
           SCENARIO_WITH(test_table_that_is_filled_before_it_is_visible, ON_80 | ON_84, "--sync-binlog=0"),
-          SCENARIO(test_only_the_latest_dropped_tables_are_remembered, ON_MARIADB))
+          SCENARIO(test_only_the_latest_dropped_tables_are_remembered, ON_MARIADB),
+          SCENARIO(test_scratch_table_sweeps_nothing, ON_MARIADB),
+          SCENARIO(test_trigger_of_a_scratch_table, ON_MARIADB),
+          SCENARIO(test_new_columns_of_a_parent_sweep_nothing, ON_MARIADB))

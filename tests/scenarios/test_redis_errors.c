@@ -252,6 +252,20 @@ static void test_check_tries_the_commands_of_each_action(struct stack *s)
     assert_int_equal(keys_count(s->redis, "unstale:*"), 1);
 }
 
+/* The comment makes each command fill one of Redis's reads, so that the replies trickle out. */
+static void test_slow_replies_are_not_taken_for_silence(struct stack *s)
+{
+    s->second_delete = "off";
+    users_create(s, 24);
+    start(s, text("[{table: shop.users, script: {keys: 'user:<id>', lua: 'local function now() local t = "
+                  "redis.call(\"TIME\") "
+                  "return t[1] + t[2] / 1e6 end local done = now() + 0.2 while now() < done do end return 0 --%s'}}]",
+                  (char *)rig_keep(g_strnfill(17000, '-'))));
+    users_change(s, 1, 24);
+    settle(s);
+    assert_int_equal(status_number(s, "failed_batches"), 0);
+}
+
 SCENARIOS(SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loading, ON_MARIADB),
           SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),
           SCENARIO(test_full_redis_still_deletes, ON_MARIADB),
@@ -262,4 +276,5 @@ SCENARIOS(SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loa
           SCENARIO(test_mark_denied, ON_MARIADB), SCENARIO(test_nothing_but_unlink, ON_MARIADB),
           SCENARIO(test_denied_sweep_stays_owed, ON_MARIADB),
           SCENARIO(test_smallest_acl_with_every_protection, ON_MARIADB),
-          SCENARIO(test_check_tries_the_commands_of_each_action, ON_MARIADB))
+          SCENARIO(test_check_tries_the_commands_of_each_action, ON_MARIADB),
+          SCENARIO(test_slow_replies_are_not_taken_for_silence, ON_MARIADB))

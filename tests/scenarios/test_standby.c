@@ -351,6 +351,20 @@ static void test_holder_without_mysql_makes_way(struct stack *s)
     expect_kept(standby, "user:3");
 }
 
+static void test_standby_that_leaves_its_group_misses_nothing(struct stack *s)
+{
+    struct stack *standby = start_pair(s);
+    eventually(*file_read(text("%s/schema.json", standby->state_dir)), "the standby saves no schema");
+    stop(standby);
+    stop(s);
+    cache_fill(s, "user:1", "user:count");
+    users_change(s, 1, 1);
+    standby->more_settings = NULL;
+    start(standby, USER_RULES);
+    expect_gone(s, "user:1");
+    expect_kept(standby, "user:count");
+}
+
 SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeover_after_a_crash, ON_BOTH),
           SCENARIO(test_takeover_after_a_clean_stop, ON_MARIADB),
           SCENARIO(test_new_instance_resumes_for_a_dead_group, ON_MARIADB),
@@ -365,4 +379,5 @@ SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeov
           SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB),
           SCENARIO(test_standby_restarts_after_a_column_is_dropped, ON_MARIADB),
           SCENARIO(test_former_holder_does_not_go_back_to_its_checkpoint, ON_MARIADB),
-          SCENARIO(test_holder_without_mysql_makes_way, ON_MARIADB))
+          SCENARIO(test_holder_without_mysql_makes_way, ON_MARIADB),
+          SCENARIO(test_standby_that_leaves_its_group_misses_nothing, ON_MARIADB))

@@ -186,12 +186,12 @@ static void test_bare_key_of_a_script_is_swept_by_the_glob(struct stack *s)
 static void test_counters_of_other_rules_are_spared(struct stack *s)
 {
     shop_create(s);
-    start(s, "- {table: shop.orders, incr: ['list:posts:<id>', 'posts:<id>', 'page:<total>_version'], sweep: off}\n"
+    start(s, "- {table: shop.orders, incr: ['list:posts:<id>', 'posts:<id>', 'page:v<id>'], sweep: off}\n"
              "- {table: shop.users, delete_matching: 'posts:*', delete: 'page:<email>'}\n");
-    cache_fill(s, "posts:1", "posts:1:html", "page:berlin_version", "page:ann@x");
+    cache_fill(s, "posts:1", "posts:1:html", "page:v1", "page:vera@x");
     sql(s, "TRUNCATE users");
-    expect_gone(s, "posts:1:html", "page:ann@x");
-    expect_kept(s, "posts:1", "page:berlin_version");
+    expect_gone(s, "posts:1:html", "page:vera@x");
+    expect_kept(s, "posts:1", "page:v1");
 }
 
 static void test_command_fails_when_an_action_is_rejected(struct stack *s)
@@ -200,6 +200,16 @@ static void test_command_fails_when_an_action_is_rejected(struct stack *s)
     write_settings(s, "[{table: shop.users, incr: 'version:<id>'}]");
     cache_fill(s, "version:1");
     expect_match(expect_exit(unstale(s, "sweep"), 1).err, "rejected");
+}
+
+static void test_a_glob_restricts_a_template_that_starts_with_a_value(struct stack *s)
+{
+    shop_create(s);
+    start(s, "[{table: shop.users, delete: ['<name>:<id>', 'by:email:<email>'], sweep: 'Ann*'}]");
+    cache_fill(s, "Ann:1", "by:email:ann@x", "session:42");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "Ann:1", "by:email:ann@x");
+    expect_kept(s, "session:42");
 }
 
 SCENARIOS(SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
@@ -213,4 +223,5 @@ SCENARIOS(SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
           SCENARIO(test_a_glob_stands_in_only_for_its_own_template, ON_MARIADB),
           SCENARIO(test_bare_key_of_a_script_is_swept_by_the_glob, ON_MARIADB),
           SCENARIO(test_counters_of_other_rules_are_spared, ON_MARIADB),
-          SCENARIO(test_command_fails_when_an_action_is_rejected, ON_MARIADB))
+          SCENARIO(test_command_fails_when_an_action_is_rejected, ON_MARIADB),
+          SCENARIO(test_a_glob_restricts_a_template_that_starts_with_a_value, ON_MARIADB))

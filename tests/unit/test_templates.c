@@ -281,7 +281,7 @@ TEST(test_a_zone_whose_sign_would_be_reversed_is_refused)
         g_autofree char *error = settings_error(refused[i], "");
         assert_contains(error, "'+08:00'");
     }
-    g_autofree char *offset = settings_error("time_zone: '+08:00'", ""), *name = settings_error("time_zone: UTC", "");
+    g_autofree char *offset = settings_error("time_zone: '+08:00'", ""), *name = settings_error("time_zone: GMT+0", "");
     assert_string_equal(offset, "");
     assert_string_equal(name, "");
 }
