@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -14,15 +15,18 @@ struct task {
     struct event *event; /* the loop's */
 };
 
-/* Of the whole process. Each thread joins the one that ended before it, so that exit can wait for the very last. */
+/*
+ * Of the whole process. Each thread joins the one that ended before it, so that exit can wait for the very last.
+ * They are not GThreads, which abort if they are joined before g_thread_new has returned.
+ */
 static atomic_int running;
-static GThread *_Atomic ended;
+static pthread_t *_Atomic ended;
 
-static void ended_replace(GThread *thread)
+static void ended_replace(pthread_t *taken)
 {
-    GThread *earlier = atomic_exchange(&ended, thread);
+    g_autofree pthread_t *earlier = atomic_exchange(&ended, taken);
     if (earlier)
-        g_thread_join(earlier);
+        pthread_join(*earlier, NULL);
 }
 
 static void task_clear(void *pointer)
@@ -36,9 +40,11 @@ static void task_clear(void *pointer)
 static void *task_main(void *pointer)
 {
     struct task *task = pointer;
+    pthread_t self = pthread_self();
+    pthread_setname_np(self, task->calls->name);
     task->calls->run(task, task->data);
     g_atomic_rc_box_release_full(task, task_clear);
-    ended_replace(g_thread_ref(g_thread_self()));
+    ended_replace(g_memdup2(&self, sizeof self));
     running--;
     return NULL;
 }
@@ -55,12 +61,13 @@ struct task *task_start(struct event_base *loop, const struct task_calls *calls,
     struct task *task = g_atomic_rc_box_new0(struct task);
     *task = (struct task){
         .calls = calls, .data = data, .cancel = cancel_new(), .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (task->fd < 0)
-        g_error("cannot start a thread: %s", g_strerror(errno));
+    running++;
+    pthread_t thread;
+    int problem = task->fd < 0 ? errno : pthread_create(&thread, NULL, task_main, g_atomic_rc_box_acquire(task));
+    if (problem)
+        g_error("cannot start a thread: %s", g_strerror(problem));
     task->event = event_new(loop, task->fd, EV_READ | EV_PERSIST | EV_ET, on_wake, task);
     event_add(task->event, NULL);
-    running++;
-    g_thread_unref(g_thread_new(calls->name, task_main, g_atomic_rc_box_acquire(task)));
     return task;
 }
 
