@@ -201,11 +201,12 @@ static bool flood_past_a_stopped_replica(struct stack *s, struct server *replica
 {
     database_sql(replica, "STOP SLAVE");
     const char *const *sample = NULL;
-    for (int n = FLOOD_ROWS; n > 0; n -= 3999)
+    for (int n = FLOOD_ROWS; n > 0; n -= (FLOOD_ROWS - 1) / 151) /* down to exactly 1 */
         sample = list_join(sample, LIST(key(n)));
     keys_fill(s->redis, list_join(sample, LIST(key(FLOOD_ROWS + 1))));
     users_flood(s);
     eventually_within(4 * DEADLINE_SECONDS, !key_exists(s->redis, sample[0]), "the last key is still cached");
+    keys_expect_gone(s->redis, sample);
     eventually(status_number(s, "servers.1.behind_seconds") >= 1, "status does not report the replica");
     bool owed = status_number(s, "owed_ranges") > 0;
 
