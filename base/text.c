@@ -106,6 +106,15 @@ bool text_equal_caseless(const char *a, const char *b)
     return g_str_equal(lower_a, lower_b);
 }
 
+bool text_is_number(const char *text, long double *number)
+{
+    if (!g_ascii_isdigit(text[text[0] == '-']))
+        return false;
+    char *end = NULL;
+    *number = strtold(text, &end);
+    return !*end;
+}
+
 void text_free(void *text)
 {
     if (text)

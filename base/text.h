@@ -58,6 +58,8 @@ char *text_printable(struct bytes bytes);
 char *text_one_line(const char *raw);
 /* But for letter case, beyond ASCII too. */
 bool text_equal_caseless(const char *a, const char *b);
+/* Whether all of it is a number that starts with a digit or a minus and one. */
+bool text_is_number(const char *text, long double *number);
 void text_free(void *text);
 
 /* For a GHashTable whose keys start with a struct bytes. */

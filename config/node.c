@@ -240,6 +240,11 @@ const struct node *node_find(const struct node *map, const char *key)
     return NULL;
 }
 
+bool node_is_boolean(const struct node *node)
+{
+    return !node->quoted && (!g_ascii_strcasecmp(node->text, "true") || !g_ascii_strcasecmp(node->text, "false"));
+}
+
 bool node_equal(const struct node *a, const struct node *b)
 {
     if (!a || !b || a->kind != b->kind)

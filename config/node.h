@@ -30,6 +30,8 @@ size_t node_pairs(const struct node *map);
 const struct node *node_key(const struct node *map, size_t index);
 const struct node *node_value(const struct node *map, size_t index);
 const struct node *node_find(const struct node *map, const char *key);
+/* true or false, without quotes. */
+bool node_is_boolean(const struct node *node);
 bool node_equal(const struct node *a, const struct node *b);
 
 /* Sets a settings error that begins with file:line:column, and returns false. */

@@ -132,7 +132,7 @@ static bool labels_equal(const GPtrArray *a, const GPtrArray *b)
     return equal;
 }
 
-static bool is_padded(const struct column *column)
+bool column_is_padded(const struct column *column)
 {
     return column->type == TYPE_STRING && !column->form && column->charset && charset_is_binary(column->charset);
 }
@@ -141,8 +141,8 @@ bool column_prints_alike(const struct column *logged, const struct column *decla
 {
     if (logged->zerofill != declared->zerofill || logged->form != declared->form)
         return false;
-    if (is_padded(logged) || is_padded(declared))
-        return is_padded(logged) && is_padded(declared) && logged->length == declared->precision;
+    if (column_is_padded(logged) || column_is_padded(declared))
+        return column_is_padded(logged) && column_is_padded(declared) && logged->length == declared->precision;
     if (logged->type == TYPE_STRING || logged->type == TYPE_VARCHAR)
         return declared->type == TYPE_STRING || declared->type == TYPE_VARCHAR;
     if (logged->type == TYPE_ENUM || logged->type == TYPE_SET)

@@ -64,6 +64,8 @@ struct column {
 void column_parse(struct column *column, const char *name, const char *type, const char *charset);
 void column_clear(struct column *column);
 GPtrArray *column_labels_new(void);
+/* BINARY(n), which reads with zero bytes up to its length. */
+bool column_is_padded(const struct column *column);
 /* Whether a value that a foreign key carries from the one to the other reads the same there. */
 bool column_prints_alike(const struct column *logged, const struct column *declared);
 /* Whether a logged column can be this declared one. */

@@ -62,7 +62,7 @@ static bool string_print(const struct column *column, struct bytes bytes, GStrin
         return form_print(column->form, bytes, out);
     if (!column->charset || !charset_decode(column->charset, column->charmap, bytes, out))
         return false;
-    if (column->type == TYPE_STRING && charset_is_binary(column->charset) && bytes.size < column->length)
+    if (column_is_padded(column) && bytes.size < column->length)
         memset(text_grow(out, column->length - bytes.size), 0, column->length - bytes.size);
     return true;
 }

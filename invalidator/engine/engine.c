@@ -242,7 +242,6 @@ static void on_visible(void *engine)
 static void on_lacking(void *pointer, unsigned server, const struct position *visible, const struct position *head)
 {
     struct engine *engine = pointer;
-
     for (guint i = 0; i < engine->targets->len; i++) {
         const struct ruleset *rules = ((struct target *)engine->targets->pdata[i])->rules;
         struct hold *hold = hold_new(&engine->ledger, (int)i, visible, head, rules);

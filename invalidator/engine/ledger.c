@@ -1,7 +1,5 @@
 #include "invalidator/engine/ledger.h"
 
-#include "base/clock.h"
-
 static void debt_free(void *debt)
 {
     hold_release(((struct debt *)debt)->hold);
@@ -40,8 +38,7 @@ struct hold *hold_new(struct ledger *ledger, int target, const struct position *
                           .target = target,
                           .from = position_ref(from),
                           .to = position_ref(to),
-                          .rules = ruleset_ref(rules),
-                          .since_ms = clock_ms()};
+                          .rules = ruleset_ref(rules)};
     g_queue_push_tail_link(&ledger->holds, &hold->link);
     return hold;
 }
@@ -52,7 +49,6 @@ struct hold *hold_copy(const struct hold *hold)
     copy->era = hold->era;
     copy->node = g_strdup(hold->node);
     copy->suspect = hold->suspect;
-    copy->since_ms = hold->since_ms;
     return copy;
 }
 
@@ -99,7 +95,6 @@ void hold_join(struct hold **wide, const struct hold *other)
     if (!position_covers(other->from, (*wide)->from)) /* where neither is first, only a sweep covers both */
         position_assign(&(*wide)->from, position_covers((*wide)->from, other->from) ? other->from : NULL);
     to_extend(*wide, other->to);
-    (*wide)->since_ms = MIN((*wide)->since_ms, other->since_ms);
 }
 
 static bool can_join(const struct hold *a, const struct hold *b)

@@ -19,7 +19,6 @@ struct hold {
     char *node; /* such a sweep is for this node only */
     /* `from` came from outside, and may be of a log that has since been reset. It must not be compared. */
     bool suspect;
-    int64_t since_ms; /* when its oldest work was taken on */
 };
 
 enum { NO_GATE = -1 };

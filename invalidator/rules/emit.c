@@ -139,8 +139,6 @@ static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const 
                              enum op_kind inner)
 {
     g_auto(Shape) shape = shape_new();
-    g_autoptr(GString) title = g_string_new(NULL);
-    template_add_glob(template, glob, title);
     const GString *counters = glob ? m->keyspace->all_counters : m->keyspace->numbered_counters;
     if (inner == OP_DELETE && counters->len) /* deleting one would revive what it has outdated */
         g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters->str);
@@ -149,6 +147,8 @@ static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const 
         return false;
     if (m->e->only_key && !shape_narrow(m, &shape))
         return false;
+    g_autoptr(GString) title = g_string_new(NULL);
+    template_add_glob(template, glob, title);
     sweep_begin(m, kind, text_from(shape.glob, 0), text_from(shape.regex, 0), inner, text_from(title, 0));
     return true;
 }

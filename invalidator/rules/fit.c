@@ -39,19 +39,12 @@ static bool is_message(const struct rule *rule, const struct template *template)
     return false;
 }
 
-static bool is_number(const char *text, long double *number)
-{
-    char *end = NULL;
-    *number = strtold(text, &end);
-    return g_ascii_isdigit(text[text[0] == '-']) && !*end;
-}
-
 /* At least as generous as the test of `when` itself. */
 static gboolean label_equal(const void *label, const void *wanted)
 {
     g_autofree char *a = g_utf8_casefold(label, -1), *b = g_utf8_casefold(wanted, -1);
     long double x = 0, y = 0;
-    return g_str_equal(a, b) || (is_number(a, &x) && is_number(b, &y) && x == y);
+    return g_str_equal(a, b) || (text_is_number(a, &x) && text_is_number(b, &y) && x == y);
 }
 
 static bool labels_check(const struct column *column, const struct node *value, GError **error)
@@ -80,12 +73,11 @@ static bool value_check(const struct column *column, const struct node *value, G
     const char *text = value->text;
     uint8_t type = column->type;
     long double number = 0;
-    if (value->kind == NODE_NULL ||
-        (!value->quoted && (!g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false"))))
+    if (value->kind == NODE_NULL || node_is_boolean(value))
         return true;
     if (column_type_is_integer(type) || type == TYPE_BIT || type == TYPE_YEAR || type == TYPE_DECIMAL ||
         type == TYPE_FLOAT || type == TYPE_DOUBLE)
-        return is_number(text, &number) ||
+        return text_is_number(text, &number) ||
                node_fail(value, error, "%s is never \"%s\"; write a number, true or false", column->name, text);
     if (type == TYPE_DATE || type == TYPE_TIME || type == TYPE_DATETIME || type == TYPE_TIMESTAMP)
         return g_ascii_isdigit(text[text[0] == '-']) ||

@@ -59,11 +59,11 @@ static RARE bool value_is(const char *value, const struct node *wanted)
     const char *text = wanted->text;
     if (wanted->kind == NODE_NULL || text_equal_caseless(value, text))
         return wanted->kind != NODE_NULL;
-    if (!wanted->quoted && (!g_ascii_strcasecmp(text, "true") || !g_ascii_strcasecmp(text, "false")))
+    if (node_is_boolean(wanted))
         text = g_ascii_tolower(text[0]) == 't' ? "1" : "0";
-    char *value_end = NULL, *text_end = NULL;
-    return g_ascii_isdigit(text[text[0] == '-']) && strtold(value, &value_end) == strtold(text, &text_end) &&
-           value_end > value && !*value_end && !*text_end;
+    char *end = NULL;
+    long double number = 0;
+    return text_is_number(text, &number) && strtold(value, &end) == number && end > value && !*end;
 }
 
 /* A value that is not known passes. */

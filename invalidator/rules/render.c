@@ -143,7 +143,7 @@ static void spec_shape(const struct column_spec *spec, GString *regex)
 {
     struct column column;
     column_parse(&column, spec->name, spec->type, spec->charset);
-    if (column.type == TYPE_STRING && !column.form && column.charset && charset_is_binary(column.charset))
+    if (column_is_padded(&column))
         g_string_printf(regex, ".{%u}", column.precision); /* any byte, colons too, but a known count of them */
     else if (!labels_shape(&column, regex))
         g_string_assign(regex, type_shape(&column));

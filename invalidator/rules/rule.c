@@ -80,7 +80,6 @@ static bool action_compile(struct rule *rule, const struct action_settings *s, s
         action->sha1 = g_compute_checksum_for_string(G_CHECKSUM_SHA1, s->lua, -1);
         g_hash_table_insert(rules->scripts, action->sha1, (char *)s->lua);
     }
-
     return templates_compile(rule, s->keys, s->kind == ACTION_DELETE_MATCHING, action->keys, &action->slots, error) &&
            templates_compile(rule, s->args, false, action->args, &action->slots, error);
 }

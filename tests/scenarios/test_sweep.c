@@ -162,36 +162,38 @@ static void test_redis_restart_starts_the_pass_over(struct stack *s)
     assert_int_equal(keys_count(s->redis, "user:*"), 1);
 }
 
-static void test_a_glob_stands_in_only_for_its_own_template(struct stack *s)
+static void expect_truncate_takes(struct stack *s, const char *rules, const char *const *gone, const char *const *kept)
 {
     shop_create(s);
-    start(s, "[{table: shop.users, delete: ['user:<id>', 'user:email:<email>', 'name:<name>'],"
-             "  sweep: ['user:email:*', 'name:[A-Z]*']}]");
-    cache_fill(s, "user:1", "user:email:odd:name@x", "name:Ann", "name:index", "user:count");
+    start(s, rules);
+    keys_fill(s->redis, list_join(gone, kept));
     sql(s, "TRUNCATE users");
-    expect_gone(s, "user:1", "user:email:odd:name@x", "name:Ann");
-    expect_kept(s, "name:index", "user:count");
+    keys_expect_gone(s->redis, gone);
+    settle(s);
+    keys_expect_present(s->redis, kept);
+}
+
+static void test_a_glob_stands_in_only_for_its_own_template(struct stack *s)
+{
+    expect_truncate_takes(s,
+                          "[{table: shop.users, delete: ['user:<id>', 'user:email:<email>', 'name:<name>'],"
+                          "  sweep: ['user:email:*', 'name:[A-Z]*']}]",
+                          LIST("user:1", "user:email:odd:name@x", "name:Ann"), LIST("name:index", "user:count"));
 }
 
 static void test_bare_key_of_a_script_is_swept_by_the_glob(struct stack *s)
 {
-    shop_create(s);
-    start(s, "[{table: shop.users, script: {lua: 'return 0', keys: ['user:<id>', '<email>']}, sweep: '*@*'}]");
-    cache_fill(s, "user:1", "ann@x", "session");
-    sql(s, "TRUNCATE users");
-    expect_gone(s, "user:1", "ann@x");
-    expect_kept(s, "session");
+    expect_truncate_takes(
+        s, "[{table: shop.users, script: {lua: 'return 0', keys: ['user:<id>', '<email>']}, sweep: '*@*'}]",
+        LIST("user:1", "ann@x"), LIST("session"));
 }
 
 static void test_counters_of_other_rules_are_spared(struct stack *s)
 {
-    shop_create(s);
-    start(s, "- {table: shop.orders, incr: ['list:posts:<id>', 'posts:<id>', 'page:v<id>'], sweep: off}\n"
-             "- {table: shop.users, delete_matching: 'posts:*', delete: 'page:<email>'}\n");
-    cache_fill(s, "posts:1", "posts:1:html", "page:v1", "page:vera@x");
-    sql(s, "TRUNCATE users");
-    expect_gone(s, "posts:1:html", "page:vera@x");
-    expect_kept(s, "posts:1", "page:v1");
+    expect_truncate_takes(s,
+                          "- {table: shop.orders, incr: ['list:posts:<id>', 'posts:<id>', 'page:v<id>'], sweep: off}\n"
+                          "- {table: shop.users, delete_matching: 'posts:*', delete: 'page:<email>'}\n",
+                          LIST("posts:1:html", "page:vera@x"), LIST("posts:1", "page:v1"));
 }
 
 static void test_command_fails_when_an_action_is_rejected(struct stack *s)
@@ -204,12 +206,8 @@ static void test_command_fails_when_an_action_is_rejected(struct stack *s)
 
 static void test_a_glob_restricts_a_template_that_starts_with_a_value(struct stack *s)
 {
-    shop_create(s);
-    start(s, "[{table: shop.users, delete: ['<name>:<id>', 'by:email:<email>'], sweep: 'Ann*'}]");
-    cache_fill(s, "Ann:1", "by:email:ann@x", "session:42");
-    sql(s, "TRUNCATE users");
-    expect_gone(s, "Ann:1", "by:email:ann@x");
-    expect_kept(s, "session:42");
+    expect_truncate_takes(s, "[{table: shop.users, delete: ['<name>:<id>', 'by:email:<email>'], sweep: 'Ann*'}]",
+                          LIST("Ann:1", "by:email:ann@x"), LIST("session:42"));
 }
 
 SCENARIOS(SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
