@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Starts a throwaway server on 127.0.0.1, for the demo, the tests and the benchmarks.
 #
-#   servers.sh mysql-5.7|mysql-8.0|mysql-8.4|mysql-9.6|mariadb DIR PORT [OPTION...]
+#   servers.sh mysql-5.7|mysql-8.0|mysql-8.4|mysql-9.6|mariadb|mariadb-11.8 DIR PORT [OPTION...]
 #       The server's defaults, plus a binlog (DIR/data/binlog.*) in ROW format. root has no password.
+#   servers.sh mariadb-extras DIR PORT [OPTION...]
+#       MariaDB with the file_key_management plugin at hand; with --wsrep-on, a Galera node.
 #   servers.sh redis|redis-8|valkey DIR PORT [--tls CERTS] [--cluster BUS_PORT] [OPTION...]
 #   servers.sh redis|redis-8|valkey DIR PORT [--tls CERTS] --sentinel [CONFIG_LINE...]
 #       No snapshots unless asked for. With --tls, PORT speaks only TLS; the socket stays plain.
@@ -31,6 +33,8 @@ find_program() {
     case $1 in
     mysql-*) program=$cache/$1/bin/mysqld ;;
     mariadb) program=$(command -v mariadbd || true) ;;
+    mariadb-extras) program=$(test ! -d "$cache/$1" || command -v mariadbd || true) ;;
+    mariadb-11.8) program=$cache/$1/usr/sbin/mariadbd ;;
     # Debian's redis-server is a link to redis-check-rdb, which tells its job from argv[0].
     redis) program=$(command -v redis-server || command -v redis-check-rdb || true) ;;
     redis-8) program=$cache/$1/bin/redis-server ;;
@@ -69,7 +73,14 @@ make_certs() {
 }
 
 initialise_mysql() {
-    if [[ $kind == mariadb ]]; then
+    if [[ $kind == mariadb-11.8 ]]; then
+        # What its mariadb-install-db does, which cannot start a server that needs another loader.
+        mkdir "$1"
+        {
+            printf '%s;\n' 'CREATE DATABASE mysql' 'USE mysql' 'SET @auth_root_socket = NULL'
+            cat "$cache/$kind"/usr/share/mariadb/mariadb_{system_tables,performance_tables,system_tables_data}.sql
+        } | "${loader[@]}" "$program" "${common[@]}" --datadir="$1" --bootstrap --innodb-log-file-size=8M
+    elif [[ $kind == mariadb* ]]; then
         mariadb-install-db "${common[@]}" --datadir="$1" --auth-root-authentication-method=normal --skip-test-db \
             --skip-name-resolve --innodb-log-file-size=8M
     else
@@ -82,7 +93,7 @@ initialise_mysql() {
 # Initialising takes many seconds and copying a fraction of one, so it is done once for each version.
 copy_data_dir() {
     local template
-    template=$cache/templates/$kind-$("$program" --version | cksum | cut -d' ' -f1)
+    template=$cache/templates/$kind-$("${loader[@]}" "$program" --version | cksum | cut -d' ' -f1)
     mkdir -p "$cache/templates"
     (
         flock 9
@@ -101,11 +112,28 @@ start_mysql() {
     # Native AIO draws on a limit for the whole machine, which a dozen servers exhaust.
     common=(--no-defaults --tmpdir="$dir/tmp" --innodb-use-native-aio=0)
     ((EUID == 0)) && common+=(--user=root)
-    [[ $kind == mariadb ]] || common+=(--basedir="$cache/$kind" --plugin-dir="$cache/$kind/lib/plugin")
-    [[ $kind == mariadb || $kind == mysql-5.7 ]] || common+=(--mysqlx=OFF)
+    local home=$cache/$kind
+    loader=()
+    case $kind in
+    mysql-*)
+        common+=(--basedir="$home" --plugin-dir="$home/lib/plugin")
+        # Without its messages, 5.7 aborts on some errors.
+        [[ $kind == mysql-5.7 ]] && common+=(--lc-messages-dir="$home/share/mysql") || common+=(--mysqlx=OFF)
+        ;;
+    mariadb-11.8)
+        local libraries=("$home"/usr/lib/*-linux-gnu)
+        loader=("${libraries[0]}"/ld-linux-*.so.? --library-path "${libraries[0]}")
+        common+=(--basedir="$home/usr")
+        ;;
+    mariadb-extras)
+        PATH=$PATH:$home/usr/bin
+        set -- --plugin-dir="$home/usr/lib/mysql/plugin" "$@"
+        [[ $* != *--wsrep-on* ]] || set -- --wsrep-provider="$home/usr/lib/galera/libgalera_smm.so" "$@"
+        ;;
+    esac
     [[ -d $dir/data ]] || copy_data_dir
     rm -f "$dir/socket.lock"
-    exec "$program" "${common[@]}" --datadir="$dir/data" --socket="$dir/socket" --pid-file="$dir/pid" \
+    exec "${loader[@]}" "$program" "${common[@]}" --datadir="$dir/data" --socket="$dir/socket" --pid-file="$dir/pid" \
         --bind-address=127.0.0.1 --port="$port" --server-id="$port" --log-bin=binlog --relay-log=relay \
         --binlog-format=ROW "$@"
 }
@@ -157,7 +185,7 @@ certs:2) make_certs "$2" ;;
     dir=$(cd "$2" && pwd)
     shift 3
     case $kind in
-    mysql-* | mariadb) start_mysql "$@" ;;
+    mysql-* | mariadb*) start_mysql "$@" ;;
     kafka) start_kafka "$@" ;;
     *) start_redis "$@" ;;
     esac

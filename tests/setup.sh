@@ -2,7 +2,8 @@
 # Installs what is missing, and says so. It removes no package and starts no service.
 #
 #   setup.sh demo          what the build needs, MariaDB and Redis
-#   setup.sh test          also tests/packages.txt, Kafka and, given micromamba, MySQL, Redis 8 and Valkey
+#   setup.sh test          also tests/packages.txt, Kafka, Galera, MariaDB 11.8 and, given micromamba, MySQL,
+#                          Redis 8 and Valkey
 #   setup.sh apt PKG...    the named Debian packages
 #
 # What does not come from apt goes to ${XDG_CACHE_HOME:-~/.cache}/unstale.
@@ -50,7 +51,7 @@ install_packages() {
 # The -core and -tools packages hold the server programs without the services.
 demo_packages() {
     printf '%s\n' gcc libc6-dev make pkg-config libglib2.0-dev libhiredis-dev libevent-dev libssl-dev librdkafka-dev \
-        libyaml-dev libjansson-dev libzstd-dev libdeflate-dev libsystemd-dev \
+        libyaml-dev libjansson-dev libzstd-dev libdeflate-dev zlib1g-dev libsystemd-dev \
         mariadb-server-core mariadb-client-core redis-tools
     # The two client libraries conflict, so keep the one that is there.
     pkg-config --exists mysqlclient 2>/dev/null || pkg-config --exists libmariadb 2>/dev/null ||
@@ -94,10 +95,56 @@ install_kafka() {
 install_promtool() {
     have promtool || [[ -x $cache/promtool/usr/bin/promtool ]] && return
     say "unpacking promtool from its Debian package into $cache/promtool"
-    mkdir -p "$cache/promtool"
-    (cd "$cache/promtool" && { apt-get download -qq promtool || apt-get download -qq prometheus; } 2>/dev/null &&
-        dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool && rm ./*.deb) ||
+    rm -rf "$cache/promtool"
+    unpack promtool promtool || unpack promtool prometheus ||
         say "could not unpack promtool; its cases will be skipped"
+}
+
+# unpack FOLDER [APT_OPTION...] PACKAGE...: for packages that would start a service, or are of another release.
+unpack() {
+    local folder=$cache/$1 package
+    rm -rf "$folder.new"
+    mkdir -p "$folder.new"
+    (cd "$folder.new" && apt-get download -qq "${@:2}" 2>/dev/null) || return
+    for package in "$folder.new"/*.deb; do
+        dpkg-deb -x "$package" "$folder.new" && rm "$package" || return
+    done
+    mv "$folder.new" "$folder"
+}
+
+# Galera's provider, and from mariadb-server the key plugin and the state transfer scripts.
+install_mariadb_extras() {
+    local version
+    version=$(dpkg-query -W -f '${Version}' mariadb-server-core 2>/dev/null || true)
+    [[ $(cat "$cache/mariadb-extras/version" 2>/dev/null) == "${version:-none}" ]] && return
+    say "unpacking galera-4 and mariadb-server into $cache/mariadb-extras"
+    rm -rf "$cache/mariadb-extras"
+    if unpack mariadb-extras galera-4 "mariadb-server=$version" || unpack mariadb-extras galera-4 mariadb-server; then
+        # As root, the rsync daemon would become nobody, who cannot write to the node's folder.
+        # shellcheck disable=SC2016 # for that script to expand
+        sed -i 's/^use chroot = no$/&\n$([ "$(id -u)" != 0 ] || echo uid = 0)/' "$cache/mariadb-extras/usr/bin/wsrep_sst_rsync"
+        echo "$version" >"$cache/mariadb-extras/version"
+    else
+        say "could not unpack Galera; its cases will be skipped"
+    fi
+}
+
+# Debian 13's server with Debian 13's libraries, fetched from this machine's mirror with package lists of its own.
+install_mariadb_11() {
+    [[ -d $cache/mariadb-11.8 ]] && return
+    say "unpacking MariaDB 11.8 from Debian 13 into $cache/mariadb-11.8"
+    local lists=$cache/debian-13 mirror packages
+    # shellcheck disable=SC2016 # a field of apt's
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | sed -n 1p || true)
+    mkdir -p "$lists/partial"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$lists.list"
+    local apt=(-o Dir::Etc::SourceList="$lists.list" -o Dir::Etc::SourceParts=- -o Dir::State::Lists="$lists"
+        -o Dir::State::Status=/dev/null -o Dir::Cache="$lists" -o APT::Sandbox::User="$(id -un)")
+    { apt-get update -qq "${apt[@]}" &&
+        mapfile -t packages < <(apt-get install -s --no-install-recommends "${apt[@]}" mariadb-server-core |
+            awk '$1 == "Inst" {print $2}') &&
+        unpack mariadb-11.8 "${apt[@]}" "${packages[@]}"; } || say "could not unpack MariaDB 11.8; its cases will be skipped"
+    rm -rf "$lists" "$lists.list"
 }
 
 case ${1:-} in
@@ -112,6 +159,8 @@ test)
     install_conda_servers
     install_kafka
     install_promtool
+    install_mariadb_extras
+    install_mariadb_11
     ;;
 apt)
     install_packages "${@:2}"
