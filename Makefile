@@ -14,7 +14,7 @@ WERROR ?=
 MYSQL_CFLAGS ?= $(shell $(PKG_CONFIG) --cflags mysqlclient 2>/dev/null || $(PKG_CONFIG) --cflags libmariadb)
 MYSQL_LIBS ?= $(shell $(PKG_CONFIG) --libs mysqlclient 2>/dev/null || $(PKG_CONFIG) --libs libmariadb)
 
-PACKAGES := glib-2.0 hiredis libevent libevent_openssl openssl rdkafka yaml-0.1 jansson libzstd libsystemd
+PACKAGES := glib-2.0 hiredis libevent libevent_openssl openssl rdkafka yaml-0.1 jansson libzstd zlib libsystemd
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wold-style-definition \
 	-Wformat=2 -Wvla -Wwrite-strings -Wundef -Wpointer-arith
 SANITIZE_FLAGS = $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)

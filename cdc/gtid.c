@@ -134,6 +134,32 @@ void gtid_set_domain(struct gtid *gtid, uint32_t domain)
     memcpy(gtid->origin.uuid, &big, sizeof big);
 }
 
+struct gtid_set *gtid_set_beyond(const struct gtid_set *set, const struct gtid_set *other)
+{
+    struct gtid_set *beyond = gtid_set_new();
+    beyond->mariadb = set->mariadb;
+    for (size_t i = 0; i < set->count; i++)
+        if (!range_is_in(other, &set->ranges[i]))
+            range_add(beyond, set->ranges[i]);
+    return beyond;
+}
+
+bool gtid_is_in_scope(const struct gtid *gtid, const struct gtid_scope *scope)
+{
+    struct cursor domain = cursor_over(bytes_of(gtid->origin.uuid, sizeof gtid->origin.uuid));
+    return !scope->galera || gtid->server_id != scope->server_id || cursor_be(&domain, 4) == scope->domain;
+}
+
+void gtid_set_restrict(struct gtid_set *set, const struct gtid_scope *scope)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < set->count; i++)
+        if (gtid_is_in_scope(&(struct gtid){set->ranges[i].origin, .server_id = set->ranges[i].server_id}, scope))
+            set->ranges[kept++] = set->ranges[i];
+    set->count = kept;
+    set->recent = 0;
+}
+
 static bool number_parse(const char *text, uint64_t min, uint64_t max, uint64_t *number)
 {
     return g_ascii_string_to_unsigned(text, 10, min, max, number, NULL);

@@ -26,6 +26,8 @@ struct gtid_set;
 struct gtid_set *gtid_set_new(void);
 struct gtid_set *gtid_set_copy(const struct gtid_set *set);
 void gtid_set_free(struct gtid_set *set);
+typedef struct gtid_set GtidSet;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(GtidSet, gtid_set_free)
 
 /* These return NULL for what is not a set. */
 struct gtid_set *gtid_set_parse(const char *text);
@@ -42,3 +44,18 @@ bool gtid_set_is_empty(const struct gtid_set *set);
 
 void gtid_set_domain(struct gtid *gtid, uint32_t domain);
 char *gtid_text(const struct gtid *gtid);
+
+/* The ranges of `set` that `other` does not wholly have. */
+struct gtid_set *gtid_set_beyond(const struct gtid_set *set, const struct gtid_set *other);
+
+/*
+ * A MariaDB Galera node logs what it does not replicate under its own server_id, outside the cluster's domain. No
+ * other node has those transactions, so positions leave them out. All zero leaves nothing out.
+ */
+struct gtid_scope {
+    bool galera;
+    uint32_t server_id, domain;
+};
+
+bool gtid_is_in_scope(const struct gtid *gtid, const struct gtid_scope *scope);
+void gtid_set_restrict(struct gtid_set *set, const struct gtid_scope *scope);

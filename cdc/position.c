@@ -125,7 +125,8 @@ bool position_covers(const struct position *a, const struct position *b)
         return a->gtids && b->gtids && gtid_set_covers(a->gtids, b->gtids);
     if (g_str_equal(a->file, b->file))
         return a->offset >= b->offset;
-    return binlog_file_number(a->file) > binlog_file_number(b->file);
+    uint64_t earlier = binlog_file_number(b->file); /* 0 for a renamed copy, whose place in the log is not known */
+    return earlier && binlog_file_number(a->file) > earlier;
 }
 
 bool position_equal(const struct position *a, const struct position *b)

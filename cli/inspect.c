@@ -1,5 +1,6 @@
 #include "cli/inspect.h"
 
+#include "cdc/source/choose.h"
 #include "invalidator/rules/fit.h"
 #include "invalidator/sidecar/state.h"
 

@@ -59,7 +59,7 @@ static void rehearsal_begin(void *pointer, struct survey *survey, const GError *
 bool rehearsal_run(struct event_base *loop, const struct ruleset *rules, GError **error)
 {
     struct rehearsal r = {loop, .rules = rules};
-    r.survey = survey_start(loop, rules, NULL, false, rehearsal_begin, &r);
+    r.survey = survey_start(loop, rules, NULL, SURVEY_UNTIL_REFUSED, rehearsal_begin, &r);
     service_run(&(struct service){.loop = loop});
     task_stop(r.survey);
     g_clear_pointer(&r.feed, feed_stop);

@@ -1,6 +1,8 @@
 #include "cli/replay_range.h"
 
 #include "base/log.h"
+#include "cdc/binlog/file.h"
+#include "cdc/source/choose.h"
 #include "cdc/stream/seek.h"
 #include "cli/bounds.h"
 #include "cli/inspect.h"
@@ -70,11 +72,15 @@ static bool file_range_find(char *const *paths, const struct ruleset *rules, str
 {
     range->files = g_array_new(FALSE, FALSE, sizeof(struct log_file));
     g_array_set_clear_func(range->files, log_file_clear);
-    for (struct stat facts; *paths; paths++) {
-        if (stat(*paths, &facts) != 0)
+    bool measured = true;
+    for (struct stat facts = {0}; *paths; paths++) {
+        if (!g_str_equal(*paths, "-") && stat(*paths, &facts) != 0)
             return fail(error, ERROR_FAILED, "cannot read %s: %s", *paths, g_strerror(errno));
-        g_array_append_vals(range->files, &(struct log_file){g_path_get_basename(*paths), (uint64_t)facts.st_size}, 1);
+        measured &= !g_str_equal(*paths, "-") && !g_str_has_suffix(*paths, ".gz");
+        g_array_append_vals(range->files, &(struct log_file){binlog_file_name(*paths), (uint64_t)facts.st_size}, 1);
     }
+    if (!measured)
+        g_clear_pointer(&range->files, g_array_unref);
     /* The tables of old files need not exist any more, so the rules are not held to the server's schema. */
     g_autoptr(GError) unreachable = NULL;
     g_autoptr(Server) server = server_choose(&rules->settings->mysql, NULL, NULL, &unreachable);
@@ -87,6 +93,9 @@ static bool file_range_find(char *const *paths, const struct ruleset *rules, str
             catalog_resume(range->catalog, saved);
     } else {
         log_info("%s; columns must come from the log or the saved schema", unreachable->message);
+        if (!saved)
+            log_warning("there is no saved schema, so foreign keys are not followed; if any cascade into ruled tables, "
+                        "run `unstale sweep` too");
         g_autoptr(Position) nowhere = position_new("", "", 0);
         range->catalog = saved ? catalog_ref(saved) : catalog_new(false, "SYSTEM", nowhere);
     }

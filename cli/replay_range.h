@@ -15,7 +15,7 @@ struct replay_range {
     struct position *from, *until;
     int64_t since_s, until_s;
     struct catalog *catalog;
-    GArray *files; /* struct log_file, for the progress bar */
+    GArray *files; /* struct log_file, for the progress bar; NULL if their sizes are not known */
     char *label;   /* of the server; NULL if it cannot be reached */
 };
 

@@ -1,11 +1,12 @@
 #include "config/settings.h"
 
+#include "base/log.h"
 #include "config/redis_url.h"
 
 #include <unistd.h>
 
-static const char *const MYSQL_TLS[] = {"auto", "verify", "unverified", "off", NULL};
-static const char *const REDIS_TLS[] = {"auto", "verify", "unverified", NULL};
+static const char *const MYSQL_TLS[] = {"auto", "verify", "unverified", "verify_ca", "off", NULL};
+static const char *const REDIS_TLS[] = {"auto", "verify", "unverified", "verify_ca", NULL};
 static const char *const ENCODINGS[] = {"raw", "jdk", NULL};
 static const char *const LOG_LEVELS[] = {"debug", "info", "warning", "error", NULL};
 static const char *const LOG_FORMATS[] = {"text", "json", NULL};
@@ -93,6 +94,12 @@ static bool name_check(const struct node *node, const char *name, GError **error
            node_fail(node, error, "\"%s\" is not a usable name; use letters, digits, _ . and -", name);
 }
 
+static char *first_line(const char *text)
+{
+    text += g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0;
+    return g_strndup(text, strcspn(text, "\r\n"));
+}
+
 static bool login_finish(struct settings *s, const struct node *map, struct login *login, GError **error)
 {
     const struct node *at = node_find(map, "password_file");
@@ -102,8 +109,17 @@ static bool login_finish(struct settings *s, const struct node *map, struct logi
         return node_fail(at, error, "there is a password already; keep either that or password_file");
     const char *text = field_file(&s->reader, at, login->password_file, error);
     if (text)
-        login->password = keep(s, g_strndup(text, strcspn(text, "\r\n")));
+        login->password = keep(s, first_line(text));
     return text;
+}
+
+char *login_password(const struct login *login)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) text = login->password_file ? file_read_small(login->password_file, &error) : NULL;
+    if (error)
+        log_warning("%s; using the password that it held when the settings were loaded", error->message);
+    return text ? first_line(text->str) : g_strdup(login->password ? login->password : "");
 }
 
 static bool tls_check(const struct node *map, const struct tls_settings *tls, GError **error)
@@ -112,6 +128,10 @@ static bool tls_check(const struct node *map, const struct tls_settings *tls, GE
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (paths[i] && access(paths[i], R_OK) != 0)
             return node_fail(node_find(map, names[i]), error, "cannot read %s: %s", paths[i], g_strerror(errno));
+    /* Anyone can get a certificate from one of the system's CAs. */
+    if (tls->mode == TLS_VERIFY_CA && !tls->ca)
+        return node_fail(node_find(map, "tls"), error,
+                         "verify_ca needs tls_ca, the CA that signed the server's certificate");
     return !tls->cert == !tls->key || node_fail(map, error, "tls_cert and tls_key go together; set both");
 }
 

@@ -5,7 +5,7 @@
 #include "base/address.h"
 #include "config/rule_settings.h"
 
-enum tls_mode { TLS_AUTO, TLS_VERIFY, TLS_UNVERIFIED, TLS_OFF };
+enum tls_mode { TLS_AUTO, TLS_VERIFY, TLS_UNVERIFIED, TLS_VERIFY_CA, TLS_OFF };
 enum key_encoding { ENCODING_RAW, ENCODING_JDK };
 
 struct login {
@@ -83,6 +83,9 @@ struct settings *settings_ref(const struct settings *settings);
 void settings_unref(struct settings *settings);
 typedef struct settings Settings;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_unref)
+
+/* The password for a new connection, or "". A password_file is read again each time, so that it can be rotated. */
+char *login_password(const struct login *login);
 
 /* -1 if there is none. */
 int settings_find_target(const struct settings *settings, const char *name);

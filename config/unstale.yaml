@@ -8,7 +8,7 @@ mysql:
   # hosts: ['db1:3306', 'db2:3306']  # instead of host and port, to follow a failover
   user: unstale
   password: ${MYSQL_PASSWORD}      # or password_file: /etc/unstale/mysql-password
-  # tls: auto                      # verify, but off for loopback and sockets; or verify, unverified, off
+  # tls: auto                      # verify, but off for loopback and sockets; or verify, verify_ca, unverified, off
   # tls_ca: ca.pem
   # replicas: ['replica1:3306']    # servers that applications refill the cache from
 

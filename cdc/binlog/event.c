@@ -79,10 +79,17 @@ uint64_t event_end_offset(const struct binlog_event *event, uint64_t previous)
     return previous + (event->next_offset ? (uint32_t)(event->next_offset - (uint32_t)previous) : event->raw.size);
 }
 
-/* version(2) server_version(50) ... checksum_algorithm(1) checksum(4) */
+/* version(2) server_version(50) start_time(4) ... checksum_algorithm(1) checksum(4) */
 bool event_has_checksums(const struct binlog_event *event)
 {
     return event->raw.data[event->raw.size - 5] == 1;
+}
+
+bool event_follows_restart(const struct binlog_event *event)
+{
+    struct cursor c = cursor_over(event->body);
+    cursor_take(&c, 52);
+    return cursor_le(&c, 4);
 }
 
 bool event_is_from_mariadb(const struct binlog_event *event)

@@ -27,6 +27,7 @@ enum event_type {
     LOG_TAGGED_GTID = 42,
     LOG_MARIADB_GTID = 162,
     LOG_MARIADB_GTID_LIST = 163,
+    LOG_START_ENCRYPTION = 164,
     LOG_COMPRESSED_QUERY = 165,
     LOG_COMPRESSED_INSERT_V1 = 166,
     LOG_COMPRESSED_INSERT = 169,
@@ -58,6 +59,8 @@ uint64_t event_end_offset(const struct binlog_event *event, uint64_t previous);
 /* Of a format description. */
 bool event_has_checksums(const struct binlog_event *event);
 bool event_is_from_mariadb(const struct binlog_event *event);
+/* Whether the file is the first since the server started. A dump that starts further into the file says no. */
+bool event_follows_restart(const struct binlog_event *event);
 
 struct transaction_start {
     struct gtid gtid;

@@ -66,9 +66,10 @@ static struct table *group_next(const struct group *group, struct result *rows)
 
 static bool columns_load(const struct group *group, GError **error)
 {
-    g_autoptr(Result) kinds = group_query(group, "TABLE_TYPE", "TABLES", "TABLE_SCHEMA", "", error);
+    g_autoptr(Result) kinds = group_query(group, "TABLE_TYPE, ENGINE", "TABLES", "TABLE_SCHEMA", "", error);
     for (struct table *table; (table = group_next(group, kinds));) {
         kind_read(table, result_text(kinds, 2));
+        table->in_memory = g_str_equal(result_text(kinds, 3), "MEMORY");
         table->dropped = false;
     }
     g_autoptr(Result) rows =

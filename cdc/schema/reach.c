@@ -1,7 +1,7 @@
 #include "cdc/schema/reach.h"
 
 #include "base/log.h"
-#include "cdc/source/vet.h"
+#include "cdc/source/grants.h"
 
 enum { MAX_REMEMBERED = 10000 };
 
@@ -41,6 +41,7 @@ static bool definitions_add(struct statement *body, struct result *taken, const 
     while (rows && result_next(rows)) {
         const char *mode = result_text(rows, 1);
         uint64_t sql_mode = (strstr(mode, "ANSI_QUOTES") ? MODE_ANSI_QUOTES : 0) |
+                            (strstr(mode, "MSSQL") ? MODE_MSSQL : 0) |
                             (strstr(mode, "NO_BACKSLASH_ESCAPES") ? MODE_NO_BACKSLASH_ESCAPES : 0);
         body->opaque |= !result_text(rows, 0)[0];
         statement_add_body(body, result_bytes(rows, 0), db, sql_mode, view);
@@ -94,7 +95,7 @@ static const struct statement *body_get(struct reach *reach, const struct mentio
         !body_load(reach, m, call, body, error))
         return NULL;
     if (body->opaque) {
-        g_autofree char *fix = server_grant_sql(reach->server, "SELECT, SHOW VIEW, TRIGGER");
+        g_autofree char *fix = server_grant_sql(reach->server, "SELECT, SHOW VIEW, TRIGGER", "*.*");
         log_error("a statement-logged write uses %s.%s, and this user cannot see what that writes in turn, so it "
                   "sweeps every rule; run: %s",
                   m->db, m->name, fix);

@@ -1,5 +1,6 @@
 #include "cdc/schema/table.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "cdc/value/temporal.h"
 
@@ -97,6 +98,15 @@ void table_inherit(struct table *table, const struct table *older)
     }
 }
 
+struct table *table_succeed(const struct table *table, const struct table *older)
+{
+    struct table *copy = table_copy(table);
+    g_array_unref(copy->former);
+    copy->former = g_array_copy(table->former);
+    table_inherit(copy, older);
+    return copy;
+}
+
 static struct column spec_parse(const struct column_spec *spec)
 {
     struct column column = {0};
@@ -104,6 +114,35 @@ static struct column spec_parse(const struct column_spec *spec)
         column_parse(&column, spec->name, spec->type, spec->charset);
     column.generated = spec->generated;
     return column;
+}
+
+static bool specs_read_alike(const struct column_spec *a, const struct column_spec *b)
+{
+    if (!a->name || !b->name)
+        return a->name == b->name;
+    struct column x = spec_parse(a), y = spec_parse(b);
+    bool alike = text_equal_caseless(a->name, b->name) && x.type == y.type && x.is_unsigned == y.is_unsigned &&
+                 x.zerofill == y.zerofill && x.scale == y.scale && x.charset == y.charset && x.form == y.form &&
+                 x.generated == y.generated && (!column_is_padded(&x) || x.precision == y.precision) &&
+                 (!x.labels || a->type == b->type);
+    column_clear(&x);
+    column_clear(&y);
+    return alike;
+}
+
+bool table_has_same_columns(const struct table *a, const struct table *b)
+{
+    bool same = a->columns->len == b->columns->len && a->versioned == b->versioned;
+    for (guint i = 0; same && i < a->columns->len; i++)
+        same = specs_read_alike(&g_array_index(a->columns, struct column_spec, i),
+                                &g_array_index(b->columns, struct column_spec, i));
+    return same;
+}
+
+void table_report_unlogged(const struct table *table)
+{
+    log_warning("%s.%s was changed by DDL that is not in the binlog; using its new definition, and sweeping its keys",
+                table->db, table->name);
 }
 
 static bool spec_fits(const struct column_spec *spec, const struct column *logged)
@@ -193,7 +232,7 @@ static json_t *names_to_json(const GPtrArray *names)
     return list;
 }
 
-json_t *table_to_json(const struct table *table)
+static json_t *foreign_keys_to_json(const struct table *table)
 {
     json_t *keys = json_array();
     for (guint i = 0; i < table->foreign_keys->len; i++) {
@@ -203,10 +242,27 @@ json_t *table_to_json(const struct table *table)
                                               names_to_json(key->parent_columns), "on_delete", key->on_delete,
                                               "on_update", key->on_update));
     }
-    return json_pack("{ss ss so so so sb sb sb sb}", "db", table->db, "table", table->name, "columns",
-                     specs_to_json(table->columns), "former", specs_to_json(table->former), "foreign_keys", keys,
-                     "view", table->view, "versioned", table->versioned, "stale", table->stale, "dropped",
-                     table->dropped);
+    return keys;
+}
+
+json_t *table_to_json(const struct table *table)
+{
+    return json_pack("{ss ss so so so sb sb sb sb so*}", "db", table->db, "table", table->name, "columns",
+                     specs_to_json(table->columns), "former", specs_to_json(table->former), "foreign_keys",
+                     foreign_keys_to_json(table), "view", table->view, "versioned", table->versioned, "stale",
+                     table->stale, "dropped", table->dropped, "in_memory", table->in_memory ? json_true() : NULL);
+}
+
+bool table_equal(const struct table *a, const struct table *b)
+{
+    json_auto_t *x = table_to_json(a), *y = table_to_json(b);
+    return json_equal(x, y);
+}
+
+bool table_has_same_foreign_keys(const struct table *a, const struct table *b)
+{
+    json_auto_t *x = foreign_keys_to_json(a), *y = foreign_keys_to_json(b);
+    return json_equal(x, y);
 }
 
 static const char *interned(const json_t *list, size_t index)
@@ -265,6 +321,7 @@ struct table *table_from_json(const json_t *json)
     table->versioned = versioned;
     table->stale = stale;
     table->dropped = dropped;
+    table->in_memory = json_is_true(json_object_get(json, "in_memory"));
     bool whole = specs_from_json(table->columns, columns) && specs_from_json(table->former, former);
     for (size_t i = 0; whole && i < json_array_size(keys); i++)
         whole = foreign_key_from_json(table, json_array_get(keys, i));

@@ -25,7 +25,7 @@ struct table {
     GArray *columns;         /* struct column_spec */
     GArray *former;          /* those that it used to have: keys made from them may still be cached */
     GPtrArray *foreign_keys; /* only those that change this table's rows */
-    bool view, versioned;
+    bool view, versioned, in_memory;
 
     struct position *since; /* the end of the log just after it was read; it holds from there until the next DDL */
     bool stale;             /* that DDL has come, and may not have been visible when this was read */
@@ -36,12 +36,24 @@ struct table *table_new(const char *db, const char *name);
 struct table *table_copy(const struct table *table);
 struct table *table_ref(const struct table *table);
 void table_unref(void *table);
+typedef struct table Table;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_unref)
 struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name);
 /* Keeps the columns of an older definition that this one lacks. */
 void table_inherit(struct table *table, const struct table *older);
 
+/* A copy that has inherited so. */
+struct table *table_succeed(const struct table *table, const struct table *older);
 /* NULL if it has no such column; with `ever`, if it never had. */
 const struct column_spec *table_find(const struct table *table, const char *name, bool ever);
+/* Whether all that is stored of them is the same, apart from when they were read. */
+bool table_equal(const struct table *a, const struct table *b);
+/* Whether rows read and print the same by both. Servers of different versions spell one type differently. */
+bool table_has_same_columns(const struct table *a, const struct table *b);
+bool table_has_same_foreign_keys(const struct table *a, const struct table *b);
+/* Logs that DDL on it is missing from the binlog. */
+void table_report_unlogged(const struct table *table);
+
 /* Gives a layout its names and the rest from this table. False, with the layout unchanged, if the two do not fit. */
 bool table_describe(const struct table *table, struct layout *layout);
 /* For a layout with logged names: adds what the log never says, such as ZEROFILL. */

@@ -10,9 +10,36 @@ struct client_dump {
     char unused;
 };
 
+#if MARIADB_PACKAGE_VERSION_ID >= 30401
+#include <ma_tls.h>
+#include <openssl/ssl.h>
+
+static int on_certificate(MARIADB_TLS *session, unsigned flags G_GNUC_UNUSED)
+{
+    return !SSL_get0_peer_certificate(session->ssl) || SSL_get_verify_result(session->ssl) != X509_V_OK;
+}
+
+/* This version checks all or nothing, unless we take over the check. With GnuTLS it checks the host name too. */
+static bool chain_check_install(MYSQL *mysql)
+{
+    const char *library = "";
+    mariadb_get_infov(mysql, MARIADB_TLS_LIBRARY, &library);
+    if (g_str_has_prefix(library, "OpenSSL"))
+        mysql_optionsv(mysql, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, on_certificate);
+    return true;
+}
+#else
+/* This version checks the chain whenever it has a CA; its own switch adds the host name. */
+static bool chain_check_install(MYSQL *mysql G_GNUC_UNUSED)
+{
+    return false;
+}
+#endif
+
 void client_configure(MYSQL *mysql, enum tls_mode tls)
 {
-    my_bool enforce = (my_bool)(tls != TLS_OFF), verify = (my_bool)(tls == TLS_VERIFY);
+    my_bool enforce = (my_bool)(tls != TLS_OFF);
+    my_bool verify = (my_bool)(tls == TLS_VERIFY || (tls == TLS_VERIFY_CA && chain_check_install(mysql)));
     mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &enforce);
     mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verify);
 }

@@ -8,12 +8,14 @@ struct client_dump {
 
 void client_configure(MYSQL *mysql, enum tls_mode tls)
 {
-    unsigned mode = tls == TLS_VERIFY ? SSL_MODE_VERIFY_IDENTITY
-                    : tls == TLS_OFF  ? SSL_MODE_DISABLED
-                                      : SSL_MODE_REQUIRED;
-    bool yes = true;
-    mysql_options(mysql, MYSQL_OPT_SSL_MODE, &mode);
-    mysql_options(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &yes); /* caching_sha2_password without TLS */
+    static const unsigned modes[] = {[TLS_VERIFY] = SSL_MODE_VERIFY_IDENTITY,
+                                     [TLS_VERIFY_CA] = SSL_MODE_VERIFY_CA,
+                                     [TLS_UNVERIFIED] = SSL_MODE_REQUIRED,
+                                     [TLS_OFF] = SSL_MODE_DISABLED};
+    bool yes = true, verified = tls == TLS_VERIFY || tls == TLS_VERIFY_CA;
+    mysql_options(mysql, MYSQL_OPT_SSL_MODE, &modes[tls]);
+    mysql_options(mysql, MYSQL_OPT_GET_SERVER_PUBLIC_KEY, &yes);    /* caching_sha2_password without TLS */
+    mysql_options(mysql, MYSQL_ENABLE_CLEARTEXT_PLUGIN, &verified); /* cloud IAM tokens are sent as they are */
 }
 
 struct client_dump *client_dump_open(MYSQL *mysql, const struct dump_request *request)

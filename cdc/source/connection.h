@@ -12,7 +12,11 @@ struct connection {
     const struct address *address;
     struct cancel *cancel;
     int fd;
+    int64_t used_ms;  /* when the server last answered */
+    bool checks_idle; /* its timeout is long, so after a pause a quick probe goes before the query */
 };
+
+enum { QUERY_TIMEOUT_S = 30, PROBE_TIMEOUT_S = 5 };
 
 /* Once, before any thread starts. */
 void connections_prepare(void);
@@ -20,6 +24,8 @@ void connections_prepare(void);
 struct connection *connection_open(const struct mysql_settings *settings, const struct address *address,
                                    unsigned timeout_s, struct cancel *cancel, GError **error);
 void connection_close(struct connection *connection);
+/* If the connection has been idle for this long, asks the server for a sign of life, and waits a second for it. */
+bool connection_probe(struct connection *connection, int64_t idle_ms, GError **error);
 /* Sets *error from the library's last one, and returns false. */
 bool connection_fail(struct connection *connection, GError **error);
 /* As an SQL string, with its quotes. */
@@ -46,3 +52,9 @@ const char *result_named(const struct result *result, const char *name);
 void result_free(struct result *result);
 typedef struct result Result;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Result, result_free)
+
+/* The rows of SHOW VARIABLES or SHOW STATUS, by name. It points into the result. */
+GHashTable *variables_collect(struct result *result);
+/* "" if the server has none of that name. */
+const char *variable(GHashTable *variables, const char *name);
+bool variable_is_on(GHashTable *variables, const char *name);

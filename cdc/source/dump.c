@@ -4,20 +4,13 @@
 #include "cdc/source/client.h"
 
 struct dump {
-    struct connection *connection;
+    struct server *server;
+    struct connection *connection; /* the server's */
     struct client_dump *client;
 };
 
-static bool session_prepare(struct connection *connection, const struct server *server, const char *gtids,
-                            GError **error)
+static bool session_prepare(struct connection *connection, const char *gtids, GError **error)
 {
-    /* Behind a balancer, a second connection can reach another server. */
-    g_autoptr(Result) id =
-        connection_query_row(connection, error, "SELECT @@server_%s", server->mariadb ? "id" : "uuid");
-    if (!id)
-        return false;
-    if (!g_str_equal(result_text(id, 0), server->id))
-        return fail(error, ERROR_DOWN, "the server at %s changed between two connections", connection->address->label);
     g_autofree char *uuid = g_uuid_string_random();
     g_autofree char *state = gtids ? g_strdup_printf(", @slave_connect_state = '%s'", gtids) : g_strdup("");
     g_autoptr(Result) set =
@@ -29,12 +22,35 @@ static bool session_prepare(struct connection *connection, const struct server *
     return set;
 }
 
+/* MariaDB sends each domain that the state lacks from its beginning, so those outside the scope are added as read. */
+static char *connect_state_format(struct server *server, const struct gtid_set *gtids, GError **error)
+{
+    g_autoptr(GtidSet) state = gtid_set_copy(gtids);
+    if (server->scope.galera) {
+        g_autoptr(Result) row = connection_query_row(server->connection, error, "SELECT @@global.gtid_binlog_pos");
+        if (!row)
+            return NULL;
+        g_autoptr(GtidSet) all = gtid_set_parse(result_text(row, 0)), shared = gtid_set_copy(all);
+        if (shared)
+            gtid_set_restrict(shared, &server->scope);
+        g_autoptr(GtidSet) local = all ? gtid_set_beyond(all, shared) : gtid_set_new();
+        gtid_set_merge(state, local);
+    }
+    return gtid_set_text(state);
+}
+
 static bool dump_start(struct dump *dump, const struct server *server, struct dump_request request,
                        const struct gtid_set *gtids, GError **error)
 {
-    g_autofree char *text = gtids && server->mariadb ? gtid_set_text(gtids) : NULL;
+    /* Behind a balancer, a second connection can reach another server. */
+    if (!g_str_equal(dump->server->id, server->id))
+        return fail(error, ERROR_DOWN, "the server at %s changed between two connections",
+                    dump->connection->address->label);
+    g_autofree char *text = NULL;
+    if (gtids && server->mariadb && !(text = connect_state_format(dump->server, gtids, error)))
+        return false;
     g_autoptr(GByteArray) encoded = gtids && !server->mariadb ? gtid_set_encode(gtids) : NULL;
-    if (!session_prepare(dump->connection, server, text, error))
+    if (!session_prepare(dump->connection, text, error))
         return false;
     request.gtids = encoded;
     /* New for each connection and above the ids that people choose, so that a clash is rare and cannot repeat. */
@@ -48,8 +64,9 @@ struct dump *dump_open(const struct mysql_settings *settings, const struct serve
 {
     struct dump_request request = {.file = file ? file : "", .offset = file ? offset : FIRST_EVENT_OFFSET};
     struct dump *dump = g_new0(struct dump, 1);
-    dump->connection =
-        connection_open(settings, server->connection->address, DUMP_TIMEOUT_S, server->connection->cancel, error);
+    dump->server =
+        server_open(settings, server->connection->address, DUMP_TIMEOUT_S, server->connection->cancel, error);
+    dump->connection = dump->server ? dump->server->connection : NULL;
     if (!dump->connection || !dump_start(dump, server, request, file ? NULL : gtids, error))
         g_clear_pointer(&dump, dump_close);
     return dump;
@@ -64,7 +81,7 @@ bool dump_next(struct dump *dump, struct bytes *event, GError **error)
 
 void dump_close(struct dump *dump)
 {
-    connection_close(dump->connection);
+    server_close(dump->server);
     g_free(dump->client);
     g_free(dump);
 }

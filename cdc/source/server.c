@@ -1,14 +1,37 @@
 #include "cdc/source/server.h"
 
-static const char *variable(GHashTable *variables, const char *name)
+/*
+ * MariaDB's Galera nodes usually share one server_id, so that does not name a binlog. A state transfer replaces a
+ * node's binlog, so where GTIDs can lead us into the new one, each run of the node counts as another server.
+ */
+static bool galera_identify(struct server *server, GHashTable *v, GError **error)
 {
-    const char *value = g_hash_table_lookup(variables, name);
-    return value ? value : "";
+    g_autoptr(Result) rows =
+        connection_query(server->connection, error,
+                         "SHOW GLOBAL STATUS WHERE Variable_name IN ('wsrep_local_state_uuid', 'wsrep_gcomm_uuid')");
+    if (!rows)
+        return false;
+    g_autoptr(GHashTable) status = variables_collect(rows);
+    const char *cluster = variable(status, "wsrep_local_state_uuid");
+    server->gtids = variable_is_on(v, "wsrep_gtid_mode");
+    g_free(server->id);
+    if (!server->gtids) {
+        server->id = g_strdup_printf("%s/%s:%s", cluster, variable(v, "hostname"), variable(v, "port"));
+        return true;
+    }
+    server->id = g_strdup_printf("%s/%s", cluster, variable(status, "wsrep_gcomm_uuid"));
+    server->scope = (struct gtid_scope){.galera = true,
+                                        .server_id = (uint32_t)strtoul(variable(v, "server_id"), NULL, 10),
+                                        .domain = (uint32_t)strtoul(variable(v, "wsrep_gtid_domain_id"), NULL, 10)};
+    return true;
 }
 
-static bool variable_is_on(GHashTable *variables, const char *name)
+static int64_t expiry_s_of(GHashTable *v)
 {
-    return g_str_equal(variable(variables, name), "ON");
+    int64_t seconds = g_ascii_strtoll(variable(v, "binlog_expire_logs_seconds"), NULL, 10);
+    if (g_str_equal(variable(v, "binlog_expire_logs_auto_purge"), "OFF"))
+        return 0;
+    return seconds ? seconds : (int64_t)(g_ascii_strtod(variable(v, "expire_logs_days"), NULL) * 86400);
 }
 
 static bool facts_read(struct server *server, GError **error)
@@ -16,15 +39,19 @@ static bool facts_read(struct server *server, GError **error)
     g_autoptr(Result) rows = connection_query(
         server->connection, error,
         "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'server_id', 'log_bin', 'gtid_mode', "
-        "'binlog_format', 'read_only', 'innodb_read_only', 'lower_case_table_names', 'log_slave_updates', "
-        "'log_replica_updates', "
-        "'time_zone', 'system_time_zone', 'binlog_expire_logs_seconds', 'expire_logs_days')");
+        "'binlog_format', 'binlog_row_metadata', 'binlog_storage_engine', 'read_only', 'innodb_read_only', "
+        "'lower_case_table_names', 'log_slave_updates', 'log_replica_updates', 'time_zone', 'system_time_zone', "
+        "'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'basedir', 'hostname', "
+        "'port', 'aurora_version', 'group_replication_group_name', 'wsrep_provider', 'wsrep_on', 'wsrep_gtid_mode', "
+        "'wsrep_gtid_domain_id')");
     if (!rows)
         return false;
-    g_autoptr(GHashTable) v = g_hash_table_new(g_str_hash, g_str_equal);
-    while (result_next(rows))
-        g_hash_table_insert(v, (char *)result_text(rows, 0), (char *)result_text(rows, 1));
-
+    g_autoptr(GHashTable) v = variables_collect(rows);
+    if (variable(v, "binlog_storage_engine")[0])
+        return fail(error, ERROR_REFUSED,
+                    "MySQL at %s keeps its binlog inside InnoDB, which has no file positions; remove "
+                    "binlog_storage_engine from my.cnf and restart it",
+                    server->connection->address->label);
     server->version = g_strdup(variable(v, "version"));
     char *at = server->version;
     for (int part = 0; part < 3; part++, at += *at == '.')
@@ -32,6 +59,7 @@ static bool facts_read(struct server *server, GError **error)
     server->mariadb = strstr(server->version, "MariaDB");
     server->id = g_strdup(variable(v, server->mariadb ? "server_id" : "server_uuid"));
     server->binlog_format = g_strdup(variable(v, "binlog_format"));
+    server->row_metadata = g_strdup(variable(v, "binlog_row_metadata"));
     bool utc = g_str_equal(variable(v, "time_zone"), "SYSTEM") && g_str_equal(variable(v, "system_time_zone"), "UTC");
     server->time_zone = g_strdup(utc ? "UTC" : variable(v, "time_zone"));
     server->log_bin = variable_is_on(v, "log_bin");
@@ -40,10 +68,30 @@ static bool facts_read(struct server *server, GError **error)
     server->read_only = !g_str_equal(variable(v, "read_only"), "OFF") || variable_is_on(v, "innodb_read_only");
     server->fold_case = !g_str_equal(variable(v, "lower_case_table_names"), "0");
     server->logs_replicated = variable_is_on(v, "log_slave_updates") || variable_is_on(v, "log_replica_updates");
-    server->retention_s = g_ascii_strtoll(variable(v, "binlog_expire_logs_seconds"), NULL, 10);
-    if (!server->retention_s)
-        server->retention_s = (int64_t)(g_ascii_strtod(variable(v, "expire_logs_days"), NULL) * 86400);
-    return true;
+    server->expiry_s = expiry_s_of(v);
+    server->rds = strstr(variable(v, "basedir"), "/rdsdbbin") || variable(v, "aurora_version")[0];
+    /* Percona's Galera has wsrep_on only for sessions. */
+    if (strchr(variable(v, "wsrep_provider"), '.') && !g_str_equal(variable(v, "wsrep_on"), "OFF"))
+        server->cluster = CLUSTER_GALERA;
+    else if (variable(v, "group_replication_group_name")[0])
+        server->cluster = CLUSTER_GROUP_REPLICATION;
+    return server->cluster != CLUSTER_GALERA || !server->mariadb || galera_identify(server, v, error);
+}
+
+static void facts_clear(struct server *server)
+{
+    g_free(server->id);
+    g_free(server->version);
+    g_free(server->binlog_format);
+    g_free(server->row_metadata);
+    g_free(server->time_zone);
+    *server = (struct server){.connection = server->connection};
+}
+
+bool server_refresh(struct server *server, GError **error)
+{
+    facts_clear(server);
+    return facts_read(server, error);
 }
 
 struct server *server_open(const struct mysql_settings *settings, const struct address *address, unsigned timeout_s,
@@ -59,52 +107,8 @@ void server_close(struct server *server)
     if (!server)
         return;
     connection_close(server->connection);
-    g_free(server->id);
-    g_free(server->version);
-    g_free(server->binlog_format);
-    g_free(server->time_zone);
+    facts_clear(server);
     g_free(server);
-}
-
-/*
- * A server that takes writes and follows no other is the primary. Among equals, stay where we are. A replica that
- * lacks some of what we have read will not do: it is probably still applying it, and moving there would sweep.
- */
-static int server_merit(struct server *server, const struct position *read)
-{
-    bool follows = server_follows(server);
-    bool same = read && g_str_equal(read->server, server->id);
-    struct gtid_set *executed = server_executed(server, NULL);
-    bool complete = same || !read || (executed && read->gtids && gtid_set_covers(executed, read->gtids));
-    gtid_set_free(executed);
-    if (!complete && (server->read_only || follows))
-        return 0;
-    return 1 + same + 2 * complete + 4 * !follows + 8 * !server->read_only + 16 * server->log_bin;
-}
-
-struct server *server_choose(const struct mysql_settings *settings, const struct position *read, struct cancel *cancel,
-                             GError **error)
-{
-    if (settings->hosts->len == 1)
-        return server_open(settings, settings->hosts->pdata[0], QUERY_TIMEOUT_S, cancel, error);
-    struct server *best = NULL;
-    g_autoptr(GError) problem = NULL;
-    int best_merit = 0;
-    for (guint i = 0; i < settings->hosts->len && !cancel_requested(cancel); i++) {
-        g_autoptr(Server) server =
-            server_open(settings, settings->hosts->pdata[i], QUERY_TIMEOUT_S, cancel, problem ? NULL : &problem);
-        int merit = server ? server_merit(server, read) : 0;
-        if (merit > best_merit) {
-            server_close(best);
-            best = g_steal_pointer(&server);
-            best_merit = merit;
-        }
-    }
-    if (!best && problem)
-        g_propagate_error(error, g_steal_pointer(&problem));
-    else if (!best)
-        fail(error, ERROR_DOWN, "none of mysql.hosts is a primary, or has all that was read so far");
-    return best;
 }
 
 static bool has_new_words(const struct server *server)
@@ -120,7 +124,10 @@ struct result *server_log_status(struct server *server, GError **error)
 
 struct result *server_replica_status(struct server *server, GError **error)
 {
-    return connection_query(server->connection, error, "SHOW %s STATUS", has_new_words(server) ? "REPLICA" : "SLAVE");
+    return connection_query(server->connection, error, "SHOW %s STATUS",
+                            server->mariadb         ? "ALL SLAVES"
+                            : has_new_words(server) ? "REPLICA"
+                                                    : "SLAVE");
 }
 
 const char *replica_status_field(const struct result *status, const char *name)
@@ -131,15 +138,19 @@ const char *replica_status_field(const struct result *status, const char *name)
     return result_named(status, name) ? result_named(status, name) : result_named(status, old->str);
 }
 
-bool server_follows(struct server *server)
+int64_t server_retention_s(struct server *server)
 {
-    if (server->mariadb) { /* its SHOW SLAVE STATUS needs a privilege of its own */
-        g_autoptr(Result) row =
-            connection_query_row(server->connection, NULL, "SHOW GLOBAL STATUS LIKE 'Slaves\\_running'");
-        return row && result_number(row, 1) > 0;
-    }
-    g_autoptr(Result) status = server_replica_status(server, NULL);
-    return status && result_next(status) && !g_strcmp0(replica_status_field(status, "Replica_SQL_Running"), "Yes");
+    enum { RDS_DEFAULT_S = 300 }; /* it purges as soon as it can, which is every few minutes */
+    if (!server->rds)
+        return server->expiry_s;
+    g_autoptr(Result) row = connection_query_row(
+        server->connection, NULL, "SELECT value FROM mysql.rds_configuration WHERE name = 'binlog retention hours'");
+    return row ? MAX(result_number(row, 0) * 3600, RDS_DEFAULT_S) : -1;
+}
+
+char *server_setting_advice(const struct server *server, const char *settings)
+{
+    return g_strdup_printf(server->rds ? "set %s in its parameter group" : "put %s in my.cnf and restart it", settings);
 }
 
 static struct gtid_set *gtids_parse(const char *text, GError **error)
@@ -153,21 +164,55 @@ static struct gtid_set *gtids_parse(const char *text, GError **error)
 struct gtid_set *server_gtids(struct server *server, const char *expression, GError **error)
 {
     g_autoptr(Result) row = connection_query_row(server->connection, error, "SELECT %s", expression);
-    return row ? gtids_parse(result_text(row, 0), error) : NULL;
+    struct gtid_set *set = row ? gtids_parse(result_text(row, 0), error) : NULL;
+    if (set)
+        gtid_set_restrict(set, &server->scope);
+    return set;
 }
 
 struct gtid_set *server_executed(struct server *server, GError **error)
 {
     if (!server->gtids)
         return NULL;
-    return server_gtids(server, server->mariadb ? "@@global.gtid_current_pos" : "@@global.gtid_executed", error);
+    if (!server->mariadb)
+        return server_gtids(server, "@@global.gtid_executed", error);
+    /* gtid_current_pos leaves out what a Galera node has logged for a node with another server_id. */
+    return server_gtids(server, server->scope.galera ? "@@global.gtid_binlog_pos" : "@@global.gtid_current_pos", error);
+}
+
+struct gtid_set *server_unlogged(struct server *server, GError **error)
+{
+    if (!server->mariadb)
+        return server_gtids(server, "@@global.gtid_purged", error);
+    /* In this order, a transaction that a replica applies in between is not taken for one that it did not log. */
+    g_autoptr(GtidSet) applied = server_gtids(server, "@@global.gtid_slave_pos", error);
+    if (!applied || !server->logs_replicated)
+        return g_steal_pointer(&applied);
+    g_autoptr(GtidSet) logged = server_gtids(server, "@@global.gtid_binlog_pos", error);
+    return logged ? gtid_set_beyond(applied, logged) : NULL;
+}
+
+/* What a former replica applied without logging it also lies before any place in its log that we can start from. */
+static struct gtid_set *mariadb_logged(struct server *server, const char *expression, GError **error)
+{
+    g_autoptr(Result) row = connection_query_row(
+        server->connection, error, "SELECT %s, @@global.gtid_slave_pos, @@global.gtid_binlog_pos", expression);
+    g_autoptr(GtidSet) set = row ? gtids_parse(result_text(row, 0), error) : NULL;
+    g_autoptr(GtidSet) applied = set ? gtids_parse(result_text(row, 1), error) : NULL;
+    g_autoptr(GtidSet) logged = applied ? gtids_parse(result_text(row, 2), error) : NULL;
+    if (!logged)
+        return NULL;
+    g_autoptr(GtidSet) unlogged = gtid_set_beyond(applied, logged);
+    gtid_set_merge(set, unlogged);
+    gtid_set_restrict(set, &server->scope);
+    return g_steal_pointer(&set);
 }
 
 struct position *server_head(struct server *server, GError **error)
 {
     /* The GTIDs first, so that they are not ahead of the offset. */
     g_autoptr(Position) head = position_new(server->id, NULL, 0);
-    if (server->mariadb && !(head->gtids = server_gtids(server, "@@global.gtid_binlog_pos", error)))
+    if (server->mariadb && !(head->gtids = mariadb_logged(server, "@@global.gtid_binlog_pos", error)))
         return NULL;
     g_autoptr(Result) status = result_first(server_log_status(server, error), error);
     if (!status || (server->gtids && !server->mariadb && !(head->gtids = gtids_parse(result_text(status, 4), error))))
@@ -206,7 +251,7 @@ struct position *server_present(struct server *server, GError **error)
         return g_steal_pointer(&present);
     g_autofree char *quoted = connection_quote(server->connection, visible->file);
     g_autofree char *lookup = g_strdup_printf("BINLOG_GTID_POS(%s, %lu)", quoted, visible->offset);
-    visible->gtids = server_gtids(server, lookup, error);
+    visible->gtids = mariadb_logged(server, lookup, error);
     return visible->gtids ? g_steal_pointer(&visible) : NULL;
 }
 

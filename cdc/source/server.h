@@ -5,23 +5,27 @@
 #include "cdc/position.h"
 #include "cdc/source/connection.h"
 
+enum cluster_kind { CLUSTER_NONE, CLUSTER_GALERA, CLUSTER_GROUP_REPLICATION };
+
 struct server {
     struct connection *connection;
-    char *id; /* MySQL's server_uuid; MariaDB has only its server_id */
-    char *version, *binlog_format;
+    /* Names its binlog: MySQL's server_uuid, MariaDB's server_id, or for MariaDB's Galera "cluster/node". */
+    char *id;
+    char *version, *binlog_format, *row_metadata;
     char *time_zone; /* "UTC" for a system zone that is */
-    bool mariadb, log_bin, gtids, read_only, fold_case, logs_replicated;
-    int64_t retention_s; /* 0: for ever */
-    unsigned version_id; /* 80402 */
+    bool mariadb, log_bin, read_only, fold_case, logs_replicated;
+    bool gtids; /* it numbers transactions as the other servers do */
+    bool rds;   /* Amazon RDS or Aurora, which have no my.cnf */
+    enum cluster_kind cluster;
+    struct gtid_scope scope; /* the GTIDs that positions keep */
+    int64_t expiry_s;        /* of binlog files, by its variables; 0: never */
+    unsigned version_id;     /* 80402 */
 };
-
-enum { QUERY_TIMEOUT_S = 30, PROBE_TIMEOUT_S = 5 };
 
 struct server *server_open(const struct mysql_settings *settings, const struct address *address, unsigned timeout_s,
                            struct cancel *cancel, GError **error);
-/* Of mysql.hosts, the one to read from. `read` is how far we are, or NULL. */
-struct server *server_choose(const struct mysql_settings *settings, const struct position *read, struct cancel *cancel,
-                             GError **error);
+/* Reads its variables again. After an error it can only be closed. */
+bool server_refresh(struct server *server, GError **error);
 void server_close(struct server *server);
 typedef struct server Server;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Server, server_close)
@@ -31,8 +35,10 @@ struct result *server_log_status(struct server *server, GError **error);
 struct result *server_replica_status(struct server *server, GError **error);
 /* A column of the latter, by its name since 8.0.22. */
 const char *replica_status_field(const struct result *status, const char *name);
-/* Whether it is applying another server's log. */
-bool server_follows(struct server *server);
+/* How long it keeps its binlog: 0 for ever, or -1 if this user may not know. */
+int64_t server_retention_s(struct server *server);
+/* How to change server variables such as "log_bin=binlog" for good, as the end of a sentence. */
+char *server_setting_advice(const struct server *server, const char *settings);
 
 /* The end of the log. Its last transactions may not be visible yet. */
 struct position *server_head(struct server *server, GError **error);
@@ -42,7 +48,9 @@ struct position *server_snapshot(struct server *server, GError **error);
 struct position *server_present(struct server *server, GError **error);
 /* What it has applied, from any origin; NULL with no error if it has no GTIDs. */
 struct gtid_set *server_executed(struct server *server, GError **error);
-/* The value of an SQL expression of ours. */
+/* Transactions that it has, but cannot send: purged, or applied as a replica without logging them. It needs GTIDs. */
+struct gtid_set *server_unlogged(struct server *server, GError **error);
+/* The value of an SQL expression of ours, within the server's scope. */
 struct gtid_set *server_gtids(struct server *server, const char *expression, GError **error);
 
 struct log_file {

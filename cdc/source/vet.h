@@ -1,15 +1,17 @@
+/* Whether a server logs all that we need, and lets us read it. */
 #pragma once
 
-/* Whether a server logs all that we need, and lets us read it. */
+#include "cdc/schema/table.h"
+#include "cdc/source/replication.h"
 
-#include "cdc/source/server.h"
+struct server_faults {
+    GPtrArray *texts; /* each with its fix */
+    bool skips;       /* one of them keeps changes out of the binlog */
+};
 
-/* Appends a text, with its fix, for each problem. `dbs` holds the names of the ruled databases. */
-bool server_vet(struct server *server, const GPtrArray *dbs, GPtrArray *problems, GError **error);
-
-/* What SHOW GRANTS says, which includes active roles. */
-GPtrArray *server_grants(struct server *server, GError **error);
-/* On every database, or on `db` unless that is NULL. */
-bool grants_allow(const GPtrArray *grants, const char *privilege, const char *db);
-/* The GRANT statement that gives our user these privileges. */
-char *server_grant_sql(struct server *server, const char *privileges);
+/* Finds what keeps the server from serving these struct table. Clear the faults afterwards, even after an error. */
+bool server_vet(struct server *server, const struct replication *replication, const GPtrArray *tables,
+                struct server_faults *faults, GError **error);
+void server_faults_clear(struct server_faults *faults);
+typedef struct server_faults ServerFaults;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ServerFaults, server_faults_clear)

@@ -83,10 +83,28 @@ bool source_visible(struct server *source, struct visibility *state, struct posi
     return true;
 }
 
+/* It applies the others' writes by no replication channel, so only its own binlog tells how far it is. */
+static bool galera_node_visible(struct server *node, struct visibility *state, struct position **visible,
+                                GError **error)
+{
+    if (!node->gtids || !node->log_bin || !node->logs_replicated)
+        return fail(
+            error, ERROR_REFUSED,
+            "MySQL at %s is a Galera node, which needs log_bin, log_slave_updates=ON and wsrep_gtid_mode=ON to be "
+            "in mysql.replicas",
+            node->connection->address->label);
+    bool answered = source_visible(node, state, visible, error);
+    if (*visible && !(*visible)->gtids)
+        position_assign(visible, NULL);
+    return answered;
+}
+
 /* With the source's file and offset too where there are any, for what was read before GTIDs were turned on. */
-bool replica_visible(struct server *replica, struct position **visible, GError **error)
+bool replica_visible(struct server *replica, struct visibility *state, struct position **visible, GError **error)
 {
     *visible = NULL;
+    if (replica->cluster == CLUSTER_GALERA && replica->mariadb)
+        return galera_node_visible(replica, state, visible, error);
     g_autoptr(Result) status = replica->mariadb ? NULL : server_replica_status(replica, error);
     if (!status && !replica->mariadb)
         return false;

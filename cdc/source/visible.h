@@ -12,4 +12,4 @@ struct visibility {
 
 /* *visible may come back NULL, when the server shows nothing new for now. */
 bool source_visible(struct server *source, struct visibility *state, struct position **visible, GError **error);
-bool replica_visible(struct server *replica, struct position **visible, GError **error);
+bool replica_visible(struct server *replica, struct visibility *state, struct position **visible, GError **error);

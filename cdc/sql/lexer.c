@@ -69,6 +69,9 @@ void lexer_next(struct lexer *lexer)
         bool name = first == '`' || (first == '"' && lexer->sql_mode & MODE_ANSI_QUOTES);
         lexer->kind = name ? TOKEN_QUOTED_NAME : TOKEN_STRING;
         quoted_skip(c, first, !name && !(lexer->sql_mode & MODE_NO_BACKSLASH_ESCAPES));
+    } else if (first == '[' && lexer->sql_mode & MODE_MSSQL) {
+        lexer->kind = TOKEN_QUOTED_NAME;
+        quoted_skip(c, ']', false);
     } else {
         lexer->kind = TOKEN_SIGN;
     }
@@ -117,7 +120,7 @@ char *lexer_take_name(struct lexer *lexer)
     struct bytes token = lexer->token;
     size_t quotes = lexer->kind == TOKEN_QUOTED_NAME;
     g_autoptr(GString) name = g_string_new(NULL);
-    for (size_t i = quotes; i + quotes < token.size; i += 1 + (quotes && token.data[i] == token.data[0]))
+    for (size_t i = quotes; i + quotes < token.size; i += 1 + (quotes && token.data[i] == token.data[token.size - 1]))
         g_string_append_c(name, (char)token.data[i]);
     lexer_next(lexer);
     return g_utf8_make_valid(name->str, (gssize)name->len);

@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-enum { MODE_ANSI_QUOTES = 1 << 2, MODE_NO_BACKSLASH_ESCAPES = 1 << 20 };
+enum { MODE_ANSI_QUOTES = 1 << 2, MODE_MSSQL = 1 << 10, MODE_NO_BACKSLASH_ESCAPES = 1 << 20 };
 
 enum token_kind { TOKEN_END, TOKEN_WORD, TOKEN_QUOTED_NAME, TOKEN_STRING, TOKEN_SIGN };
 

@@ -89,9 +89,17 @@ static bool table_read(struct scan *scan, unsigned effects)
     return name_read(scan, effects, effects);
 }
 
+/* Where the grammar demands a table. One that is spelled in a way that we do not know could be any. */
+static bool required_table_read(struct scan *scan, unsigned effects)
+{
+    bool read = table_read(scan, effects);
+    scan->statement->opaque |= !read;
+    return read;
+}
+
 static void tables_read(struct scan *scan, unsigned effects)
 {
-    while (table_read(scan, effects) && lexer_take(&scan->lexer, ","))
+    while (required_table_read(scan, effects) && lexer_take(&scan->lexer, ","))
         continue;
 }
 
@@ -221,7 +229,7 @@ static void alter_table_read(struct scan *scan, bool ignore)
     struct lexer *lexer = &scan->lexer;
     struct scan at_name = *scan;
     unsigned effects = EFFECT_DEFINE;
-    table_read(scan, 0);
+    required_table_read(scan, 0);
     if (lexer_take(lexer, "WAIT"))
         lexer_next(lexer);
     lexer_take(lexer, "NOWAIT");
@@ -284,7 +292,7 @@ static void verb_read(struct scan *scan)
         definition_read(scan);
     } else if (lexer_take(lexer, "TRUNCATE")) {
         lexer_take(lexer, "TABLE");
-        table_read(scan, EFFECT_DATA);
+        required_table_read(scan, EFFECT_DATA);
     } else if (lexer_take(lexer, "REPAIR")) {
         lexer_take(lexer, "NO_WRITE_TO_BINLOG LOCAL");
         lexer_take(lexer, "TABLE TABLES VIEW");
@@ -293,7 +301,7 @@ static void verb_read(struct scan *scan)
         if (!lexer_take(lexer, "TABLE TABLES"))
             return;
         lexer_skip_all(lexer, "IF EXISTS");
-        while (table_read(scan, EFFECT_REMOVE) && seek(lexer, "TO ,"))
+        while (required_table_read(scan, EFFECT_REMOVE) && seek(lexer, "TO ,"))
             lexer_next(lexer);
     } else if (lexer_is(lexer, "INSERT REPLACE UPDATE DELETE LOAD WITH SELECT DO CALL (")) {
         writes_read(scan, false);

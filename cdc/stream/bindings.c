@@ -24,8 +24,6 @@ struct bindings {
     const struct change_sink *sink;
     struct tracker *tracker;
     struct locale *locale;
-    bool names_required;
-
     GHashTable *tables;
     struct bound *recent;
     struct catalog *catalog; /* what was bound in this generation was bound to this */
@@ -52,11 +50,10 @@ static void bound_free(void *bound)
     g_free(bound);
 }
 
-struct bindings *bindings_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale,
-                              bool names_required)
+struct bindings *bindings_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale)
 {
     struct bindings *b = g_new(struct bindings, 1);
-    *b = (struct bindings){.sink = sink, .tracker = tracker, .locale = locale, .names_required = names_required};
+    *b = (struct bindings){.sink = sink, .tracker = tracker, .locale = locale};
     b->tables = g_hash_table_new_full(bytes_table_hash, bytes_table_equal, bound_free, NULL);
     b->mapped = g_array_new(FALSE, FALSE, sizeof(struct mapped));
     b->cells = g_array_new(FALSE, TRUE, sizeof(struct cell));
@@ -98,19 +95,20 @@ static bool table_bind(struct bindings *b, const struct table_map *map, bool mar
         !b->sink->filter.accepts(b->sink->filter.data, db, name, catalog->fold_case))
         return true;
     bound->layout = layout_new(map, mariadb);
-    if (bound->layout && !tracker_describe(b->tracker, db, name, bound->layout, error))
+    g_autoptr(Table) outdated = NULL;
+    if (bound->layout && !tracker_describe(b->tracker, db, name, bound->layout, &outdated, error))
         return false;
     const struct table *table = catalog_find(tracker_catalog(b->tracker), db, name);
     bound->table = table ? table_ref(table) : table_new(db, name);
+    if (outdated) {
+        table_report_unlogged(outdated);
+        b->sink->table(b->sink->data, tracker_catalog(b->tracker), outdated, true);
+        b->sink->table(b->sink->data, tracker_catalog(b->tracker), bound->table, true);
+    }
     if (bound->layout && bound->layout->named && !bound->layout->guessed)
         return layout_bind(b, bound, error);
 
     g_clear_pointer(&bound->layout, layout_free);
-    if (b->names_required && !bound->table->columns->len && !bound->table->former->len)
-        return fail(error, ERROR_FAILED,
-                    "the columns of %s.%s are not in the log, the saved schema or the server; make MySQL reachable, "
-                    "or run `unstale sweep --table %s.%s` once it is",
-                    db, name, db, name);
     log_warning("no known definition of %s.%s holds for these rows; sweeping its keys instead", db, name);
     return true;
 }

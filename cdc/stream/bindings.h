@@ -7,9 +7,8 @@
 
 struct bindings;
 
-/* All three must outlast it. With `names_required`, a ruled table whose columns nothing tells is an error. */
-struct bindings *bindings_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale,
-                              bool names_required);
+/* All three must outlast it. */
+struct bindings *bindings_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale);
 void bindings_free(struct bindings *bindings);
 bool bindings_map(struct bindings *bindings, const struct binlog_event *event, bool mariadb, GError **error);
 /* Returns whether the rows were of any concern to the sink. */

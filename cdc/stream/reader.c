@@ -1,6 +1,7 @@
 #include "cdc/stream/reader.h"
 
 #include "base/clock.h"
+#include "base/socket.h"
 #include "cdc/binlog/file.h"
 #include "cdc/source/dump.h"
 #include "cdc/stream/resume.h"
@@ -20,6 +21,7 @@ struct reader {
     struct binlog_file *disk;
     size_t next_file;
     bool checksums, mariadb;
+    struct gtid_scope scope;
 
     char *file;
     uint64_t offset; /* where the current event ends */
@@ -73,6 +75,7 @@ static bool dump_begin(struct reader *r, GError **error)
     r->anchored = !by_file || !from->anchor_offset;
     r->skip_until = by_file ? from->offset : 0;
     r->mariadb = r->range.server->mariadb;
+    r->scope = r->range.server->scope;
     /* The dump command's offset has 32 bits, and so has the anchor's. */
     uint32_t start = from->anchor_offset         ? from->anchor_offset
                      : from->offset > UINT32_MAX ? FIRST_EVENT_OFFSET
@@ -126,8 +129,7 @@ static bool disk_next(struct reader *r, struct bytes *raw, GError **error)
         if (!(r->disk = binlog_file_open(path, error)))
             break;
         r->next_file++;
-        g_autofree char *name = g_path_get_basename(path);
-        file_enter(r, g_utf8_make_valid(name, -1), FIRST_EVENT_OFFSET);
+        file_enter(r, binlog_file_name(path), FIRST_EVENT_OFFSET);
     }
     return false;
 }
@@ -151,7 +153,7 @@ static bool format_read(struct reader *r, struct binlog_event *event, GError **e
     r->created = event->timestamp;
     r->offset += r->offset == FIRST_EVENT_OFFSET ? event->raw.size : 0;
     r->closes = !r->seeking && !r->moved && r->anchored && r->offset >= r->skip_until;
-    return r->moved || !done->created || done->created == r->created || reset_fail(r, error);
+    return r->moved || r->disk || !done->created || done->created == r->created || reset_fail(r, error);
 }
 
 static bool heartbeat_read(struct reader *r, const struct binlog_event *event, GError **error)
@@ -164,6 +166,8 @@ static bool heartbeat_read(struct reader *r, const struct binlog_event *event, G
         r->closes = true;
     }
     r->idle_since_ms = r->idle_since_ms ? r->idle_since_ms : clock_ms();
+    if (!connection_probe(r->range.server->connection, KEEPALIVE_MS, error))
+        return false;
     return !r->range.until || clock_ms() - r->idle_since_ms < MAX_WAIT_FOR_END_MS || r->seeking ||
            fail(error, ERROR_GAP, "the binlog ends before the position that it was to be read to");
 }
@@ -174,6 +178,7 @@ static void previous_gtids_read(struct reader *r, const struct binlog_event *eve
     struct position *done = r->progress->done;
     if (!previous)
         return;
+    gtid_set_restrict(previous, &r->scope);
     progress_lock(r->progress);
     if (done->gtids && event->type == LOG_PREVIOUS_GTIDS)
         gtid_set_merge(done->gtids, previous);
@@ -210,6 +215,8 @@ static enum read_result transaction_begin(struct reader *r, const struct binlog_
     r->progress->transaction = start;
     if (!start.gtid.number) /* from here on, a set would not say what was read */
         g_clear_pointer(&r->progress->done->gtids, gtid_set_free);
+    else if (G_UNLIKELY(r->scope.galera) && !gtid_is_in_scope(&start.gtid, &r->scope))
+        r->progress->transaction.gtid.number = 0;
     progress_unlock(r->progress);
     return READ_EVENT;
 }
@@ -287,7 +294,11 @@ enum read_result reader_next(struct reader *r, struct binlog_event *event, GErro
     bool fine = event_parse(raw, event) || damage_fail(r, "a wrong size", error);
     if (fine && event->type == LOG_FORMAT)
         return format_read(r, event, error) ? READ_EVENT : READ_FAILED;
-    bool made_up = r->dump && event->flags & EVENT_ARTIFICIAL;
+    if (fine && r->disk && event->type == LOG_START_ENCRYPTION)
+        fine = fail(error, ERROR_FAILED, "%s is encrypted; replay it from the server with --from-position", r->file);
+    /* A dump that starts in the middle of an encrypted file is sent this event of its head, with no position. */
+    bool made_up =
+        r->dump && (event->flags & EVENT_ARTIFICIAL || (event->type == LOG_START_ENCRYPTION && !event->next_offset));
     if (fine && made_up) /* whether these have a checksum differs from server to server */
         event_strip_checksum(event);
     else if (fine && r->checksums && !event_strip_checksum(event))
@@ -295,7 +306,7 @@ enum read_result reader_next(struct reader *r, struct binlog_event *event, GErro
 
     if (fine && r->dump && event->type == LOG_ROTATE)
         fine = rotate_read(r, event, error);
-    else if (fine && event->type == LOG_HEARTBEAT)
+    else if (fine && r->dump && event->type == LOG_HEARTBEAT)
         fine = heartbeat_read(r, event, error);
     else if (fine && !made_up)
         return logged_read(r, event, error);

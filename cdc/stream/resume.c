@@ -1,29 +1,56 @@
 #include "cdc/stream/resume.h"
 
+#include "cdc/source/replication.h"
+
+enum { CATCH_UP_POLL_MS = 100, CATCH_UP_POLLS = 50 };
+
+static bool unlogged_check(struct server *server, const struct position *from, GError **error)
+{
+    g_autoptr(GtidSet) unlogged = server_unlogged(server, error);
+    return unlogged &&
+           (gtid_set_covers(from->gtids, unlogged) ||
+            fail(error, ERROR_GAP, "the server at %s has purged, or never logged, transactions that were not yet read",
+                 server->connection->address->label));
+}
+
+/* A replica or a member of a cluster may be just about to apply what it lacks, so it gets a moment. */
+static bool executed_await(struct server *server, const struct gtid_set *read, GError **error)
+{
+    for (int polls = 0;; polls++) {
+        g_autoptr(GtidSet) executed = server_executed(server, error);
+        g_auto(Replication) replication = {0};
+        if (executed && gtid_set_covers(executed, read))
+            return true;
+        if (!executed || !replication_read(server, &replication, error))
+            return false;
+        if (replication.receives && polls < CATCH_UP_POLLS &&
+            cancel_sleep(server->connection->cancel, CATCH_UP_POLL_MS))
+            continue;
+        bool behind = replication.receives &&
+                      (replication.lag_s || (server->cluster && replication.problem && !replication.unknown));
+        return fail(error, behind ? ERROR_DOWN : ERROR_GAP,
+                    "the server at %s lacks transactions that were already read", server->connection->address->label);
+    }
+}
+
+/* A Galera cluster that was set up anew numbers its transactions from 1 again. */
+static bool is_another_cluster(const struct server *server, const struct position *from)
+{
+    const char *end = strchr(from->server, '/');
+    return server->scope.galera && end && strncmp(from->server, server->id, (size_t)(end - from->server)) != 0;
+}
+
 static bool gtids_check(struct server *server, const struct progress *progress, GError **error)
 {
-    const char *label = server->connection->address->label;
     g_autoptr(Position) reach = progress_reach(progress);
-    if (!reach->gtids || !server->gtids)
+    if (!reach->gtids || !server->gtids || is_another_cluster(server, reach))
         return fail(error, ERROR_GAP,
-                    "the server at %s is not the one that was read before, and there are no GTIDs to go by", label);
-    struct gtid_set *executed = server_executed(server, error);
-    if (!executed)
-        return false;
+                    "the server at %s is not the one that was read before, and there are no GTIDs to go by",
+                    server->connection->address->label);
     if (progress->seen && progress->seen->gtids)
         gtid_set_merge(reach->gtids, progress->seen->gtids);
-    bool complete = gtid_set_covers(executed, reach->gtids);
-    gtid_set_free(executed);
-    if (!complete)
-        return fail(error, ERROR_GAP, "the server at %s lacks transactions that were already read", label);
-    if (server->mariadb) /* it says so itself, when asked for the log */
-        return true;
-    struct gtid_set *purged = server_gtids(server, "@@global.gtid_purged", error);
-    if (!purged)
-        return false;
-    bool kept = gtid_set_covers(progress->done->gtids, purged);
-    gtid_set_free(purged);
-    return kept || fail(error, ERROR_GAP, "the server at %s has purged transactions that were not yet read", label);
+    gtid_set_restrict(reach->gtids, &server->scope);
+    return executed_await(server, reach->gtids, error) && unlogged_check(server, progress->done, error);
 }
 
 bool resume_plan(struct server *server, const struct progress *progress, bool *by_file, GError **error)
@@ -38,10 +65,11 @@ bool resume_plan(struct server *server, const struct progress *progress, bool *b
     for (guint i = 0; i < logs->len; i++) {
         const struct log_file *file = &g_array_index(logs, struct log_file, i);
         *by_file = g_str_equal(file->name, from->file);
-        if (*by_file)
-            return file->size >= from->offset ||
-                   fail(error, ERROR_GAP, "the binlog was reset or cut short: %s ends before offset %lu", from->file,
+        if (*by_file && file->size < from->offset)
+            return fail(error, ERROR_GAP, "the binlog was reset or cut short: %s ends before offset %lu", from->file,
                         from->offset);
+        if (*by_file) /* it may have been a replica in the meantime */
+            return !from->gtids || !server->gtids || unlogged_check(server, from, error);
     }
     if (binlog_file_number(from->file) >= binlog_file_number(g_array_index(logs, struct log_file, 0).name))
         return fail(error, ERROR_GAP, "the binlog was reset: there is no %s", from->file);

@@ -11,6 +11,7 @@ struct statements {
     struct tracker *tracker;
     struct locale *locale;
     struct server *server;
+    bool from_files; /* which may be from any time, before or after the catalog was read */
     const struct progress *progress;
     struct reach *reach;
     struct position *reach_since; /* the end of the log when triggers, views and routines were last consulted */
@@ -25,15 +26,16 @@ struct touch {
 };
 
 struct statements *statements_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale,
-                                  struct server *server, const struct progress *progress)
+                                  const struct log_range *range, const struct progress *progress)
 {
     struct statements *s = g_new(struct statements, 1);
     *s = (struct statements){.sink = sink,
                              .tracker = tracker,
                              .locale = locale,
-                             .server = server,
+                             .server = range->server,
+                             .from_files = range->files,
                              .progress = progress,
-                             .reach = reach_new(server)};
+                             .reach = reach_new(range->server)};
     s->consulted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     s->plain = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return s;
@@ -53,12 +55,13 @@ static void touch_clear(void *touch)
     table_unref(((struct touch *)touch)->table);
 }
 
-static void touch_add(GArray *touches, const struct catalog *catalog, struct table *table, unsigned effects,
+static void touch_add(const struct statements *s, GArray *touches, struct table *table, unsigned effects,
                       const struct position *here)
 {
+    const struct catalog *catalog = tracker_catalog(s->tracker);
     /* What we read before this statement knows whether there was anything to drop; what we read after does not. */
     bool read_after = position_covers(table->since ? table->since : catalog->since, here);
-    if (effects & EFFECT_DROP && (table->dropped || !table->since) && !read_after)
+    if (effects & EFFECT_DROP && (table->dropped || !table->since) && !read_after && !s->from_files)
         effects = 0;
     /* Likewise a definition from after a foreign key was dropped has hidden that key's cascades from us. */
     if (effects & EFFECT_UNLINK && read_after)
@@ -87,14 +90,15 @@ static GArray *touches_list(const struct statements *s, const struct statement *
         g_autoptr(GPtrArray) all = m->name ? NULL : catalog_list(catalog);
         for (guint i = 0; all && i < all->len; i++)
             if (catalog_names_equal(catalog, ((struct table *)all->pdata[i])->db, m->db))
-                touch_add(touches, catalog, table_ref(all->pdata[i]), m->effects, here);
-        if (all && touches->len == before && position_covers(catalog->since, here)) /* gone before we first looked */
+                touch_add(s, touches, table_ref(all->pdata[i]), m->effects, here);
+        if (all && touches->len == before &&
+            (s->from_files || position_covers(catalog->since, here))) /* gone before we first looked */
             s->sink->everything(s->sink->data, catalog, m->db);
         const struct table *known = m->name ? catalog_find(catalog, m->db, m->name) : NULL;
         /* In a write, a name that we do not know is an alias or a temporary table. */
         bool defined = m->name && m->effects & (EFFECT_DATA | EFFECT_DEFINE);
         if (known || (defined && filter->accepts(filter->data, m->db, m->name, catalog->fold_case)))
-            touch_add(touches, catalog, known ? table_ref(known) : table_new(m->db, m->name), m->effects, here);
+            touch_add(s, touches, known ? table_ref(known) : table_new(m->db, m->name), m->effects, here);
     }
     return touches;
 }
@@ -135,6 +139,14 @@ static void touch_report(struct statements *s, const struct touch *touch, const 
         sink->table(sink->data, catalog, before, cascades);
     if (after && after != before)
         sink->table(sink->data, catalog, after, cascades);
+}
+
+/* DDL that leaves the columns alone has had the table read again, and they differ: other DDL may have gone unlogged. */
+static bool hides_other_ddl(const struct statements *s, const struct touch *touch)
+{
+    const struct table *before = touch->table,
+                       *after = catalog_find(tracker_catalog(s->tracker), before->db, before->name);
+    return before->columns->len && !before->stale && after && !after->dropped && !table_has_same_columns(before, after);
 }
 
 /* A job's scratch table is often gone before we ask about it, and must not cost a sweep each time. */
@@ -228,7 +240,8 @@ bool statements_apply(struct statements *s, const struct query *query, bool *con
         return false;
     for (guint i = 0; i < touches->len; i++) {
         const struct touch *touch = &g_array_index(touches, struct touch, i);
-        if (touch->effects & (EFFECT_DATA | EFFECT_INSERT | EFFECT_WRITE) && !touch->table->view) {
+        if (!touch->table->view &&
+            (touch->effects & (EFFECT_DATA | EFFECT_INSERT | EFFECT_WRITE) || hides_other_ddl(s, touch))) {
             touch_report(s, touch, statement->verb);
             *concerned = true;
         }

@@ -9,7 +9,7 @@ struct statements;
 
 /* All that it is given must outlast it. */
 struct statements *statements_new(const struct change_sink *sink, struct tracker *tracker, struct locale *locale,
-                                  struct server *server, const struct progress *progress);
+                                  const struct log_range *range, const struct progress *progress);
 void statements_free(struct statements *statements);
 /* Sets *concerned if the sink heard of it. */
 bool statements_apply(struct statements *statements, const struct query *query, bool *concerned, GError **error);

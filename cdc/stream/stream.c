@@ -37,6 +37,20 @@ static void sweep_everything(struct stream *s, const char *reason)
     s->concerned = true;
 }
 
+/* A restart empties them, but the server logs that only when each is next opened. */
+static void memory_tables_report(struct stream *s)
+{
+    const struct catalog *catalog = tracker_catalog(s->tracker);
+    g_autoptr(GPtrArray) tables = catalog_list(catalog);
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        if (!table->in_memory)
+            continue;
+        log_info("a restart of MySQL emptied the MEMORY table %s.%s; sweeping its keys", table->db, table->name);
+        s->sink->table(s->sink->data, catalog, table, false);
+    }
+}
+
 static void xa_keep(struct stream *s, const struct binlog_event *event)
 {
     const uint32_t sizes[] = {htole32((uint32_t)event->raw.size), htole32((uint32_t)event->body.size)};
@@ -183,6 +197,8 @@ static bool event_apply(struct stream *s, const struct binlog_event *event, GErr
     case ROLE_NO_DATA:
         if (event->type == LOG_XA_PREPARE)
             xa_prepare(s, event);
+        else if (event->type == LOG_FORMAT && event_follows_restart(event))
+            memory_tables_report(s);
         return true;
     default:
         if (event->type == LOG_INCIDENT) {
@@ -224,8 +240,8 @@ bool stream_run(const struct log_range *range, struct progress *progress, const 
                                                        : catalog->time_zone,
                                        chosen);
     s.tracker = tracker_new(range, progress, locale, catalog);
-    s.bindings = bindings_new(sink, s.tracker, locale, range->files);
-    s.statements = statements_new(sink, s.tracker, locale, range->server, progress);
+    s.bindings = bindings_new(sink, s.tracker, locale);
+    s.statements = statements_new(sink, s.tracker, locale, range, progress);
     s.kept_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, text_free);
 
     bool ended = events_apply(&s, error);

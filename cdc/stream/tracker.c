@@ -52,9 +52,7 @@ static struct table *stale_copy(const struct table *table, bool stale)
 static bool is_unchanged(const struct catalog *old, const struct catalog *new, const struct table *table)
 {
     const struct table *before = catalog_find(old, table->db, table->name);
-    json_auto_t *a = before ? table_to_json(before) : NULL,
-                *b = table_to_json(catalog_find(new, table->db, table->name));
-    return json_equal(a, b);
+    return before && table_equal(before, catalog_find(new, table->db, table->name));
 }
 
 /* Each table is left stale or not as it is given. A catalog that learnt nothing is kept, and so is all bound to it. */
@@ -171,7 +169,8 @@ static bool definition_holds(struct tracker *t, const struct table *table, bool 
     return true;
 }
 
-bool tracker_describe(struct tracker *t, const char *db, const char *name, struct layout *layout, GError **error)
+bool tracker_describe(struct tracker *t, const char *db, const char *name, struct layout *layout,
+                      struct table **outdated, GError **error)
 {
     struct server *server = t->range->server;
     const struct table *table = catalog_find(t->catalog, db, name);
@@ -196,9 +195,12 @@ bool tracker_describe(struct tracker *t, const char *db, const char *name, struc
             return false;
         if (!holds || table_describe(table, layout) || reloads || !server)
             break;
+        g_autoptr(Table) before = table_ref(table);
         if (!table_reload(t, db, name, true, error))
             return false;
         table = catalog_find(t->catalog, db, name);
+        if (!t->range->files && !table_has_same_columns(before, table))
+            *outdated = g_steal_pointer(&before);
     }
     return true;
 }

@@ -21,5 +21,7 @@ bool tracker_redefine(struct tracker *tracker, const GPtrArray *tables, GError *
 bool tracker_confirm(struct tracker *tracker, const char *db, const char *name, GError **error);
 /* Whether it is a MERGE table. In doubt, it is. */
 bool tracker_is_merge(const struct tracker *tracker, const char *db, const char *name);
-/* Names the layout's columns if anything can. */
-bool tracker_describe(struct tracker *tracker, const char *db, const char *name, struct layout *layout, GError **error);
+/* Names the layout's columns if anything can. If that reveals DDL that was not logged, *outdated is the old definition.
+ */
+bool tracker_describe(struct tracker *tracker, const char *db, const char *name, struct layout *layout,
+                      struct table **outdated, GError **error);

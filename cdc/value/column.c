@@ -38,7 +38,7 @@ GPtrArray *column_labels_new(void)
 }
 
 /* 'a','it''s','x\\y') */
-static GPtrArray *labels_parse(const char *at, const struct charset *charset)
+static GPtrArray *labels_parse(const char *at, bool may_lose_characters)
 {
     GPtrArray *labels = column_labels_new();
     for (; *at == '\''; at += *at == ',') {
@@ -51,9 +51,7 @@ static GPtrArray *labels_parse(const char *at, const struct charset *charset)
             }
             g_string_append_c(label, c);
         }
-        /* information_schema is utf8mb3, and shows what lies beyond that as a question mark. */
-        bool wide = !charset || charset_is_binary(charset) || strstr("utf8mb4 utf16le utf32 gb18030", charset->name);
-        bool doubtful = wide && memchr(label->str, '?', label->len);
+        bool doubtful = may_lose_characters && memchr(label->str, '?', label->len);
         g_ptr_array_add(labels, doubtful ? NULL : g_bytes_new(label->str, label->len));
         g_string_free(label, TRUE);
     }
@@ -90,10 +88,19 @@ void column_parse(struct column *column, const char *name, const char *type, con
             column->form = TYPES[i].form;
         }
     }
+    /* information_schema is utf8mb3, and shows what lies beyond that as question marks. */
+    bool wide = !column->charset || charset_is_binary(column->charset) ||
+                strstr("utf8mb4 utf16le utf32 gb18030", column->charset->name);
     if ((column->type == TYPE_ENUM || column->type == TYPE_SET) && type[length])
-        column->labels = labels_parse(type + length + 1, column->charset);
+        column->labels = labels_parse(type + length + 1, wide);
     else
         arguments_parse(column, type + length);
+}
+
+GPtrArray *column_shown_labels(const char *type)
+{
+    const char *open = strchr(type, '(');
+    return labels_parse(open ? open + 1 : "", false);
 }
 
 void column_clear(struct column *column)
@@ -121,7 +128,9 @@ static uint8_t type_family(uint8_t type)
 
 bool column_fits(const struct column *logged, const struct column *declared)
 {
-    return !declared->type || type_family(logged->type) == declared->type;
+    uint8_t type = type_family(logged->type);
+    /* MariaDB logs a VECTOR as VARBINARY. */
+    return !declared->type || type == declared->type || (declared->type == TYPE_VECTOR && type == TYPE_VARCHAR);
 }
 
 static bool labels_equal(const GPtrArray *a, const GPtrArray *b)

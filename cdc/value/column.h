@@ -64,6 +64,8 @@ struct column {
 void column_parse(struct column *column, const char *name, const char *type, const char *charset);
 void column_clear(struct column *column);
 GPtrArray *column_labels_new(void);
+/* The labels of an ENUM or SET type as it shows them, where a ? may stand for another character. */
+GPtrArray *column_shown_labels(const char *type);
 /* BINARY(n), which reads with zero bytes up to its length. */
 bool column_is_padded(const struct column *column);
 /* Whether a value that a foreign key carries from the one to the other reads the same there. */

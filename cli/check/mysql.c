@@ -1,26 +1,86 @@
 #include "cli/check/findings.h"
 
-#include "cdc/source/vet.h"
+#include "cdc/source/choose.h"
+#include "cdc/source/grants.h"
+#include "cdc/source/replication.h"
 #include "cdc/source/visible.h"
 #include "invalidator/rules/fit.h"
 
 enum { SHORT_RETENTION_S = 86400 };
 
+static void retention_advise(struct findings *f, struct server *server)
+{
+    int64_t retention_s = server_retention_s(server);
+    const char *fix = server->rds                  ? "CALL mysql.rds_set_configuration('binlog retention hours', 168)"
+                      : server->version_id < 80000 ? "SET GLOBAL expire_logs_days=7"
+                                                   : "SET GLOBAL binlog_expire_logs_seconds=604800";
+    if (retention_s < 0)
+        finding(f, VERDICT_WARNING,
+                "this user cannot read mysql.rds_configuration, and by default RDS keeps its binlog for only minutes; "
+                "unless that has been done, run: %s;",
+                fix);
+    else if (retention_s && retention_s < SHORT_RETENTION_S)
+        finding(f, VERDICT_WARNING, "the binlog's retention is only %ld s, and a longer outage costs a sweep; run: %s;",
+                retention_s, fix);
+}
+
+/* Database filters judge DDL by the session's default database, not by the table that it changes. */
+static void filters_advise(struct findings *f, struct server *server, const struct replication *replication)
+{
+    g_autoptr(Result) status = result_first(server_log_status(server, NULL), NULL);
+    const char *filter = !status                     ? NULL
+                         : result_text(status, 2)[0] ? "binlog-do-db"
+                         : result_text(status, 3)[0] ? "binlog-ignore-db"
+                                                     : NULL;
+    for (guint i = 0; i < replication->filters->len; i++)
+        for (const char *const *name = (const char *const[]){"replicate-do-db", "replicate-ignore-db", NULL}; *name;
+             name++)
+            filter = g_hash_table_contains(replication->filters->pdata[i], *name) ? *name : filter;
+    if (filter)
+        finding(
+            f, VERDICT_WARNING,
+            "%s hides DDL that is run from another default database: a changed column is noticed late, and a TRUNCATE "
+            "never; remove the filter, or always USE the table's database first",
+            filter);
+    if (server->row_metadata[0] && !g_str_equal(server->row_metadata, "FULL"))
+        finding(f, filter ? VERDICT_WARNING : VERDICT_NOTE,
+                "with binlog_row_metadata=FULL, rows name their own columns, so that DDL which is not logged cannot "
+                "mislead; %s",
+                server->rds ? "set it in the parameter group"
+                            : "run SET GLOBAL binlog_row_metadata=FULL; and put it in my.cnf");
+}
+
+static void replication_check(struct findings *f, struct server *server)
+{
+    g_autoptr(GError) error = NULL;
+    g_auto(Replication) replication = {0};
+    if (!replication_read(server, &replication, &error) || replication.problem)
+        finding(f, VERDICT_PROBLEM, "%s", error ? error->message : replication.problem);
+    else if (replication.receives)
+        finding(f, VERDICT_OK, "it is %s, %ld s behind",
+                server->cluster ? "in the quorum of its cluster" : "a running replica", replication.lag_s);
+    filters_advise(f, server, &replication);
+}
+
 static void server_advise(struct findings *f, struct server *server)
 {
-    if (!server->gtids)
+    bool galera = server->cluster == CLUSTER_GALERA && server->mariadb;
+    g_autofree char *gtids =
+        server_setting_advice(server, galera ? "wsrep_gtid_mode=ON and one wsrep_gtid_domain_id for all nodes"
+                                             : "gtid_mode=ON and enforce_gtid_consistency=ON");
+    if (!server->gtids && galera)
+        finding(f, VERDICT_WARNING, "the Galera nodes do not share GTIDs, so a move to another node costs a sweep; %s",
+                gtids);
+    else if (!server->gtids)
         finding(f, VERDICT_WARNING,
                 "GTIDs are off, so a failover costs a sweep, and second deletes rest on a best guess of when a commit "
-                "is visible; "
-                "put gtid_mode=ON and enforce_gtid_consistency=ON in my.cnf");
-    if (server->retention_s && server->retention_s < SHORT_RETENTION_S)
-        finding(f, VERDICT_WARNING,
-                "the binlog's retention is only %ld s, and a longer outage costs a sweep; run: SET GLOBAL %s;",
-                server->retention_s,
-                server->version_id < 80000 ? "expire_logs_days=7" : "binlog_expire_logs_seconds=604800");
+                "is visible; %s",
+                gtids);
+    retention_advise(f, server);
+    replication_check(f, server);
     g_autoptr(GPtrArray) grants = server_grants(server, NULL);
-    g_autofree char *references = server_grant_sql(server, "REFERENCES"),
-                    *code = server_grant_sql(server, "SELECT, SHOW VIEW, TRIGGER");
+    g_autofree char *references = server_grant_sql(server, "REFERENCES", "*.*"),
+                    *code = server_grant_sql(server, "SELECT, SHOW VIEW, TRIGGER", "*.*");
     if (grants && !grants_allow(grants, "REFERENCES", NULL))
         finding(f, VERDICT_WARNING,
                 "this user may not see every table and foreign key, so a cascade could go unnoticed; run: %s",
@@ -39,10 +99,13 @@ static void replicas_check(struct findings *f, const struct mysql_settings *sett
         g_autoptr(GError) error = NULL;
         g_autoptr(Position) visible = NULL;
         g_autoptr(Server) replica = server_open(settings, address, PROBE_TIMEOUT_S, NULL, &error);
-        g_autoptr(Result) status = replica ? server_replica_status(replica, NULL) : NULL;
-        bool stopped =
-            status && !(result_next(status) && !g_strcmp0(replica_status_field(status, "Replica_SQL_Running"), "Yes"));
-        if (!replica || !replica_visible(replica, &visible, &error))
+        g_auto(Replication) replication = {0};
+        struct visibility first = {0};
+        bool answered = replica && replication_read(replica, &replication, &error) &&
+                        replica_visible(replica, &first, &visible, &error);
+        position_unref(first.candidate);
+        bool stopped = !replication.unknown && (replication.problem || !replication.receives) && replication.lag_s == 0;
+        if (!answered)
             finding(f, VERDICT_PROBLEM, "replica %s: %s", address->label, error->message);
         else if (source && visible && !visible->gtids && !g_str_equal(visible->server, source->id))
             finding(f, VERDICT_PROBLEM,
@@ -130,8 +193,8 @@ struct catalog *check_mysql(struct findings *f, const struct ruleset *rules)
             finding(f, VERDICT_WARNING, "%s; a failover to it would not be followed", down->message);
         else if (!other->log_bin || !other->logs_replicated)
             finding(f, VERDICT_WARNING,
-                    "%s does not log what it replicates, so a failover to it can cost a sweep; put log_bin and "
-                    "log_slave_updates=ON in its my.cnf",
+                    "%s does not log what it replicates, so it is not read while it is a replica, and a failover to it "
+                    "can cost a sweep; turn on log_bin and log_slave_updates there",
                     other->connection->address->label);
     }
     replicas_check(f, settings, server, survey.present);

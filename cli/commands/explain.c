@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "cdc/source/choose.h"
 #include "cli/inspect.h"
 #include "invalidator/rules/planner.h"
 

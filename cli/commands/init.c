@@ -1,5 +1,6 @@
 #include "base/log.h"
-#include "cdc/source/vet.h"
+#include "cdc/source/choose.h"
+#include "cdc/source/grants.h"
 #include "cli/init/draft.h"
 #include "cli/inspect.h"
 
@@ -57,7 +58,7 @@ static bool schema_read(struct server *server, const char *database, struct gues
         else if (result_number(keys, 4) == 2 && table->unique->len) /* the first was not unique by itself after all */
             g_ptr_array_remove_index(table->unique, table->unique->len - 1);
     }
-    g_autofree char *grant = server_grant_sql(server, "REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES");
+    g_autofree char *grant = server_grant_sql(server, "REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES", "*.*");
     return keys && (guesses->candidates->len ||
                     fail(error, ERROR_FAILED, "this user sees no tables%s%s; check the name, or run: %s",
                          database ? " in " : "", database ? database : "", grant));
@@ -122,7 +123,7 @@ static bool init(struct invocation *call, GError **error)
         {"socket", 0, 0, G_OPTION_ARG_STRING, &o.socket, "MySQL's socket, instead of those", "PATH"},
         {"user", 0, 0, G_OPTION_ARG_STRING, &o.user, "The user (default: unstale); the password is $MYSQL_PASSWORD",
          "USER"},
-        {"tls", 0, 0, G_OPTION_ARG_STRING, &o.tls, "verify, unverified or off", "MODE"},
+        {"tls", 0, 0, G_OPTION_ARG_STRING, &o.tls, "verify, verify_ca, unverified or off", "MODE"},
         {"tls-ca", 0, 0, G_OPTION_ARG_STRING, &o.tls_ca, "The CA of MySQL's certificate", "FILE"},
         {"database", 0, 0, G_OPTION_ARG_STRING, &o.database, "Only this database's tables", "DB"},
         {"redis", 0, 0, G_OPTION_ARG_STRING, &o.redis,

@@ -34,11 +34,12 @@ static void log_print(const json_t *report)
     double retention_s = number(log, "retention_seconds"), unit_s = retention_s >= 172800 ? 86400
                                                                     : retention_s >= 7200 ? 3600
                                                                                           : 60;
-    g_autofree char *kept = retention_s > 0 ? g_strdup_printf("%.3g %s", retention_s / unit_s,
-                                                              unit_s > 3600 ? "days"
-                                                              : unit_s > 60 ? "hours"
-                                                                            : "minutes")
-                                            : g_strdup("unlimited");
+    g_autofree char *kept = retention_s > 0
+                                ? g_strdup_printf("%.3g %s", retention_s / unit_s,
+                                                  unit_s > 3600 ? "days"
+                                                  : unit_s > 60 ? "hours"
+                                                                : "minutes")
+                                : g_strdup(json_object_get(log, "retention_seconds") ? "unlimited" : "not known");
     if (log)
         printf("%-16sretention: %s; oldest file: %s; files to go before the one still needed: %.0f\n", "purge", kept,
                text(log, "oldest_file"), number(log, "older_files"));

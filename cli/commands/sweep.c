@@ -2,10 +2,13 @@
 #include "base/log.h"
 #include "cli/errand.h"
 #include "cli/inspect.h"
+#include "cli/monitor/control.h"
 #include "invalidator/rules/planner.h"
 #include "invalidator/sidecar/state.h"
 
 #include <unistd.h>
+
+enum { SIDECAR_TIMEOUT_MS = 2000 };
 
 /* A sweep needs only the columns' types, so it can do without MySQL. */
 static struct catalog *catalog_get(const struct ruleset *rules, GError **error)
@@ -71,6 +74,8 @@ static bool sweep(struct invocation *call, GError **error)
             return false;
     if (dry_run)
         return true;
+    /* People sweep after changes that were not logged. A sidecar that is not running compares when it starts. */
+    json_decref(control_ask(rules->settings->state_dir, "compare-schema", SIDECAR_TIMEOUT_MS, NULL));
     int64_t start_ms = clock_ms();
     batch->reach = position_ref(catalog->since);
     engine_accept(errand.engine, batch, ORIGIN_REPAIR, NULL);

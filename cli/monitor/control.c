@@ -73,6 +73,8 @@ static void on_readable(struct bufferevent *stream, void *pointer)
     g_autofree char *line = evbuffer_readln(bufferevent_get_input(stream), NULL, EVBUFFER_EOL_LF);
     if (line && g_str_equal(line, "status"))
         client_answer(client, control->service->report(control->service->data));
+    else if (line && g_str_equal(line, "compare-schema"))
+        client_answer(client, json_pack("{sb}", "started", sidecar_compare_schema(control->sidecar)));
     else if (line && g_str_equal(line, "wait") && !client->waiter)
         client->waiter = waiter_new(control->sidecar, on_settled, client);
     else if (line || evbuffer_get_length(bufferevent_get_input(stream)) > MAX_REQUEST_BYTES)

@@ -1,6 +1,7 @@
 #pragma once
 
-/* The socket in the state folder, which only its owner can use. One line in, "status" or "wait"; one JSON value out. */
+/* The socket in the state folder, which only its owner can use. One line goes in: "status", "wait" or "compare-schema".
+ * One JSON value comes out. */
 
 #include "cli/service.h"
 #include "invalidator/sidecar/sidecar.h"

@@ -120,6 +120,7 @@ static const char *duty_add(json_t *report, struct duty *duty)
     double lag_s = !read->connected || silent ? (double)(clock_ms() - MAX(read->heard_ms, duty->started_ms)) / 1000
                    : behind                   ? (double)quiet_us / G_USEC_PER_SEC
                                               : 0;
+    lag_s += (double)log->replication_lag_s;
     bool refused = engine_is_refused(engine);
     if (engine->owing_since_ms)
         lag_s = MAX(lag_s, (double)(clock_ms() - engine->owing_since_ms) / 1000);
@@ -130,9 +131,10 @@ static const char *duty_add(json_t *report, struct duty *duty)
                                      "broken_rules", duty->misfits ? duty->misfits->len : 0));
     if (log->known)
         json_object_set_new(report, "binlog",
-                            json_pack("{sI ss si sI}", "bytes_behind", (json_int_t)(behind ? log->bytes_behind : 0),
+                            json_pack("{sI ss si so*}", "bytes_behind", (json_int_t)(behind ? log->bytes_behind : 0),
                                       "oldest_file", log->oldest_file, "older_files", log->older_files,
-                                      "retention_seconds", (json_int_t)log->retention_s));
+                                      "retention_seconds",
+                                      log->retention_s < 0 ? NULL : json_integer(log->retention_s)));
     if (log->problem)
         problem_add(report, "%s", log->problem);
     for (guint i = 0; duty->misfits && i < duty->misfits->len; i++)

@@ -210,15 +210,36 @@ void engine_owe(struct engine *engine, int target, const struct position *from, 
     hold_release(hold);
 }
 
+void engine_doubt_log(struct engine *engine, const struct position *at)
+{
+    for (guint i = engine->doubts->len; i < engine->targets->len; i++) {
+        struct hold *hold =
+            hold_new(&engine->ledger, (int)i, NULL, at, ((struct target *)engine->targets->pdata[i])->rules);
+        hold->gap = true;
+        g_ptr_array_add(engine->doubts, hold);
+    }
+}
+
+void engine_sweep_doubts(struct engine *engine, const struct position *present)
+{
+    for (guint i = 0; i < engine->doubts->len; i++) {
+        struct hold *hold = engine->doubts->pdata[i];
+        position_assign(&hold->to, present);
+        ledger_owe(hold, NO_GATE, 0, false);
+    }
+    g_ptr_array_set_size(engine->doubts, 0);
+}
+
 void engine_bridge_gap(struct engine *engine, const struct position *present)
 {
+    g_ptr_array_set_size(engine->doubts, 0);
     ledger_forget(&engine->ledger);
     repair_cancel(engine->repair);
     dues_drop_all(engine->dues);
     if (engine->watch)
         watch_forget(engine->watch);
-    for (guint i = 0; i < engine->targets->len; i++)
-        engine_owe(engine, (int)i, NULL, present, NULL);
+    engine_doubt_log(engine, present);
+    engine_sweep_doubts(engine, present);
 }
 
 struct sweep_counts engine_sweep_counts(const struct engine *engine)
@@ -263,11 +284,13 @@ struct engine *engine_new(struct event_base *loop, GPtrArray *targets, bool watc
     for (guint i = 0; i < targets->len; i++)
         g_ptr_array_add(engine->sweeps, sweeps_new(targets->pdata[i]));
     engine->repair = repair_new(engine);
+    engine->doubts = g_ptr_array_new_with_free_func((GDestroyNotify)hold_release);
     return engine;
 }
 
 void engine_free(struct engine *engine)
 {
+    g_ptr_array_unref(engine->doubts);
     repair_free(engine->repair);
     dues_free(engine->dues);
     g_ptr_array_unref(engine->sweeps);

@@ -35,6 +35,7 @@ struct engine {
     struct dues *dues;
     GPtrArray *sweeps; /* by target */
     struct repair *repair;
+    GPtrArray *doubts; /* struct hold, by target, while the log is known to lack changes */
     struct handoff handoff;
     struct engine_counts counts;
     /* Since when first deletes have been owed without a break, or 0; and whether Redis has failed some meanwhile. */
@@ -64,6 +65,11 @@ uint64_t engine_rejections(const struct engine *engine);
 /* Owes a target the range, or with no `from` a sweep of every rule. `node` may be NULL. */
 void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to,
                 const char *node);
+/* The log lacks changes. Every target needs a sweep, which the checkpoint records, but which waits for the next call.
+ */
+void engine_doubt_log(struct engine *engine, const struct position *at);
+/* The log is complete again from `present` on. It does nothing unless there was such a doubt. */
+void engine_sweep_doubts(struct engine *engine, const struct position *present);
 /* The log cannot be continued: drops what waits for it, and owes every target a sweep. */
 void engine_bridge_gap(struct engine *engine, const struct position *present);
 struct sweep_counts engine_sweep_counts(const struct engine *engine);

@@ -3,6 +3,7 @@
 #include "base/backoff.h"
 #include "base/lock.h"
 #include "base/log.h"
+#include "cdc/source/choose.h"
 #include "cdc/stream/stream.h"
 #include "invalidator/rules/planner.h"
 
@@ -212,7 +213,7 @@ static bool stream_follow(struct reading *w, GError **error)
             stuck_at = position_copy(w->shared->progress.done);
             damaged = 0;
         }
-        damaged = error_is(*error, ERROR_DAMAGED) ? damaged + 1 : 0;
+        damaged += error_is(*error, ERROR_DAMAGED); /* a lost connection in between does not start the count again */
         if (damaged == MAX_DAMAGED_TRIES)
             (*error)->code = ERROR_GAP;
         if (order->files || error_is(*error, ERROR_GAP) || (!order->patient && w->failures > MAX_IMPATIENT_TRIES))

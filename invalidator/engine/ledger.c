@@ -49,6 +49,7 @@ struct hold *hold_copy(const struct hold *hold)
     copy->era = hold->era;
     copy->node = g_strdup(hold->node);
     copy->suspect = hold->suspect;
+    copy->gap = hold->gap;
     return copy;
 }
 

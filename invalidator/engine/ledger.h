@@ -19,6 +19,7 @@ struct hold {
     char *node; /* such a sweep is for this node only */
     /* `from` came from outside, and may be of a log that has since been reset. It must not be compared. */
     bool suspect;
+    bool gap; /* such a sweep answers a gap in the log, and obeys sweep_interval */
 };
 
 enum { NO_GATE = -1 };

@@ -28,6 +28,7 @@ struct repair {
     struct timer *timer;
     GPtrArray *rereads;
     struct attempts attempts[MAX_TARGETS];
+    int64_t gap_swept_ms[MAX_TARGETS]; /* 0: never */
 };
 
 static void reread_free(void *pointer)
@@ -92,6 +93,7 @@ static void on_ended(void *pointer, const GError *error)
               target_of(reread->repair, &reread->debt)->settings->name, error->message);
     position_assign(&hold->from, NULL);
     hold->suspect = false;
+    hold->gap = true;
     ledger_owe(hold, NO_GATE, 0, false);
     g_ptr_array_remove(reread->repair->rereads, reread);
 }
@@ -106,6 +108,8 @@ static void debt_repay(struct repair *repair, struct debt debt, const struct cat
         g_autoptr(Batch) batch = batch_of_everything(hold->rules, engine->tables, catalog, hold->target);
         batch->reach = position_ref(hold->to);
         engine_accept(engine, batch, ORIGIN_REPAIR, hold->node);
+        if (hold->gap)
+            repair->gap_swept_ms[hold->target] = clock_ms();
         hold_release(hold);
         return;
     }
@@ -164,6 +168,9 @@ static bool debt_is_due(struct repair *repair, const struct debt *debt, const st
     struct attempts *attempts = &repair->attempts[hold->target];
     struct health health = topology_health(target->topology);
     if (!health.up || (hold->from && !has_free_turn(repair, debt)))
+        return false;
+    int64_t swept_ms = repair->gap_swept_ms[hold->target];
+    if (hold->gap && swept_ms && clock_ms() - swept_ms < target->rules->settings->sweep_interval_ms)
         return false;
     if (debt->gate == NO_GATE)
         return !debt->failed || retry_is_due(attempts, target, health);

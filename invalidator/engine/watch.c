@@ -66,7 +66,7 @@ static void prober_run(struct task *task, void *pointer)
         g_autoptr(Position) visible = NULL;
         server = server ? server : server_open(&p->settings->mysql, p->address, PROBE_TIMEOUT_S, cancel, &error);
         bool answered = server && (p->server == 0 ? source_visible(server, &state, &visible, &error)
-                                                  : replica_visible(server, &visible, &error));
+                                                  : replica_visible(server, &state, &visible, &error));
         g_mutex_lock(&p->lock);
         if (visible) {
             position_assign(&p->latest.position, visible);

@@ -2,6 +2,7 @@
 
 #include "base/backoff.h"
 #include "base/clock.h"
+#include "base/socket.h"
 #include "base/task.h"
 #include "base/timer.h"
 #include "invalidator/op.h"
@@ -11,7 +12,7 @@
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
+
 #include <sys/un.h>
 
 enum { TIMEOUT_MS = 2500, FIRST_RETRY_MS = 20, MAX_RETRY_MS = 500, MAX_GATHER_MS = 20 };
@@ -192,7 +193,7 @@ static void on_login(void *pointer, const redisReply *reply)
 static void login_send(struct link *link)
 {
     const struct login *login = link->options->login;
-    const char *password = login->password ? login->password : "";
+    g_autofree char *password = login_password(login);
     g_autofree char *db = g_strdup_printf("%ld", link->options->db);
     if (login->user)
         link_ask(link, on_login, link, "AUTH", login->user, password, NULL);
@@ -207,17 +208,21 @@ static void login_send(struct link *link)
 static void on_event(struct bufferevent *stream, short what, void *pointer)
 {
     struct link *link = pointer;
-    int problem = errno, yes = 1;
+    int problem = errno;
     SSL *session = link->options->tls ? bufferevent_openssl_get_ssl(stream) : NULL;
     if (!(what & BEV_EVENT_CONNECTED)) {
         g_autofree char *tls = session ? tls_problem(session, bufferevent_get_openssl_error(stream)) : NULL;
         link_close(link, tls                                ? tls
                          : what & BEV_EVENT_EOF || !problem ? "it closed the connection"
                                                             : g_strerror(problem));
-    } else if (session && !tls_peer_is(session, link->address->host, link->options->configured_host)) {
-        link_close(link, "its TLS certificate is for another host name; use a name that the certificate has");
+    } else if (session && link->options->checks_host &&
+               !tls_peer_is(session, link->address->host, link->options->configured_host)) {
+        link_close(
+            link,
+            "its TLS certificate is for another host name; use a name that the certificate has, or tls: verify_ca");
     } else {
-        setsockopt(bufferevent_getfd(stream), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+        if (link->address->port)
+            socket_tune(bufferevent_getfd(stream));
         login_send(link);
     }
 }
@@ -301,7 +306,7 @@ static void link_connect(struct link *link)
 static void on_timer(void *pointer)
 {
     struct link *link = pointer;
-    int64_t left_ms = TIMEOUT_MS - (clock_ms() - link->heard_ms);
+    int64_t idle_ms = clock_ms() - link->heard_ms, left_ms = TIMEOUT_MS - idle_ms;
     bool expecting = link->state == LINK_CONNECTING || is_waiting(link);
     if (link->state == LINK_CLOSED)
         link_connect(link);
@@ -309,6 +314,10 @@ static void on_timer(void *pointer)
         link_close(link, "it does not answer");
     else if (expecting)
         timer_set(link->timer, left_ms);
+    else if (idle_ms >= KEEPALIVE_MS)
+        link_ask(link, NULL, NULL, "PING", NULL);
+    else
+        timer_set(link->timer, KEEPALIVE_MS - idle_ms);
     if (link->stream)
         wake_level_set(link);
 }

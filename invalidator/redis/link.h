@@ -14,6 +14,7 @@ struct link;
 struct link_options {
     struct event_base *loop;
     SSL_CTX *tls;
+    bool checks_host; /* in the TLS certificate */
     const char *configured_host;
     const struct login *login;
     int64_t db;

@@ -10,7 +10,7 @@ bool tls_context_new(const struct tls_settings *settings, SSL_CTX **context, GEr
         return true;
     SSL_CTX *made = SSL_CTX_new(TLS_client_method());
     SSL_CTX_set_min_proto_version(made, TLS1_2_VERSION);
-    SSL_CTX_set_verify(made, settings->mode == TLS_VERIFY ? SSL_VERIFY_PEER : SSL_VERIFY_NONE, NULL);
+    SSL_CTX_set_verify(made, settings->mode == TLS_UNVERIFIED ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, NULL);
     const char *bad = NULL;
     if (!(settings->ca ? SSL_CTX_load_verify_locations(made, settings->ca, NULL)
                        : SSL_CTX_set_default_verify_paths(made)))
@@ -47,8 +47,7 @@ static bool certificate_names(X509 *certificate, const char *host)
 bool tls_peer_is(SSL *session, const char *host, const char *configured_host)
 {
     X509 *certificate = SSL_get0_peer_certificate(session);
-    return SSL_get_verify_mode(session) == SSL_VERIFY_NONE ||
-           (certificate && (certificate_names(certificate, host) || certificate_names(certificate, configured_host)));
+    return certificate && (certificate_names(certificate, host) || certificate_names(certificate, configured_host));
 }
 
 char *tls_problem(SSL *session, unsigned long code)

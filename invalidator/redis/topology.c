@@ -184,8 +184,11 @@ struct redis_node *topology_redirect(struct topology *t, const char *text, const
 struct topology *topology_new(struct event_base *loop, const struct target_settings *settings,
                               void (*changed)(void *data), void *data, GError **error)
 {
-    struct link_options options = {
-        .loop = loop, .configured_host = settings->address->host, .login = &settings->login, .db = settings->db};
+    struct link_options options = {.loop = loop,
+                                   .checks_host = settings->tls.mode == TLS_VERIFY,
+                                   .configured_host = settings->address->host,
+                                   .login = &settings->login,
+                                   .db = settings->db};
     if (!tls_context_new(&settings->tls, &options.tls, error))
         return NULL;
     struct topology *t = g_new(struct topology, 1);

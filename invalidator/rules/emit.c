@@ -143,7 +143,7 @@ static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const 
     if (inner == OP_DELETE && counters->len) /* deleting one would revive what it has outdated */
         g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters->str);
     shape_add_literal(&shape, m->keyspace->prefix);
-    if (!template_shape(template, m->image, glob, FREE_TEXT, &shape))
+    if (!template_shape(template, m->image, glob, UNTYPED_VALUE, &shape))
         return false;
     if (m->e->only_key && !shape_narrow(m, &shape))
         return false;

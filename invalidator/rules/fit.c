@@ -202,17 +202,13 @@ bool rules_accept(const struct ruleset *rules, struct catalog *catalog, const st
     return true;
 }
 
-GPtrArray *rules_databases(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case)
+GPtrArray *rules_tables(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    GPtrArray *dbs = g_ptr_array_new();
-    struct table_filter filter = ruleset_filter(rules);
+    GPtrArray *ruled = g_ptr_array_new();
     for (guint i = 0; i < all_tables->len; i++) {
         const struct table *table = all_tables->pdata[i];
-        if (!g_hash_table_contains(seen, table->db) && filter.accepts(rules, table->db, table->name, fold_case)) {
-            g_hash_table_add(seen, table->db);
-            g_ptr_array_add(dbs, table->db);
-        }
+        if (ruleset_filter(rules).accepts(rules, table->db, table->name, fold_case))
+            g_ptr_array_add(ruled, all_tables->pdata[i]);
     }
-    return dbs;
+    return ruled;
 }

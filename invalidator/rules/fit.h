@@ -18,5 +18,5 @@ GArray *rules_misfits(const struct ruleset *rules, const struct catalog *catalog
  */
 bool rules_accept(const struct ruleset *rules, struct catalog *catalog, const struct catalog *saved,
                   const GPtrArray *all_tables, GError **error);
-/* The databases of the ruled ones among these tables. It borrows the names. */
-GPtrArray *rules_databases(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case);
+/* The ruled ones among these struct table. It borrows them. */
+GPtrArray *rules_tables(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case);

@@ -215,16 +215,31 @@ void planner_add_everything(struct planner *planner, const struct catalog *catal
     }
 }
 
-struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
-                                  int only_target)
+/* With no `list`, for every table that `tables` takes. */
+static struct batch *sweep_batch_new(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
+                                     const GPtrArray *list, int only_target)
 {
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;
     planner_init(&planner, rules, tables, collector, only_target);
-    planner_add_everything(&planner, catalog, NULL);
+    if (!list)
+        planner_add_everything(&planner, catalog, NULL);
+    for (guint i = 0; list && i < list->len; i++)
+        planner_add_table(&planner, catalog, list->pdata[i], true);
     struct batch *batch = collector_take(collector);
     planner_clear(&planner);
     collector_free(collector);
     batch_merge_repeats(batch);
     return batch;
+}
+
+struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
+                                  int only_target)
+{
+    return sweep_batch_new(rules, tables, catalog, NULL, only_target);
+}
+
+struct batch *batch_of_tables(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *tables)
+{
+    return sweep_batch_new(rules, NULL, catalog, tables, -1);
 }

@@ -35,3 +35,5 @@ void planner_add_everything(struct planner *planner, const struct catalog *catal
 /* The latter, as a batch of its own without positions. */
 struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
                                   int only_target);
+/* The same for unknown rows of these struct table, and what they cascade into. */
+struct batch *batch_of_tables(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *tables);

@@ -2,7 +2,7 @@
 
 #include "cdc/value/json.h"
 
-enum { MAX_LABELS_IN_SHAPE = 64, MAX_SHAPE_VALUE_BYTES = 4096, MAX_FILTERED_BYTES = 64 << 20 };
+enum { MAX_LABELS_SHAPE_BYTES = 8192, MAX_SHAPE_VALUE_BYTES = 4096, MAX_FILTERED_BYTES = 64 << 20 };
 
 static HOT bool value_of(const struct image *image, int slot, struct value *value)
 {
@@ -96,20 +96,49 @@ bool template_render_starred(const struct template *template, const struct image
     return true;
 }
 
-static bool labels_shape(const struct column *column, GString *regex)
+/* A regex over bytes cannot change the case of other letters than ASCII's, and a ? may stand for any of them. */
+static bool is_inexact(uint8_t byte)
 {
-    bool usable = column->labels && column->labels->len <= MAX_LABELS_IN_SHAPE;
-    g_string_assign(regex, "(?:");
-    for (guint i = 0; usable && i < column->labels->len; i++) {
-        GBytes *label = column->labels->pdata[i];
-        /* A regex over bytes folds only ASCII, should lower or upper follow. */
-        g_autofree char *text = label ? g_strndup(g_bytes_get_data(label, NULL), g_bytes_get_size(label)) : NULL;
-        usable = text && g_str_is_ascii(text) && strlen(text) == g_bytes_get_size(label);
-        regex_add_literal(regex, bytes_of_string(usable ? text : ""));
-        g_string_append_c(regex, '|');
+    return byte >= 0x80 || byte == '?';
+}
+
+static void label_shape(struct bytes label, GString *regex)
+{
+    for (size_t i = 0; i < label.size; i++) {
+        if (!is_inexact(label.data[i]))
+            regex_add_literal(regex, bytes_of(label.data + i, 1));
+        else if (i == 0 || !is_inexact(label.data[i - 1]))
+            g_string_append(regex, "[\\x3f\\x80-\\xff]+");
     }
-    g_string_append(regex, column->type == TYPE_SET ? ",)*" : ")");
-    return usable;
+}
+
+/* One of the labels or, if they are too many for a regex, any text of their bytes and of their lengths. */
+static void labels_shape(const char *type, bool set, GString *regex)
+{
+    g_autoptr(GPtrArray) labels = column_shown_labels(type);
+    bool used[256] = {0};
+    size_t shortest = SIZE_MAX, longest = 0;
+    g_string_assign(regex, "(?:");
+    for (guint i = 0; i < labels->len; i++) {
+        struct bytes label = bytes_of(g_bytes_get_data(labels->pdata[i], NULL), g_bytes_get_size(labels->pdata[i]));
+        label_shape(label, regex);
+        g_string_append_c(regex, '|');
+        size_t widest = 0;
+        for (size_t j = 0; j < label.size; j++) {
+            used[is_inexact(label.data[j]) ? '?' : label.data[j]] = true;
+            widest += is_inexact(label.data[j]) ? 4 : 1;
+        }
+        shortest = MIN(shortest, label.size);
+        longest = MAX(longest, widest);
+    }
+    if (regex->len > MAX_LABELS_SHAPE_BYTES) {
+        g_string_assign(regex, used['?'] ? "(?:[\\x80-\\xff" : "(?:[");
+        for (unsigned byte = 0; byte < 0x80; byte++)
+            if (used[byte])
+                g_string_append_printf(regex, "\\x%02x", byte);
+        g_string_append_printf(regex, "]{%zu,%zu}|", shortest, longest);
+    }
+    g_string_append(regex, set ? ",)*" : ")");
 }
 
 #define DATE_SHAPE "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -145,7 +174,9 @@ static void spec_shape(const struct column_spec *spec, GString *regex)
     column_parse(&column, spec->name, spec->type, spec->charset);
     if (column_is_padded(&column))
         g_string_printf(regex, ".{%u}", column.precision); /* any byte, colons too, but a known count of them */
-    else if (!labels_shape(&column, regex))
+    else if (column.labels)
+        labels_shape(spec->type, column.type == TYPE_SET, regex);
+    else
         g_string_assign(regex, type_shape(&column));
     column_clear(&column);
 }

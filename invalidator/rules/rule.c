@@ -15,6 +15,11 @@ static bool tables_compile(struct rule *rule, GError **error)
                              at->text);
         pattern->at = at;
         g_ptr_array_add(rule->tables, pattern);
+        if (database_is_system(pattern->db))
+            return node_fail(
+                at, error,
+                "%s is one of the server's own databases, whose changes are not logged as rows; remove this rule",
+                pattern->db);
     }
     if (!s->table_regex)
         return true;

@@ -2,15 +2,31 @@
 
 #include "invalidator/rules/rule.h"
 
+/* Between backticks, a doubled one stands for itself, as in SQL. */
+static char *part_unquote(const char *text, const GMatchInfo *match, int group)
+{
+    int start = 0, end = 0;
+    g_match_info_fetch_pos(match, group, &start, &end);
+    GString *part = g_string_new_len(text + start, end - start);
+    if (text[end] == '`')
+        g_string_replace(part, "``", "`", 0);
+    return g_string_free(part, FALSE);
+}
+
+bool database_is_system(const char *db)
+{
+    return g_strv_contains((const char *const[]){"mysql", "sys", "information_schema", "performance_schema", NULL}, db);
+}
+
 struct table_pattern *table_pattern_new(const char *text)
 {
-    g_autoptr(GRegex) form = g_regex_new("^(?|`([^`]+)`|([^.,]+))\\.(?|`([^`]+)`|([^.,]+))$", 0, 0, NULL);
+    g_autoptr(GRegex) form = g_regex_new("^(?|`((?:[^`]|``)+)`|([^.,]+))\\.(?|`((?:[^`]|``)+)`|([^.,]+))$", 0, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     if (!g_utf8_validate(text, -1, NULL) || !g_regex_match(form, text, 0, &match))
         return NULL;
     struct table_pattern *pattern = g_new(struct table_pattern, 1);
     *pattern = (struct table_pattern){
-        .db = g_match_info_fetch(match, 1), .name = g_match_info_fetch(match, 2), .literal = !strpbrk(text, "*?")};
+        .db = part_unquote(text, match, 1), .name = part_unquote(text, match, 2), .literal = !strpbrk(text, "*?")};
     return pattern;
 }
 
@@ -37,7 +53,7 @@ bool table_pattern_matches(const struct table_pattern *pattern, const char *db, 
 
 bool rule_matches(const struct rule *rule, const char *db, const char *name, bool fold_case)
 {
-    static const char *const system[] = {"mysql", "sys", "information_schema", "performance_schema", NULL};
+
     bool matches = false;
     if (rule->regex) {
         g_autofree char *whole = g_strconcat(db, ".", name, NULL);
@@ -45,7 +61,7 @@ bool rule_matches(const struct rule *rule, const char *db, const char *name, boo
     }
     for (guint i = 0; i < rule->tables->len && !matches; i++)
         matches = table_pattern_matches(rule->tables->pdata[i], db, name, fold_case);
-    return matches && !g_strv_contains(system, db);
+    return matches && !database_is_system(db);
 }
 
 bool rule_may_match(const struct rule *rule, const char *db, bool fold_case)

@@ -74,6 +74,8 @@ bool rule_may_match(const struct rule *rule, const char *db, bool fold_case);
 char *rule_group(const struct rule *rule, const char *db, const char *name, const char *group);
 struct table_filter ruleset_filter(const struct ruleset *rules);
 
+/* The server's own databases, which no rule matches. */
+bool database_is_system(const char *db);
 /* Reads db.table, where either may be a glob or stand in backticks. NULL if it is not of that form. */
 struct table_pattern *table_pattern_new(const char *text);
 void table_pattern_free(void *pattern);

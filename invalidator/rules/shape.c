@@ -119,12 +119,20 @@ GPtrArray *glob_literals(struct bytes glob)
     return runs;
 }
 
+bool shape_has_near_misses(struct bytes regex)
+{
+    return memmem(regex.data, regex.size, FREE_TEXT, strlen(FREE_TEXT)) ||
+           memmem(regex.data, regex.size, UNTYPED_VALUE, strlen(UNTYPED_VALUE));
+}
+
 GRegex *shape_compile(struct bytes regex, bool loose)
 {
     g_autoptr(GString) whole = g_string_new("(?:");
     g_string_append(g_string_append_len(whole, (const char *)regex.data, (gssize)regex.size), ")\\z");
-    if (loose)
+    if (loose) {
         g_string_replace(whole, FREE_TEXT, ANY_TEXT, 0);
+        g_string_replace(whole, UNTYPED_VALUE, ANY_TEXT, 0);
+    }
     return g_regex_new(whole->str, G_REGEX_RAW | G_REGEX_DOTALL | G_REGEX_ANCHORED, 0, NULL);
 }
 

@@ -7,6 +7,8 @@
 /* Free text in a key. A key that needs it to hold a colon is only a near miss. */
 #define FREE_TEXT "[^:]*"
 #define ANY_TEXT ".*"
+/* A value whose type is not known: a number, a UUID or an email address. Any other text is only a near miss. */
+#define UNTYPED_VALUE "(?:-?[0-9]+|[0-9a-fA-F-]{32,36}|[^:@]+@[^:@]+)"
 
 struct shape {
     GString *glob, *regex;
@@ -25,6 +27,8 @@ void glob_add_literal(GString *glob, struct bytes text);
 
 /* The stretches of a glob between its wildcards, as GStrings. The first is its start, and may be empty. */
 GPtrArray *glob_literals(struct bytes glob);
-/* With `loose`, free text may hold colons. NULL if it is no regex. */
+/* Whether a key can be a near miss of this regex. */
+bool shape_has_near_misses(struct bytes regex);
+/* With `loose`, it takes the near misses too. NULL if it is no regex. */
 GRegex *shape_compile(struct bytes regex, bool loose);
 bool shape_matches(const GRegex *compiled, struct bytes key);

@@ -127,7 +127,7 @@ static bool pattern_takes(struct pattern *pattern, struct bytes name, bool loose
     GRegex **regex = loose ? &pattern->loose : &pattern->strict;
     if (!*regex) {
         struct bytes text = op_arg(pattern->sweep, 1);
-        if (loose && !memmem(text.data, text.size, FREE_TEXT, strlen(FREE_TEXT)))
+        if (loose && !shape_has_near_misses(text))
             return false;
         *regex = shape_compile(text, loose);
     }
@@ -199,9 +199,12 @@ void sieve_report(const struct sieve *sieve)
     for (guint i = 0; i < sieve->patterns->len; i++) {
         const struct pattern *pattern = &g_array_index(sieve->patterns, struct pattern, i);
         g_autofree char *glob = pattern->near_misses ? pattern_text(pattern) : NULL;
+        bool untyped = glob && memmem(op_arg(pattern->sweep, 1).data, op_arg(pattern->sweep, 1).size, UNTYPED_VALUE,
+                                      strlen(UNTYPED_VALUE));
         if (glob)
-            log_error("a sweep left %lu keys that match only if a value holds a colon; if they are the rule's, "
+            log_error("a sweep left %lu keys that match only if %s; if they are the rule's, "
                       "add this line to it: sweep: '%s'",
-                      pattern->near_misses, glob);
+                      pattern->near_misses, untyped ? "a column of unknown type is text" : "a value holds a colon",
+                      glob);
     }
 }

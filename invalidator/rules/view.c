@@ -62,16 +62,12 @@ static struct column_spec spec_find(const struct catalog *catalog, const struct 
     return spec ? *spec : (struct column_spec){0};
 }
 
-/* There may never have been such a table, so with nothing to go by, a value is taken for a number: the narrow guess. */
 struct slot *slots_of_unseen_table(const struct rule *rule, const struct catalog *catalog)
 {
     struct slot *slots = g_new(struct slot, rule->scope.slot_names->len);
-    for (guint i = 0; i < rule->scope.slot_names->len; i++) {
-        const char *name = rule->scope.slot_names->pdata[i];
-        struct column_spec spec = spec_find(catalog, rule, NULL, name);
+    for (guint i = 0; i < rule->scope.slot_names->len; i++)
         slots[i] = (struct slot){
-            {FROM_UNKNOWN, FROM_UNKNOWN}, NULL, spec.name ? spec : (struct column_spec){name, .type = "bigint"}};
-    }
+            {FROM_UNKNOWN, FROM_UNKNOWN}, NULL, spec_find(catalog, rule, NULL, rule->scope.slot_names->pdata[i])};
     return slots;
 }
 
@@ -86,6 +82,21 @@ static bool spec_prints_like(const struct column_spec *spec, const struct column
     return alike;
 }
 
+/* No key can have been made from a column that a table never had, as when a glob takes an unrelated table. */
+static bool never_had(const struct builder *b, const struct step *step, const struct rule *rule, guint slot)
+{
+    const struct table *table = step->table;
+    if (step->key || !b->layout || !table->columns->len || table_find(table, rule->scope.slot_names->pdata[slot], true))
+        return false;
+    for (guint i = 0; i < table->columns->len; i++)
+        if (!g_array_index(table->columns, struct column_spec, i).name) /* it may be this one that is hidden from us */
+            return false;
+    for (guint i = 0; i < rule->conditions->len; i++)
+        if (g_array_index(rule->conditions, struct condition, i).slot == (int)slot) /* an unknown value passes `when` */
+            return false;
+    return true;
+}
+
 static void slot_fill(const struct builder *b, const struct step *step, const struct rule *rule, guint index,
                       struct slot *slot)
 {
@@ -96,6 +107,8 @@ static void slot_fill(const struct builder *b, const struct step *step, const st
         return;
     }
     step_find(b, step, name, slot->from);
+    if (slot->from[0] == FROM_UNKNOWN && never_had(b, step, rule, index))
+        slot->from[0] = slot->from[1] = FROM_NULL;
     slot->spec = spec_find(b->catalog, rule, step->table, name);
     for (int side = 0; side < 2; side++) {
         struct column *column = slot->from[side] >= 0 ? &b->layout->columns[slot->from[side]] : NULL;

@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/task.h"
+#include "cdc/schema/drift.h"
 #include "invalidator/rules/fit.h"
+#include "invalidator/rules/planner.h"
 #include "invalidator/sidecar/checkpoint.h"
 
 enum { TICK_MS = 1000, STARTING_TICK_MS = 10, MAX_WAIT_FOR_REDIS_MS = 3000, COMPLAINT_MS = 60000 };
@@ -28,7 +30,7 @@ static const struct catalog *catalog_get(void *pointer)
 }
 
 /* The one place where the checkpoint advances: to what has been read, with all that is unsettled written as owed. */
-void duty_save(struct duty *duty)
+static void checkpoint_save(struct duty *duty, enum save_order order)
 {
     const struct feed_state *read = duty_read(duty);
     if (!read->done || !read->catalog || duty->gap)
@@ -38,7 +40,12 @@ void duty_save(struct duty *duty)
         json_object_set_new(targets, duty->rules->settings->targets[i].name,
                             json_pack("{so so}", "owed", ledger_to_json(&duty->engine->ledger, (int)i), "nodes",
                                       marks_nodes(duty->marks->pdata[i])));
-    state_save(duty->order.state, checkpoint_format(read->done, targets), read->catalog);
+    state_save(duty->order.state, checkpoint_format(read->done, targets), read->catalog, order);
+}
+
+void duty_save(struct duty *duty)
+{
+    checkpoint_save(duty, SCHEMA_FIRST);
 }
 
 static void marks_renew_all(struct duty *duty, bool all)
@@ -89,8 +96,11 @@ static void gap_open(struct duty *duty, const char *reason)
 static void on_ended(void *pointer, const GError *error)
 {
     struct duty *duty = pointer;
+    /* Saved first, since after a restart the same position may show no sign of the gap. */
+    engine_doubt_log(duty->engine, duty_read(duty)->reach);
+    duty_save(duty);
     gap_open(duty, error ? error->message : "the stream ended");
-    duty->survey = survey_start(duty->order.loop, duty->rules, duty->last.done, true, on_surveyed, duty);
+    duty->survey = survey_start(duty->order.loop, duty->rules, duty->last.done, SURVEY_UNTIL_DONE, on_surveyed, duty);
 }
 
 static void feed_begin(struct duty *duty)
@@ -113,10 +123,15 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
     g_autoptr(GError) misfit = NULL;
     bool running = duty->last.catalog || duty->order.inherited;
     if (error || !rules_accept(duty->rules, survey->catalog, saved, survey->all_tables, running ? NULL : &misfit)) {
+        if (survey->skips && duty->last.done && saved) { /* the start after its repair must sweep */
+            catalog_assign(&duty->last.catalog, saved);
+            engine_doubt_log(duty->engine, duty->last.reach);
+        }
         duty->order.failed(duty->order.data, error ? error : misfit);
         return;
     }
     bool resumes = duty->last.done && !duty->gap;
+    g_autoptr(Catalog) fresh = catalog_copy(survey->catalog);
     if (saved)
         (resumes ? catalog_resume : catalog_succeed)(survey->catalog, saved);
     catalog_assign(&duty->last.catalog, survey->catalog);
@@ -130,19 +145,64 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
         watch_start_at(duty->engine->watch, duty->last.done);
     duty->gap = false;
     feed_begin(duty);
+    schema_watch_take(duty->schema_watch, fresh);
     duty_save(duty);
     duty->started_ms = clock_ms();
     timer_set(duty->timer, 0);
 }
 
-static void on_astray(void *pointer, const char *reason)
+static void on_monitored(void *pointer, const char *reconnect)
 {
     struct duty *duty = pointer;
+    const struct log_report *log = monitor_report(duty->monitor);
     if (!duty->feed)
         return;
-    log_warning("%s; connecting again", reason);
+    if (log->skips) {
+        engine_doubt_log(duty->engine, duty_read(duty)->reach);
+    } else if (log->head && duty->engine->doubts->len) {
+        log_warning("the binlog is complete again; sweeping every rule for what it left out");
+        engine_sweep_doubts(duty->engine, duty_read(duty)->reach);
+    }
+    if (!reconnect)
+        return;
+    log_warning("%s; connecting again", reconnect);
     feed_end(duty);
     feed_begin(duty);
+}
+
+static const struct feed_state *on_stream_asked(void *pointer)
+{
+    struct duty *duty = pointer;
+    if (duty->feed)
+        feed_poll(duty->feed);
+    return duty->feed ? feed_state(duty->feed) : NULL;
+}
+
+/* The stream starts again with the new definitions. No range of the log stands for the sweep, so a crash widens it to
+ * every rule. */
+static void on_drifted(void *pointer, const GPtrArray *tables)
+{
+    struct duty *duty = pointer;
+    feed_end(duty);
+    g_autoptr(Catalog) adopted = catalog_copy(duty->last.catalog);
+    g_autoptr(GPtrArray) swept = g_ptr_array_new();
+    for (guint i = 0; i < tables->len; i++) {
+        struct table *table = tables->pdata[i];
+        const struct table *old = catalog_find(duty->last.catalog, table->db, table->name);
+        if (drift_leaves_stale_keys(old, table)) {
+            table_report_unlogged(table);
+            g_ptr_array_add(swept, (void *)old);
+            g_ptr_array_add(swept, table);
+        }
+        catalog_put(adopted, table_ref(table));
+    }
+    catalog_seal(adopted);
+    g_autoptr(Batch) batch = batch_of_tables(duty->rules, adopted, swept);
+    batch->reach = position_ref(duty->last.reach);
+    engine_accept(duty->engine, batch, ORIGIN_REPAIR, NULL);
+    catalog_assign(&duty->last.catalog, adopted);
+    feed_begin(duty);
+    checkpoint_save(duty, CHECKPOINT_FIRST);
 }
 
 bool duty_reload(struct duty *duty, const struct ruleset *rules, struct survey *survey)
@@ -154,7 +214,11 @@ bool duty_reload(struct duty *duty, const struct ruleset *rules, struct survey *
     catalog_assign(&duty->last.catalog, survey->catalog);
     ruleset_unref(duty->rules);
     duty->rules = ruleset_ref(rules);
+    monitor_stop(duty->monitor);
+    duty->monitor = monitor_start(duty->order.loop, rules, on_monitored, duty);
+    monitor_tell(duty->monitor, NULL, NULL, duty->last.catalog);
     feed_begin(duty);
+    schema_watch_compare(duty->schema_watch, rules);
     return true;
 }
 
@@ -182,6 +246,8 @@ static bool is_ready(const struct duty *duty)
         marked &= (health.tried || !health.down) && marks_are_current(duty->marks->pdata[i]) &&
                   marks_are_idle(duty->marks->pdata[i]);
     }
+    /* The monitor has had its first look, so that `status` is never healthy for lack of one. */
+    marked &= monitor_report(duty->monitor)->known;
     return duty_read(duty)->connected && state_is_saved(duty->order.state) &&
            (marked || clock_ms() - duty->started_ms > MAX_WAIT_FOR_REDIS_MS);
 }
@@ -262,12 +328,14 @@ static bool checkpoint_restore(struct duty *duty, GError **error)
 
 struct duty *duty_new(const struct duty_order *order, const struct ruleset *rules, GError **error)
 {
+    static const struct schema_watch_calls schema_calls = {on_stream_asked, on_drifted};
     struct duty *duty = g_new(struct duty, 1);
     *duty = (struct duty){.order = *order,
                           .rules = ruleset_ref(rules),
                           .engine = engine_new(order->loop, order->targets, true, order->handoff),
                           .marks = g_ptr_array_new_with_free_func((GDestroyNotify)marks_free),
-                          .monitor = monitor_start(order->loop, rules, on_astray, duty),
+                          .monitor = monitor_start(order->loop, rules, on_monitored, duty),
+                          .schema_watch = schema_watch_new(order->loop, rules, &schema_calls, duty),
                           .timer = timer_new(order->loop, on_timer, duty)};
     duty->engine->catalog = catalog_get;
     duty->engine->data = duty;
@@ -275,7 +343,8 @@ struct duty *duty_new(const struct duty_order *order, const struct ruleset *rule
         duty_free(duty);
         return NULL;
     }
-    duty->survey = survey_start(order->loop, rules, duty->last.done, order->inherited, on_surveyed, duty);
+    duty->survey = survey_start(order->loop, rules, duty->last.done,
+                                order->inherited ? SURVEY_UNTIL_DONE : SURVEY_UNTIL_REFUSED, on_surveyed, duty);
     return duty;
 }
 
@@ -303,6 +372,7 @@ void duty_free(struct duty *duty)
         ((struct target *)duty->order.targets->pdata[i])->changed = NULL;
     task_stop(duty->survey);
     feed_end(duty);
+    schema_watch_free(duty->schema_watch);
     monitor_stop(duty->monitor);
     g_ptr_array_unref(duty->marks);
     engine_free(duty->engine);

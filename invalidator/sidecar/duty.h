@@ -5,6 +5,7 @@
 #include "base/timer.h"
 #include "invalidator/sidecar/marks.h"
 #include "invalidator/sidecar/monitor.h"
+#include "invalidator/sidecar/schema_watch.h"
 #include "invalidator/sidecar/state.h"
 #include "invalidator/sidecar/survey.h"
 
@@ -26,6 +27,7 @@ struct duty {
     struct engine *engine;
     GPtrArray *marks; /* by target */
     struct monitor *monitor;
+    struct schema_watch *schema_watch;
     struct task *survey;
     struct feed *feed;      /* NULL until the survey is done, and across a gap */
     struct feed_state last; /* the checkpoint's, or that of a feed that has stopped */

@@ -3,6 +3,7 @@
 #include "base/lock.h"
 #include "base/log.h"
 #include "base/task.h"
+#include "cdc/source/choose.h"
 #include "cdc/source/vet.h"
 #include "invalidator/rules/fit.h"
 
@@ -11,7 +12,7 @@ enum { LOOK_MS = 2000, LOOKS_PER_CONNECTION = 5 };
 
 struct monitor {
     struct ruleset *rules;
-    void (*astray)(void *data, const char *reason);
+    monitor_handler *handler;
     void *data;
     struct task *task;
     struct log_report shown; /* the loop's */
@@ -20,14 +21,19 @@ struct monitor {
     struct position *read, *floor;
     struct catalog *catalog;
     struct log_report report;
+    bool has_report;
     const char *reason;
 };
 
 /* The thread's. */
 struct look {
     struct server *server;
-    char *problem, *time_zone;
-    bool gtids;
+    GError *connect_error; /* of the last new connection */
+    unsigned connect_failures;
+    char *time_zone, *problem;
+    bool gtids, had_faults, skips;
+    struct catalog *catalog;
+    GPtrArray *tables; /* the ruled ones of that catalog */
 };
 
 static void report_clear(struct log_report *report)
@@ -45,7 +51,7 @@ static bool report_read(struct server *server, const struct position *read, cons
     if (!logs || !(report->head = server_head(server, NULL)))
         return false;
     report->known = true;
-    report->retention_s = server->retention_s;
+    report->retention_s = server_retention_s(server);
     report->oldest_file = g_strdup(g_array_index(logs, struct log_file, 0).name);
     for (guint i = 0; i < logs->len; i++) {
         const struct log_file *file = &g_array_index(logs, struct log_file, i);
@@ -58,54 +64,94 @@ static bool report_read(struct server *server, const struct position *read, cons
     return true;
 }
 
-/* Returns why the stream should connect again, if anything that it learnt on connecting has changed. */
-static const char *look_connect(struct monitor *m, struct look *look, const struct position *read,
-                                const struct catalog *catalog, struct cancel *cancel)
+/* The old connection stays if there is no new one, since it still shows the server that the stream reads. */
+static void look_connect(struct monitor *m, struct look *look, const struct position *read, struct cancel *cancel)
 {
-    server_close(look->server);
-    struct server *server = look->server = server_choose(&m->rules->settings->mysql, read, cancel, NULL);
-    if (!server)
-        return NULL;
-    g_autoptr(GPtrArray) tables = catalog ? catalog_list(catalog) : g_ptr_array_new(),
-                         problems = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) dbs = rules_databases(m->rules, tables, server->fold_case);
-    server_vet(server, dbs, problems, NULL);
-    g_free(look->problem);
-    look->problem = problems->len ? g_strdup(problems->pdata[0]) : NULL;
-    if (look->problem)
-        log_error("%s", look->problem);
-    bool changed =
-        look->time_zone && (!g_str_equal(look->time_zone, server->time_zone) || look->gtids != server->gtids);
+    g_clear_error(&look->connect_error);
+    struct server *server = server_choose(&m->rules->settings->mysql, read, cancel, &look->connect_error);
+    look->connect_failures = server ? 0 : look->connect_failures + 1;
+    if (server) {
+        server_close(look->server);
+        look->server = server;
+    }
+}
+
+static void tables_update(const struct monitor *m, struct look *look, const struct catalog *catalog)
+{
+    if (look->tables && look->catalog == catalog)
+        return;
+    catalog_assign(&look->catalog, catalog);
+    g_autoptr(GPtrArray) all = catalog ? catalog_list(catalog) : g_ptr_array_new();
+    g_clear_pointer(&look->tables, g_ptr_array_unref);
+    look->tables = rules_tables(m->rules, all, catalog && catalog->fold_case);
+}
+
+/* *reason says why the stream should connect again, if anything that it learnt on connecting has changed. */
+static bool server_judge(struct look *look, const struct position *read, struct log_report *report, const char **reason)
+{
+    struct server *server = look->server;
+    g_auto(Replication) replication = {0};
+    g_auto(ServerFaults) faults = {0};
+    if (!server_refresh(server, NULL) || !replication_read(server, &replication, NULL) ||
+        !server_vet(server, &replication, look->tables, &faults, NULL))
+        return false;
+    report->problem = g_strdup(faults.texts->len ? faults.texts->pdata[0] : replication.problem);
+    report->replication_lag_s = replication.lag_s;
+    if (read && !g_str_equal(read->server, server->id))
+        *reason = "another server is the source now";
+    else if (look->time_zone && (!g_str_equal(look->time_zone, server->time_zone) || look->gtids != server->gtids))
+        *reason = "the server's time zone or GTID mode has changed";
+    else if (look->had_faults && !faults.texts->len)
+        *reason = "the server can serve again";
     g_free(look->time_zone);
     look->time_zone = g_strdup(server->time_zone);
     look->gtids = server->gtids;
-    if (read && !g_str_equal(read->server, server->id))
-        return "another server is the source now";
-    return changed ? "the server's time zone or GTID mode has changed" : NULL;
+    look->had_faults = faults.texts->len;
+    look->skips = faults.skips;
+    return true;
+}
+
+/* A stream that is connected goes on working, but would not survive its next break. */
+static void problem_finish(struct look *look, bool streaming, struct log_report *report)
+{
+    if (!report->problem && look->connect_error &&
+        (error_is(look->connect_error, ERROR_REFUSED) || (streaming && look->connect_failures > 1)))
+        report->problem = g_strconcat("new connections fail: ", look->connect_error->message, NULL);
+    if (report->problem && g_strcmp0(report->problem, look->problem) != 0)
+        log_error("%s", report->problem);
+    g_free(look->problem);
+    look->problem = g_strdup(report->problem);
+    report->skips = look->skips;
 }
 
 static void monitor_run(struct task *task, void *pointer)
 {
     struct monitor *m = pointer;
     struct look look = {0};
-    for (unsigned turn = 0; cancel_sleep(task_cancel(task), turn ? LOOK_MS : LOOK_MS / 10); turn++) {
+    for (unsigned turn = 0; cancel_sleep(task_cancel(task), turn ? LOOK_MS : 0); turn++) {
         /* Taken before the server is asked, so that a head that is behind it cannot be a race. */
         g_mutex_lock(&m->lock);
         g_autoptr(Position) read = position_ref(m->read), floor = position_ref(m->floor);
         g_autoptr(Catalog) catalog = catalog_ref(m->catalog);
         g_mutex_unlock(&m->lock);
         const char *reason = NULL;
-        if (!look.server || turn % LOOKS_PER_CONNECTION == 0 || m->rules->settings->mysql.hosts->len > 1)
-            reason = look_connect(m, &look, read, catalog, task_cancel(task));
-        struct log_report report = {.problem = g_strdup(look.problem)};
-        if (look.server && !report_read(look.server, read, floor, &report))
+        if (!look.server || look.connect_error || turn % LOOKS_PER_CONNECTION == 0 ||
+            m->rules->settings->mysql.hosts->len > 1)
+            look_connect(m, &look, read, task_cancel(task));
+        tables_update(m, &look, catalog);
+        struct log_report report = {0};
+        if (look.server &&
+            !(server_judge(&look, read, &report, &reason) && report_read(look.server, read, floor, &report)))
             g_clear_pointer(&look.server, server_close);
+        if (!cancel_requested(task_cancel(task)))
+            problem_finish(&look, read, &report);
         if (report.head && read && g_str_equal(read->server, report.head->server) &&
             !position_covers(report.head, read))
             reason = "the binlog ends before what was read from it";
         g_mutex_lock(&m->lock);
         report_clear(&m->report);
         m->report = report;
+        m->has_report = true;
         m->reason = reason;
         g_mutex_unlock(&m->lock);
         task_wake(task);
@@ -113,19 +159,26 @@ static void monitor_run(struct task *task, void *pointer)
     server_close(look.server);
     g_free(look.problem);
     g_free(look.time_zone);
+    g_clear_error(&look.connect_error);
+    g_clear_pointer(&look.tables, g_ptr_array_unref);
+    catalog_unref(look.catalog);
 }
 
 static void monitor_woken(void *pointer)
 {
     struct monitor *m = pointer;
     g_mutex_lock(&m->lock);
+    if (!m->has_report) { /* an earlier wake took it */
+        g_mutex_unlock(&m->lock);
+        return;
+    }
+    m->has_report = false;
     report_clear(&m->shown);
     m->shown = m->report;
     m->report = (struct log_report){0};
     const char *reason = g_steal_pointer(&m->reason);
     g_mutex_unlock(&m->lock);
-    if (reason)
-        m->astray(m->data, reason);
+    m->handler(m->data, reason);
 }
 
 static void monitor_free(void *pointer)
@@ -140,12 +193,12 @@ static void monitor_free(void *pointer)
     g_free(m);
 }
 
-struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules,
-                              void (*astray)(void *data, const char *reason), void *data)
+struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules, monitor_handler *handler,
+                              void *data)
 {
     static const struct task_calls calls = {"monitor", monitor_run, monitor_woken, monitor_free};
     struct monitor *m = g_new(struct monitor, 1);
-    *m = (struct monitor){ruleset_ref(rules), astray, .data = data};
+    *m = (struct monitor){ruleset_ref(rules), handler, .data = data};
     m->task = task_start(loop, &calls, m);
     return m;
 }

@@ -11,16 +11,19 @@ struct log_report {
     struct position *head;
     uint64_t bytes_behind;
     char *oldest_file;
-    unsigned older_files; /* that will be purged before the one with the oldest unsettled change */
-    int64_t retention_s;
-    char *problem; /* why the server cannot serve, or NULL */
+    unsigned older_files;      /* that will be purged before the one with the oldest unsettled change */
+    int64_t retention_s;       /* 0: for ever; -1: not known */
+    int64_t replication_lag_s; /* of the server behind its own source */
+    char *problem;             /* why the server cannot serve, or its log may not be current; or NULL */
+    bool skips;                /* it keeps some changes out of its binlog */
 };
 
 struct monitor;
 
-/* `astray` is called when the stream should connect again: its log was reset, or another server has taken over. */
-struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules,
-                              void (*astray)(void *data, const char *reason), void *data);
+/* Called after each look. `reconnect` says why the stream should connect again, or is NULL. */
+typedef void monitor_handler(void *data, const char *reconnect);
+struct monitor *monitor_start(struct event_base *loop, const struct ruleset *rules, monitor_handler *handler,
+                              void *data);
 void monitor_stop(struct monitor *monitor);
 /* `read` is NULL while the stream is not connected; `floor` may be NULL. */
 void monitor_tell(struct monitor *monitor, const struct position *read, const struct position *floor,

@@ -58,7 +58,7 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
         s->stood_by) {
         if (saved)
             catalog_succeed(survey->catalog, saved);
-        state_save(s->state, NULL, survey->catalog);
+        state_save(s->state, NULL, survey->catalog, SCHEMA_FIRST);
     }
     if (rules == s->rules) { /* a standby's first look, so that a mistake shows now and not at a takeover */
         if (problem && !s->duty)
@@ -67,7 +67,7 @@ static void on_surveyed(void *pointer, struct survey *survey, const GError *erro
         log_error("the old rules stay: %s", problem->message);
     } else if (s->duty && !duty_reload(s->duty, rules, survey)) {
         s->proposed = g_steal_pointer(&rules); /* the stream is only just starting */
-        s->survey = survey_start(s->loop, s->proposed, NULL, false, on_surveyed, s);
+        s->survey = survey_start(s->loop, s->proposed, NULL, SURVEY_UNTIL_REFUSED, on_surveyed, s);
     } else {
         rules_swap(s, rules);
     }
@@ -78,7 +78,8 @@ static void rules_propose(struct sidecar *s, const struct ruleset *rules)
     task_stop(s->survey);
     ruleset_unref(s->proposed);
     s->proposed = ruleset_ref(rules);
-    s->survey = survey_start(s->loop, rules, s->duty ? duty_read(s->duty)->done : NULL, false, on_surveyed, s);
+    s->survey =
+        survey_start(s->loop, rules, s->duty ? duty_read(s->duty)->done : NULL, SURVEY_UNTIL_REFUSED, on_surveyed, s);
 }
 
 /* Maps are compared key by key, at any depth, less the keys that a reload may change. */
@@ -97,21 +98,6 @@ static const char *difference_find(const struct node *a, const struct node *b, c
     return NULL;
 }
 
-static bool login_differs(const struct login *a, const struct login *b)
-{
-    return g_strcmp0(a->password, b->password) != 0;
-}
-
-/* A password's file can change while the settings that name it stay the same. */
-static bool passwords_differ(const struct settings *a, const struct settings *b)
-{
-    bool differ = login_differs(&a->mysql.login, &b->mysql.login);
-    for (size_t i = 0; i < a->target_count; i++)
-        differ |= login_differs(&a->targets[i].login, &b->targets[i].login) ||
-                  login_differs(&a->targets[i].sentinel.login, &b->targets[i].sentinel.login);
-    return differ;
-}
-
 void sidecar_reload(struct sidecar *s)
 {
     static const char *const reloadable[] = {"rules",     "second_delete", "sweep_interval", "sweep_rate", "rate",
@@ -122,8 +108,7 @@ void sidecar_reload(struct sidecar *s)
     const char *changed = rules ? difference_find(old->root, rules->settings->root, reloadable) : NULL;
     for (size_t i = 0; rules && !changed && i < old->target_count; i++)
         changed = g_str_equal(old->targets[i].name, rules->settings->targets[i].name) ? NULL : "targets";
-    if (rules && !changed && passwords_differ(old, rules->settings))
-        changed = "password";
+
     if (!rules)
         log_error("the old rules stay: %s", error->message);
     else if (changed)
@@ -132,6 +117,13 @@ void sidecar_reload(struct sidecar *s)
         rules_propose(s, rules);
     if (rules && !changed && s->duty && !duty_read(s->duty)->connected)
         log_warning("the new rules wait until MySQL is back, to be checked against its schema");
+}
+
+bool sidecar_compare_schema(struct sidecar *s)
+{
+    if (s->duty)
+        schema_watch_compare(s->duty->schema_watch, s->rules);
+    return s->duty;
 }
 
 static bool is_able(void *pointer)
@@ -155,7 +147,7 @@ static void on_decided(void *pointer, bool active)
     }
     /* What we had not settled lies beyond the marks that we left, and the other instance reads those. */
     if (s->duty && duty_read(s->duty)->catalog)
-        state_save(s->state, NULL, duty_read(s->duty)->catalog);
+        state_save(s->state, NULL, duty_read(s->duty)->catalog, SCHEMA_FIRST);
     g_clear_pointer(&s->duty, duty_free);
     log_info(s->ready ? "standing by: another instance of %s has the lock"
                       : "ready: standing by, as another instance of %s has the lock",

@@ -25,5 +25,7 @@ struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules
                             GError **error);
 /* Reads the settings file again. Whatever is wrong with it is logged, and the old rules stay. */
 void sidecar_reload(struct sidecar *sidecar);
+/* Starts to look for DDL that was not logged. False on a standby, which has no stream to correct. */
+bool sidecar_compare_schema(struct sidecar *sidecar);
 /* Runs the loop for a moment to leave its marks and its lock in order, and saves the checkpoint. */
 void sidecar_free(struct sidecar *sidecar);

@@ -25,7 +25,7 @@ struct state {
     GCond changed;
     char *checkpoint; /* waiting to be written */
     struct catalog *catalog;
-    bool closing;
+    bool checkpoint_first, closing;
 };
 
 static bool file_replace(struct state *state, const char *name, const char *text, const struct catalog *catalog)
@@ -49,17 +49,24 @@ static void *state_write(void *pointer)
     struct state *state = pointer;
     g_autofree char *written = NULL;
     g_autoptr(Catalog) written_catalog = NULL;
-    for (;;) {
+    for (bool checkpoint_first = false;;) {
         g_mutex_lock(&state->lock);
         while (!state->catalog && !state->closing)
             g_cond_wait(&state->changed, &state->lock);
         g_autofree char *checkpoint = g_steal_pointer(&state->checkpoint);
         g_autoptr(Catalog) catalog = g_steal_pointer(&state->catalog);
+        checkpoint_first |= state->checkpoint_first;
+        state->checkpoint_first = false;
         g_mutex_unlock(&state->lock);
         if (!catalog)
             return NULL;
         if (!checkpoint)
             unlinkat(state->folder, CHECKPOINT_FILE, 0);
+        if (checkpoint && checkpoint_first && !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL)) {
+            state->failing = true;
+            continue;
+        }
+        checkpoint_first = false;
         /* The schema first: a checkpoint that had passed DDL which the saved schema had not would misread rows. */
         if (catalog != written_catalog && file_replace(state, SCHEMA_FILE, NULL, catalog))
             catalog_assign(&written_catalog, catalog);
@@ -155,11 +162,12 @@ bool state_has_catalog(const struct state *state)
     return faccessat(state->folder, SCHEMA_FILE, F_OK, 0) == 0;
 }
 
-void state_save(struct state *state, char *checkpoint, const struct catalog *catalog)
+void state_save(struct state *state, char *checkpoint, const struct catalog *catalog, enum save_order order)
 {
     LOCK_FOR_BLOCK(&state->lock);
     g_free(state->checkpoint);
     state->checkpoint = checkpoint;
+    state->checkpoint_first |= order == CHECKPOINT_FIRST;
     catalog_assign(&state->catalog, catalog);
     g_cond_signal(&state->changed);
 }

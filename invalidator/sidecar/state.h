@@ -21,9 +21,11 @@ struct catalog *state_read_catalog(const char *path);
 /* With no checkpoint beside it, this tells a standby from a first start. */
 bool state_has_catalog(const struct state *state);
 
+/* The checkpoint goes first if it owes the sweep for a definition that no DDL in the log explains. */
+enum save_order { SCHEMA_FIRST, CHECKPOINT_FIRST };
 /* Takes the text, and returns at once. The catalog must be no older than the checkpoint. A standby has no checkpoint.
  */
-void state_save(struct state *state, char *checkpoint, const struct catalog *catalog);
+void state_save(struct state *state, char *checkpoint, const struct catalog *catalog, enum save_order order);
 /* Whether any save has reached the disk, and whether the last one failed. */
 bool state_is_saved(struct state *state);
 bool state_is_failing(struct state *state);

@@ -3,20 +3,23 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "base/task.h"
+#include "cdc/source/choose.h"
 #include "cdc/source/vet.h"
 #include "invalidator/rules/fit.h"
 
 bool survey_server(struct server *server, const struct ruleset *rules, struct survey *survey, GError **error)
 {
     *survey = (struct survey){.all_tables = tables_list(server, error)};
-    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) dbs =
-        survey->all_tables ? rules_databases(rules, survey->all_tables, server->fold_case) : NULL;
-    if (!dbs || !server_vet(server, dbs, problems, error))
+    g_autoptr(GPtrArray) ruled = survey->all_tables ? rules_tables(rules, survey->all_tables, server->fold_case) : NULL;
+    g_auto(Replication) replication = {0};
+    g_auto(ServerFaults) faults = {0};
+    if (!ruled || !replication_read(server, &replication, error) ||
+        !server_vet(server, &replication, ruled, &faults, error))
         return false;
-    if (problems->len) {
-        g_ptr_array_add(problems, NULL);
-        g_autofree char *all = g_strjoinv("\n", (char **)problems->pdata);
+    if (faults.texts->len) {
+        survey->skips = faults.skips;
+        g_ptr_array_add(faults.texts, NULL);
+        g_autofree char *all = g_strjoinv("\n", (char **)faults.texts->pdata);
         return fail(error, ERROR_REFUSED, "%s", all);
     }
     /* In this order, DDL between the two is read from the log rather than missed. */
@@ -34,7 +37,7 @@ void survey_clear(struct survey *survey)
 struct surveyor {
     struct ruleset *rules;
     struct position *read;
-    bool patient;
+    enum survey_mode mode;
     survey_handler *handler;
     void *data;
     struct survey survey;
@@ -53,7 +56,8 @@ static void surveyor_run(struct task *task, void *pointer)
         if (server && survey_server(server, s->rules, &s->survey, &s->error))
             break;
         survey_clear(&s->survey);
-        if (cancel_requested(cancel) || (!s->patient && error_is(s->error, ERROR_REFUSED)))
+        if (cancel_requested(cancel) || s->mode == SURVEY_ONCE ||
+            (s->mode == SURVEY_UNTIL_REFUSED && error_is(s->error, ERROR_REFUSED)))
             break;
         log_error("%s; waiting for it", s->error->message);
         cancel_sleep(cancel, backoff_ms(failures++, 100, 1000));
@@ -71,7 +75,7 @@ static void surveyor_woken(void *pointer)
     g_auto(Survey) survey = s->survey;
     g_autoptr(GError) error = g_steal_pointer(&s->error);
     s->survey = (struct survey){0};
-    s->handler(s->data, error ? NULL : &survey, error);
+    s->handler(s->data, &survey, error);
 }
 
 static void surveyor_free(void *pointer)
@@ -85,10 +89,10 @@ static void surveyor_free(void *pointer)
 }
 
 struct task *survey_start(struct event_base *loop, const struct ruleset *rules, const struct position *read,
-                          bool patient, survey_handler *handler, void *data)
+                          enum survey_mode mode, survey_handler *handler, void *data)
 {
     static const struct task_calls calls = {"survey", surveyor_run, surveyor_woken, surveyor_free};
     struct surveyor *s = g_new(struct surveyor, 1);
-    *s = (struct surveyor){ruleset_ref(rules), position_ref(read), patient, handler, .data = data};
+    *s = (struct surveyor){ruleset_ref(rules), position_ref(read), mode, handler, .data = data};
     return task_start(loop, &calls, s);
 }

@@ -1,6 +1,9 @@
 #include "invalidator/sidecar/waiter.h"
 
+#include "base/clock.h"
 #include "base/task.h"
+#include "cdc/source/choose.h"
+#include "cdc/source/replication.h"
 
 enum { POLL_MS = 5, ASK_AGAIN_MS = 100 };
 
@@ -12,20 +15,29 @@ struct waiter {
     struct task *task;
     struct position *head;
     unsigned era;
+    int64_t started_ms;
 };
 
 struct head_query {
     struct waiter *waiter;
     struct settings *settings;
     struct position *read;
-    struct position *_Atomic head;
+    int64_t started_ms; /* of the waiter */
+    struct position *head;
+    GError *error;
+    atomic_bool done;
 };
 
 static void head_query_run(struct task *task, void *pointer)
 {
     struct head_query *q = pointer;
-    g_autoptr(Server) server = server_choose(&q->settings->mysql, q->read, task_cancel(task), NULL);
-    q->head = server ? server_head(server, NULL) : NULL;
+    g_autoptr(Server) server = server_choose(&q->settings->mysql, q->read, task_cancel(task), &q->error);
+    g_auto(Replication) replication = {0};
+    /* The end of a replica's log counts only once it has applied what its source had committed when we began. */
+    if (server && replication_read(server, &replication, &q->error) && (!replication.problem || replication.unknown) &&
+        replication.lag_s * 1000 <= clock_ms() - q->started_ms)
+        q->head = server_head(server, &q->error);
+    q->done = true;
     task_wake(task);
 }
 
@@ -34,6 +46,14 @@ static void head_query_answered(void *pointer)
 {
     struct head_query *q = pointer;
     struct waiter *waiter = q->waiter;
+    if (!q->done)
+        return;
+    if (error_is(q->error, ERROR_REFUSED)) {
+        g_autofree char *refusal = g_strdup(q->error->message);
+        g_clear_pointer(&waiter->task, task_stop);
+        waiter->done(waiter->data, refusal);
+        return;
+    }
     if (position_covers(q->head, q->read))
         waiter->head = position_ref(q->head);
     timer_set(waiter->timer, waiter->head ? 0 : ASK_AGAIN_MS);
@@ -46,6 +66,7 @@ static void head_query_free(void *pointer)
     settings_unref(q->settings);
     position_unref(q->read);
     position_unref(q->head);
+    g_clear_error(&q->error);
     g_free(q);
 }
 
@@ -54,7 +75,8 @@ static bool is_settled(const struct duty *duty, const struct position *head)
     for (guint i = 0; i < duty->order.targets->len; i++) /* one that is down may come back with less than it had */
         if (topology_health(((struct target *)duty->order.targets->pdata[i])->topology).down)
             return false;
-    return duty_read(duty)->connected && position_covers(duty_settled(duty), head);
+    return duty_read(duty)->connected && !schema_watch_is_busy(duty->schema_watch) &&
+           position_covers(duty_settled(duty), head);
 }
 
 static void on_timer(void *pointer)
@@ -73,6 +95,7 @@ static void on_timer(void *pointer)
     if (duty && duty_read(duty)->connected && !waiter->head) {
         struct head_query *q = g_new(struct head_query, 1);
         *q = (struct head_query){.waiter = waiter,
+                                 .started_ms = waiter->started_ms,
                                  .settings = settings_ref(duty->rules->settings),
                                  .read = position_ref(duty_read(duty)->done)};
         waiter->era = duty->engine->ledger.era;
@@ -87,7 +110,8 @@ static void on_timer(void *pointer)
 struct waiter *waiter_new(struct sidecar *sidecar, void (*done)(void *data, const char *refusal), void *data)
 {
     struct waiter *waiter = g_new(struct waiter, 1);
-    *waiter = (struct waiter){sidecar, done, data, .timer = timer_new(sidecar->loop, on_timer, waiter)};
+    *waiter = (struct waiter){sidecar, done, data, .timer = timer_new(sidecar->loop, on_timer, waiter),
+                              .started_ms = clock_ms()};
     timer_set(waiter->timer, 0);
     return waiter;
 }

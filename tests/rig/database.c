@@ -96,17 +96,24 @@ void database_prepare(struct server *server)
                                          "('mysql', 'sys', 'information_schema', 'performance_schema')")))
         database_sql(server, "DROP DATABASE `%s`", name);
     database_reset_binlog(server);
+    database_create_shop(server);
+}
+
+void database_create_shop(struct server *server)
+{
     database_sql(server, "SET foreign_key_checks = 1; CREATE DATABASE shop CHARACTER SET utf8mb4; USE shop;"
                          "DROP USER IF EXISTS " MYSQL_ACCOUNT ";"
                          "CREATE USER " MYSQL_ACCOUNT " IDENTIFIED BY '" MYSQL_ACCOUNT_PASSWORD "';"
                          "GRANT REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES, SELECT, SHOW VIEW, TRIGGER "
                          "ON *.* TO " MYSQL_ACCOUNT);
+    if (server_is_mariadb(server))
+        database_sql(server, "GRANT SLAVE MONITOR ON *.* TO " MYSQL_ACCOUNT);
 }
 
 /* MySQL 8.4 dropped the words MASTER and SLAVE, which 5.7 and MariaDB need. */
 static bool says_master(const struct server *server)
 {
-    return server_is(server, "mariadb") || server_is(server, "mysql-5.7") || server_is(server, "mysql-8.0");
+    return server_is_mariadb(server) || server_is(server, "mysql-5.7") || server_is(server, "mysql-8.0");
 }
 
 static const char *binlog_status(struct server *server, const char *column)
@@ -121,8 +128,7 @@ const char *database_position(struct server *server)
 
 const char *database_gtids(struct server *server)
 {
-    return database_sql(server, "SELECT @@global.%s",
-                        server_is(server, "mariadb") ? "gtid_binlog_pos" : "gtid_executed");
+    return database_sql(server, "SELECT @@global.%s", server_is_mariadb(server) ? "gtid_binlog_pos" : "gtid_executed");
 }
 
 /* A server keeps a file for a moment after a reader or its own crash recovery last needed it. */
@@ -151,7 +157,7 @@ void database_follow(struct server *replica, struct server *source, int delay_se
                      "CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'root', "
                      "MASTER_CONNECT_RETRY = 1, MASTER_DELAY = %d, %s; START SLAVE",
                      source->port, delay_seconds,
-                     server_is(replica, "mariadb") ? "MASTER_USE_GTID = current_pos" : "MASTER_AUTO_POSITION = 1");
+                     server_is_mariadb(replica) ? "MASTER_USE_GTID = current_pos" : "MASTER_AUTO_POSITION = 1");
     else
         database_sql(replica,
                      "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1', SOURCE_PORT = %d, SOURCE_USER = 'root', "
@@ -168,7 +174,7 @@ void database_unfollow(struct server *replica)
 
 void database_catch_up(struct server *replica, struct server *source)
 {
-    const char *function = server_is(replica, "mariadb") ? "MASTER_GTID_WAIT" : "WAIT_FOR_EXECUTED_GTID_SET";
+    const char *function = server_is_mariadb(replica) ? "MASTER_GTID_WAIT" : "WAIT_FOR_EXECUTED_GTID_SET";
     if (strcmp(database_sql(replica, "SELECT %s('%s', %d)", function, database_gtids(source), DEADLINE_SECONDS), "0") !=
         0)
         rig_fail("%s did not catch up with %s", replica->address, source->address);

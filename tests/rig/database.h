@@ -19,6 +19,8 @@ const char *session_sql(MYSQL *session, const char *format, ...) G_GNUC_PRINTF(2
 
 /* Drops every database and the binlog; creates `shop`, and unstale's account with all the grants it can use. */
 void database_prepare(struct server *server);
+/* Only the creating. */
+void database_create_shop(struct server *server);
 /* The end of the binlog, as FILE:POS. */
 const char *database_position(struct server *server);
 /* The GTIDs that it has committed. */

@@ -23,6 +23,8 @@ struct proxy {
     GList *links;
     const char *marker;
     enum fault fault;
+    const char *rewrite_from, *rewrite_to;
+    gint64 max_idle_us;
 };
 
 /* One connection, owned by its own thread. */
@@ -32,6 +34,7 @@ struct link {
     int server;
     bool silent;
     GString *transcript;
+    gint64 active_us;
 };
 
 static GList *proxies;
@@ -40,6 +43,10 @@ static GList *proxies;
 static bool tamper(struct link *link, char *data, ssize_t *size)
 {
     struct proxy *proxy = link->proxy;
+    char *from =
+        proxy->rewrite_from ? memmem(data, (size_t)*size, proxy->rewrite_from, strlen(proxy->rewrite_from)) : NULL;
+    for (size_t i = 0; from && proxy->rewrite_to[i]; i++)
+        from[i] = proxy->rewrite_to[i];
     char *found = proxy->marker ? memmem(data, (size_t)*size, proxy->marker, strlen(proxy->marker)) : NULL;
     if (!found)
         return true;
@@ -60,6 +67,9 @@ static bool forward(struct link *link, struct pollfd *from, int to)
     bool open = size > 0;
 
     g_mutex_lock(&link->proxy->lock);
+    gint64 now_us = g_get_monotonic_time();
+    link->silent |= link->proxy->max_idle_us && now_us - link->active_us > link->proxy->max_idle_us;
+    link->active_us = now_us;
     bool silent = link->silent;
     if (open && !silent && from->fd == link->server)
         open = tamper(link, data, &size);
@@ -104,7 +114,8 @@ static void *run_acceptor(void *argument)
         int server = proxy->mode == REFUSE ? -1 : port_connect(proxy->target_port);
         if (server >= 0) {
             struct link *link = g_new(struct link, 1);
-            *link = (struct link){proxy, client, server, proxy->mode == SILENT, g_string_new(NULL)};
+            *link =
+                (struct link){proxy, client, server, proxy->mode == SILENT, g_string_new(NULL), g_get_monotonic_time()};
             proxy->links = g_list_prepend(proxy->links, link);
             g_thread_unref(g_thread_new("link", run_link, link));
         } else {
@@ -192,6 +203,22 @@ void proxy_silence_at(struct proxy *proxy, const char *marker)
 void proxy_corrupt_at(struct proxy *proxy, const char *marker)
 {
     arm(proxy, marker, CORRUPT);
+}
+
+void proxy_rewrite(struct proxy *proxy, const char *from, const char *to)
+{
+    assert_int_equal(strlen(from), strlen(to));
+    g_mutex_lock(&proxy->lock);
+    proxy->rewrite_from = from;
+    proxy->rewrite_to = to;
+    g_mutex_unlock(&proxy->lock);
+}
+
+void proxy_drop_idle(struct proxy *proxy, int idle_ms)
+{
+    g_mutex_lock(&proxy->lock);
+    proxy->max_idle_us = (gint64)idle_ms * 1000;
+    g_mutex_unlock(&proxy->lock);
 }
 
 bool proxy_armed(struct proxy *proxy)

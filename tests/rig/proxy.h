@@ -23,6 +23,10 @@ void proxy_cut_at(struct proxy *proxy, const char *marker);
 void proxy_silence_at(struct proxy *proxy, const char *marker);
 /* Once: flips a bit in the last byte of `marker` as the server sends it. */
 void proxy_corrupt_at(struct proxy *proxy, const char *marker);
+/* From now on, replaces `from` with `to`, which is as long, in what the server sends. */
+void proxy_rewrite(struct proxy *proxy, const char *from, const char *to);
+/* From now on, a connection that has been idle for this long goes silent, as behind a cloud load balancer. */
+void proxy_drop_idle(struct proxy *proxy, int idle_ms);
 /* Whether the marker is still to come. It is missed if it spans two reads, so have it occur many times in bulk data. */
 bool proxy_armed(struct proxy *proxy);
 

@@ -7,8 +7,13 @@ static const struct variant {
     const char *kind;
     const char *options;
 } variants[] = {
-    {ON_NO_MYSQL, NULL, ""},  {ON_MARIADB, "mariadb", ""},        {ON_57, "mysql-5.7", ""},
-    {ON_80, "mysql-8.0", ""}, {ON_84, "mysql-8.4", GTID_OPTIONS}, {ON_96, "mysql-9.6", ""},
+    {ON_NO_MYSQL, NULL, ""},
+    {ON_MARIADB, "mariadb", ""},
+    {ON_57, "mysql-5.7", ""},
+    {ON_80, "mysql-8.0", ""},
+    {ON_84, "mysql-8.4", GTID_OPTIONS},
+    {ON_96, "mysql-9.6", ""},
+    {ON_MARIADB_11, "mariadb-11.8", ""},
 };
 
 struct test_case {

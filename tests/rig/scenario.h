@@ -18,8 +18,9 @@ enum {
     ON_80 = 1 << 3,
     ON_84 = 1 << 4, /* with GTIDs turned on; the others run on their defaults, so only 5.7 and 8.0 have none */
     ON_96 = 1 << 5,
+    ON_MARIADB_11 = 1 << 6,
     ON_BOTH = ON_MARIADB | ON_84, /* one of each family */
-    ON_ALL = ON_MARIADB | ON_57 | ON_80 | ON_84 | ON_96,
+    ON_ALL = ON_MARIADB | ON_57 | ON_80 | ON_84 | ON_96 | ON_MARIADB_11,
 };
 
 struct scenario {

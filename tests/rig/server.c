@@ -17,6 +17,11 @@ bool server_is(const struct server *server, const char *kind)
     return strcmp(server->kind, kind) == 0;
 }
 
+bool server_is_mariadb(const struct server *server)
+{
+    return g_str_has_prefix(server->kind, "mariadb");
+}
+
 static void spawn(struct server *server)
 {
     const char *const *argv =
@@ -52,7 +57,7 @@ static bool answers(struct server *server)
             rig_skip(text("%s is not installed", server->kind));
         rig_fail("%s ended with status %d", server->process->name, server->process->status);
     }
-    if (g_str_has_prefix(server->kind, "mysql") || server_is(server, "mariadb"))
+    if (g_str_has_prefix(server->kind, "mysql") || server_is_mariadb(server))
         return database_answers(server);
     if (!server_is(server, "kafka"))
         return redis_answers(server);

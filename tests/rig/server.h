@@ -37,6 +37,8 @@ void server_freeze(struct server *server);
 void server_thaw(struct server *server);
 
 bool server_is(const struct server *server, const char *kind);
+/* Of any version. */
+bool server_is_mariadb(const struct server *server);
 /* The server that the rig started on this port. */
 struct server *server_on_port(int port);
 /* A folder of certificates, as `tests/servers.sh certs` describes it. */

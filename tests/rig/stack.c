@@ -1,6 +1,7 @@
 #include "tests/rig/stack.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct stack *stack_twin(const struct stack *s)
 {
@@ -152,4 +153,24 @@ const char *status_text(struct stack *s, const char *path)
 void await_owed(struct stack *s)
 {
     eventually(status_number(s, "owed_ranges") > 0, "nothing is noted as owed");
+}
+
+void await_problem(struct stack *s, const char *pattern)
+{
+    eventually(matches(status_text(s, "problems"), pattern), "no problem matches /%s/: %s", pattern,
+               status_text(s, "problems"));
+    expect_exit(unstale(s, "status"), 1);
+}
+
+void await_healthy(struct stack *s)
+{
+    eventually(unstale(s, "status").status == 0, "it is not healthy: %s", status_text(s, "problems"));
+}
+
+const char *hang_up(struct stack *s, const char *pattern)
+{
+    size_t seen = strlen(process_log(s->sidecar));
+    process_signal(s->sidecar, SIGHUP);
+    eventually(matches(process_log(s->sidecar) + seen, pattern), "SIGHUP did not log /%s/", pattern);
+    return process_log(s->sidecar) + seen;
 }

@@ -68,6 +68,11 @@ json_t *status_get(struct stack *s, const char *path);
 double status_number(struct stack *s, const char *path);
 /* The same as text: a string as it is, anything else as JSON, "" if it is not there. */
 const char *status_text(struct stack *s, const char *path);
+/* Waits until `status` fails with a problem that matches, or until it succeeds. */
+void await_problem(struct stack *s, const char *pattern);
+void await_healthy(struct stack *s);
+/* SIGHUP. Returns what it logs from then on, once that matches. */
+const char *hang_up(struct stack *s, const char *pattern);
 /* Waits until unstale has noted a range of the log that it must read again. */
 void await_owed(struct stack *s);
 

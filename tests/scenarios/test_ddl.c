@@ -17,7 +17,7 @@ static void test_spellings(struct stack *s)
     expect_sweep(s, "/*!50000 TRUNCATE */ /*!40101 users */");
     expect_sweep(s, "SET sql_mode = ANSI_QUOTES; TRUNCATE \"shop\".\"users\"; SET sql_mode = DEFAULT");
     expect_sweep(s, "USE other; TRUNCATE shop.users; USE shop");
-    if (server_is(s->mysql, "mariadb")) {
+    if (server_is_mariadb(s->mysql)) {
         expect_sweep(s, "SET STATEMENT lock_wait_timeout = 5, sql_mode = '' FOR TRUNCATE users");
         expect_sweep(s, "/*M!100100 TRUNCATE users */");
     }
@@ -93,7 +93,7 @@ static void test_partitions(struct stack *s)
     expect_sweep(s, "ALTER TABLE events DROP PARTITION b");
     expect_sweep(s, "ALTER TABLE events EXCHANGE PARTITION a WITH TABLE spare");
     expect_sweep(s, "ALTER TABLE parted EXCHANGE PARTITION p WITH TABLE users");
-    if (server_is(s->mysql, "mariadb"))
+    if (server_is_mariadb(s->mysql))
         expect_sweep(s, "DELETE FROM users; INSERT INTO users (id) VALUES (150);"
                         "ALTER TABLE parted CONVERT TABLE users TO PARTITION q VALUES LESS THAN (200)");
 }

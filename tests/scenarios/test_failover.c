@@ -31,7 +31,7 @@ static void test_mysql_restarts(struct stack *s)
     expect_only_user_1_gone(s);
 }
 
-/* A restart empties the table, and the server logs that when it is next used. */
+/* A restart empties the table, but the server logs that only when it is next used. */
 static void test_memory_table_after_a_restart(struct stack *s)
 {
     shop_create(s);
@@ -39,8 +39,18 @@ static void test_memory_table_after_a_restart(struct stack *s)
     start(s, USERS_RULE ORDERS_RULE);
     shop_fill(s);
     server_restart(s->mysql);
-    assert_string_equal(sql(s, "SELECT COUNT(*) FROM shop.users"), "0");
     expect_users_swept(s);
+
+    stop(s);
+    shop_fill(s);
+    server_restart(s->mysql);
+    start_again(s);
+    expect_users_swept(s);
+
+    stop(s);
+    shop_fill(s);
+    start_again(s);
+    expect_kept(s, "user:1");
 }
 
 static void test_cut_inside_a_transaction(struct stack *s)
@@ -208,4 +218,4 @@ SCENARIOS(SCENARIO(test_failover_inside_a_transaction, ON_84), SCENARIO(test_fai
           SCENARIO(test_failover_behind_one_address, ON_BOTH), SCENARIO(test_failover_that_loses_transactions, ON_BOTH),
           SCENARIO(test_unrelated_server_behind_the_address, ON_BOTH | ON_57),
           SCENARIO(test_failover_among_hosts, ON_BOTH), SCENARIO(test_mysql_restarts, ON_BOTH | ON_57),
-          SCENARIO(test_memory_table_after_a_restart, ON_MARIADB))
+          SCENARIO(test_memory_table_after_a_restart, ON_BOTH | ON_57))

@@ -63,6 +63,16 @@ static void test_wrong_host_name_is_refused(struct stack *s)
     expect_refused(s, "mismatch|host ?name");
 }
 
+static void test_chain_alone_on_request(struct stack *s)
+{
+    serve_another_hosts_certificate(s);
+    s->redis_settings = text("url: 'rediss://%s', tls: verify_ca, tls_ca: %s/ca.pem", s->redis->address, certs());
+    users_try_commands(s);
+    s->redis_settings = text("url: 'rediss://%s', tls: verify_ca, tls_ca: %s/other-ca.pem", s->redis->address, certs());
+    write_settings(s, USER_RULES);
+    expect_check_fails(s, "certificate");
+}
+
 static void test_unverified_on_request(struct stack *s)
 {
     serve_another_hosts_certificate(s);
@@ -105,5 +115,6 @@ static void test_large_batch_and_restart(struct stack *s)
 SCENARIOS(SCENARIO(test_private_ca, ON_MARIADB), SCENARIO(test_host_name, ON_MARIADB),
           SCENARIO(test_chain_is_verified_by_default, ON_MARIADB), SCENARIO(test_other_ca_is_refused, ON_MARIADB),
           SCENARIO(test_wrong_address_is_refused, ON_MARIADB), SCENARIO(test_wrong_host_name_is_refused, ON_MARIADB),
-          SCENARIO(test_unverified_on_request, ON_MARIADB), SCENARIO(test_client_certificate, ON_MARIADB),
-          SCENARIO(test_missing_client_certificate, ON_MARIADB), SCENARIO(test_large_batch_and_restart, ON_MARIADB))
+          SCENARIO(test_chain_alone_on_request, ON_MARIADB), SCENARIO(test_unverified_on_request, ON_MARIADB),
+          SCENARIO(test_client_certificate, ON_MARIADB), SCENARIO(test_missing_client_certificate, ON_MARIADB),
+          SCENARIO(test_large_batch_and_restart, ON_MARIADB))

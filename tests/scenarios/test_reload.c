@@ -7,15 +7,6 @@
 #define PROFILE_RULES "[{table: shop.users, delete: 'profile:<id>'}]"
 #define BOTH_RULES "[{table: shop.users, delete: 'user:<id>'}, {table: shop.users, name: p, delete: 'profile:<id>'}]"
 
-/* Returns what it logs from the signal on, once that matches. */
-static const char *hang_up(struct stack *s, const char *pattern)
-{
-    size_t seen = strlen(process_log(s->sidecar));
-    process_signal(s->sidecar, SIGHUP);
-    eventually(matches(process_log(s->sidecar) + seen, pattern), "SIGHUP did not log /%s/", pattern);
-    return process_log(s->sidecar) + seen;
-}
-
 static void reload(struct stack *s, const char *rules)
 {
     write_settings(s, rules);
@@ -171,16 +162,15 @@ static void test_newly_protected_key_escapes_its_second_delete(struct stack *s)
     expect_kept(s, "user:1");
 }
 
-static void test_a_new_password_needs_a_restart(struct stack *s)
+static void test_binlog_filters_are_judged_by_the_new_rules(struct stack *s)
 {
-    const char *path = text("%s/password", s->dir);
-    file_write(path, MYSQL_ACCOUNT_PASSWORD);
-    s->mysql_settings =
-        text("host: 127.0.0.1, port: %d, user: " MYSQL_ACCOUNT ", password_file: %s", s->mysql->port, path);
     users_create(s, 1);
+    sql(s, "CREATE DATABASE blog; CREATE TABLE blog.posts (id INT PRIMARY KEY)");
     start(s, USER_RULES);
-    file_write(path, "rotated");
-    expect_no_match(hang_up(s, "old rules stay.*password.* needs a restart"), "rotated");
+    reload(s, "[{table: blog.posts, delete: 'post:<id>'}]");
+    s->mysql->options = "--binlog-ignore-db=blog";
+    server_restart(s->mysql);
+    await_problem(s, "does not log database blog");
 }
 
 SCENARIOS(SCENARIO(test_new_rules_replace_the_old, ON_MARIADB),
@@ -191,4 +181,4 @@ SCENARIOS(SCENARIO(test_new_rules_replace_the_old, ON_MARIADB),
           SCENARIO(test_owed_work_outlives_its_rule, ON_MARIADB), SCENARIO(test_a_reload_waits_for_mysql, ON_MARIADB),
           SCENARIO(test_protect_and_the_log_format_reload_too, ON_MARIADB),
           SCENARIO(test_newly_protected_key_escapes_its_second_delete, ON_MARIADB),
-          SCENARIO(test_a_new_password_needs_a_restart, ON_MARIADB))
+          SCENARIO(test_binlog_filters_are_judged_by_the_new_rules, ON_MARIADB))

@@ -150,14 +150,14 @@ static void test_dry_run_prints_keys(struct stack *s)
 static void test_key_shows_when_and_by_whom(struct stack *s)
 {
     struct history history = make_history(s);
-    const char *day = local_time_ago(server_is(s->mysql, "mariadb") ? 3 * HOUR : 0, "%Y-");
+    const char *day = local_time_ago(server_is_mariadb(s->mysql) ? 3 * HOUR : 0, "%Y-");
     const char *out =
         expect_replayed(s, text("--from-position %s --dry-run --key user:2", history.position[1]), 0, 0).out;
     expect_match(out, text("%s.*\\d\\d:\\d\\d:\\d\\d", day));
     expect_no_match(out, "user:[13]");
     /* MySQL prints what it has committed as UUID:1-N, where N is the transaction's own number. */
     const char *gtids = history.gtids[3];
-    expect_match(out, server_is(s->mysql, "mariadb") ? gtids : text("%.36s:%s\\b", gtids, strrchr(gtids, '-') + 1));
+    expect_match(out, server_is_mariadb(s->mysql) ? gtids : text("%.36s:%s\\b", gtids, strrchr(gtids, '-') + 1));
 
     expect_replayed(s, text("--from-position %s --key user:2", history.position[1]), 2, 2);
 }
@@ -274,9 +274,50 @@ static void test_file_columns_from_elsewhere(struct stack *s)
     expect_replayed(s, options, 2, 2);
 
     make_mysql_unreachable(without_state);
-    struct result result = expect_exit(unstale(without_state, "replay %s", options), 1);
-    expect_match(result.err, "shop\\.users.*column|column.*shop\\.users");
-    keys_expect_present(s->redis, LIST("user:1", "user:3", "user:4"));
+    cache_fill(s, "user:1", "user:2", "user:count", "user:1:cart");
+    struct result result = expect_exit(unstale(without_state, "replay %s", options), 0);
+    expect_match(result.err, "no known definition of shop\\.users.*sweeping");
+    expect_match(result.err, "left 2 keys that match only if a column of unknown type is text");
+    keys_expect_gone(s->redis, LIST("user:1", "user:2"));
+    keys_expect_present(s->redis, LIST("user:count", "user:1:cart"));
+}
+
+static void test_file_alone_with_ddl(struct stack *s)
+{
+    users_create(s, 1);
+    sql(s, "FLUSH BINARY LOGS; DROP TABLE users; FLUSH BINARY LOGS; DROP DATABASE shop; FLUSH BINARY LOGS");
+    make_mysql_unreachable(s);
+    write_settings(s, "[{table: shop.users, delete: ['user:<id>', 'email:<email>', 'users:all']}]");
+    for (int file = 1; file <= 3; file++) {
+        cache_fill(s, "user:1", "email:ann@x", "users:all", "user:count", "email:queue");
+        expect_exit(unstale(s, "replay --file %s", binlog_path(s, file)), 0);
+        assert_int_equal(keys_count(s->redis, "*"), 2);
+        keys_expect_present(s->redis, LIST("user:count", "email:queue"));
+    }
+}
+
+static struct result replay_piped(struct stack *s, const char *command)
+{
+    return process_run(
+        LIST("sh", "-c", text("%s | \"$0\" replay --file - -c \"$1\"", command), unstale_path(), s->settings_path));
+}
+
+static void test_compressed_files_and_standard_input(struct stack *s)
+{
+    make_history(s);
+    const char *packed = text("%s/binlog.000002.gz", s->dir);
+    expect_exit(process_run(LIST("sh", "-c", "gzip <\"$0\" >\"$1\"", binlog_path(s, 2), packed)), 0);
+    expect_replayed(s, text("--file %s %s", packed, binlog_path(s, 3)), 2, 3);
+
+    for (const char *const *tool = LIST("cat", "gzip -c"); *tool; tool++) {
+        keys_fill(s->redis, users_keys(1, 4));
+        expect_exit(replay_piped(s, text("%s %s %s", *tool, binlog_path(s, 2), binlog_path(s, 3))), 0);
+        assert_int_equal(keys_count(s->redis, "user:*"), 2);
+        keys_expect_present(s->redis, LIST("user:1", "user:4"));
+    }
+    expect_match(expect_exit(replay_piped(s, text("head -c -9 %s", packed)), 1).err,
+                 "standard input.*(end of file|truncated)");
+    expect_match(expect_exit(replay_piped(s, "true"), 1).err, "standard input is not a binlog");
 }
 
 static void test_bad_files(struct stack *s)
@@ -363,5 +404,6 @@ SCENARIOS(SCENARIO(test_wrong_usage, ON_NO_MYSQL), SCENARIO(test_from_position, 
           SCENARIO(test_rate_and_progress_bar, ON_MARIADB), SCENARIO(test_unreachable_redis_is_no_success, ON_MARIADB),
           SCENARIO(test_purged_start, ON_BOTH), SCENARIO(test_file_columns_from_the_log, ON_BOTH),
           SCENARIO(test_file_columns_from_elsewhere, ON_BOTH), SCENARIO(test_bad_files, ON_MARIADB),
+          SCENARIO(test_file_alone_with_ddl, ON_BOTH), SCENARIO(test_compressed_files_and_standard_input, ON_BOTH),
           SCENARIO(test_times_are_those_of_commits, ON_BOTH), SCENARIO(test_rows_from_before_a_reorder, ON_MARIADB),
           SCENARIO(test_dry_run_needs_no_redis, ON_MARIADB), SCENARIO(test_start_that_the_log_never_held, ON_BOTH))

@@ -79,7 +79,7 @@ static void test_partial_json_update(struct stack *s)
 
 static void test_compressed_transactions(struct stack *s)
 {
-    bool mariadb = server_is(s->mysql, "mariadb");
+    bool mariadb = server_is_mariadb(s->mysql);
     numbers_create(s, 20000);
     shop_start(s);
     sql(s, mariadb ? "SET GLOBAL log_bin_compress = ON, log_bin_compress_min_len = 10"

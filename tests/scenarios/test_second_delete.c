@@ -112,7 +112,7 @@ static void test_commit_held_by_semi_sync(struct stack *s)
 {
     users_create(s, 2);
     s->mysql->spoiled = true;
-    if (!server_is(s->mysql, "mariadb"))
+    if (!server_is_mariadb(s->mysql))
         sql(s, "INSTALL PLUGIN rpl_semi_sync_master SONAME 'semisync_master.so'");
     struct stack *without = start_with_and_without(s);
 

@@ -28,7 +28,7 @@ static void test_writes_with_several_tables(struct stack *s)
     expect_sweep(s, "UPDATE bans b JOIN users AS u USING (id) SET u.name = 'banned'");
     expect_sweep(s, "UPDATE bans, shop.users SET name = 'again' WHERE bans.id = users.id");
     expect_sweep(s, "DELETE u FROM bans, users u WHERE bans.id = u.id AND u.id = 2");
-    if (!server_is(s->mysql, "mariadb"))
+    if (!server_is_mariadb(s->mysql))
         expect_sweep(s, "WITH b AS (SELECT 1 AS id) DELETE FROM users WHERE id IN (SELECT id FROM b)");
 }
 

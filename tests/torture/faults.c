@@ -322,6 +322,6 @@ bool fault_applies(const struct fault *fault, struct world *world)
                                        [CACHE_SENTINEL] = NEEDS_SENTINEL | NEEDS_REDIS_REPLICA,
                                        [CACHE_CLUSTER] = NEEDS_CLUSTER | NEEDS_REDIS_REPLICA};
     unsigned met = offered[world->topology->cache] | (world->kafka ? NEEDS_KAFKA : 0) |
-                   (server_is(world_source(world), "mariadb") ? 0 : NEEDS_MYSQL);
+                   (server_is_mariadb(world_source(world)) ? 0 : NEEDS_MYSQL);
     return !(fault->traits & ~(met | ENDS_SIDECAR | SWEEPS_ALL));
 }

@@ -1,0 +1,41 @@
+#include "cdc/schema/drift.h"
+
+bool drift_leaves_stale_keys(const struct table *old, const struct table *new)
+{
+    return old && !old->dropped && !old->view &&
+           (new->dropped || !table_has_same_columns(old, new) || !table_has_same_foreign_keys(old, new));
+}
+
+static bool has_drifted(const struct table *old, const struct table *new)
+{
+    if (!old || old->dropped)
+        return !new->dropped;
+    return drift_leaves_stale_keys(old, new) || old->in_memory != new->in_memory || old->view != new->view;
+}
+
+static void table_compare(const struct schema_comparison *c, const struct catalog *current, const struct table *fresh,
+                          GPtrArray *found)
+{
+    const struct table *old = catalog_find(current, fresh->db, fresh->name);
+    if (old == catalog_find(c->before, fresh->db, fresh->name) && !(old && old->stale) && has_drifted(old, fresh))
+        g_ptr_array_add(found, old ? table_succeed(fresh, old) : table_ref(fresh));
+}
+
+GPtrArray *drift_find(const struct schema_comparison *c, const struct catalog *current)
+{
+    GPtrArray *found = g_ptr_array_new_with_free_func(table_unref);
+    g_autoptr(GPtrArray) fresh = catalog_list(c->fresh), known = catalog_list(current);
+    for (guint i = 0; i < fresh->len; i++)
+        table_compare(c, current, fresh->pdata[i], found);
+    for (guint i = 0; i < known->len; i++) {
+        const struct table *table = known->pdata[i];
+        if (table->dropped || catalog_find(c->fresh, table->db, table->name) ||
+            !c->filter.accepts(c->filter.data, table->db, table->name, current->fold_case))
+            continue;
+        g_autoptr(Table) gone = table_new(table->db, table->name);
+        gone->dropped = true;
+        gone->since = position_ref(c->fresh->since);
+        table_compare(c, current, gone, found);
+    }
+    return found;
+}

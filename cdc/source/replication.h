@@ -1,0 +1,26 @@
+/* How other servers' writes reach a server, and whether they do now: as a replica, or as a member of a cluster. */
+#pragma once
+
+#include "cdc/source/server.h"
+
+enum { MAX_REPLICATION_LAG_S = 30 };
+
+struct replication {
+    bool follows;  /* it is set up as a replica, whether that runs or not */
+    bool receives; /* it applies other servers' writes, as a replica or in a cluster */
+    int64_t lag_s;
+    char *problem; /* why its binlog may not be current, with the fix; or NULL */
+    bool unknown;  /* the problem is only that this user may not look */
+    /* For each channel, its filters that are set: a GHashTable from names such as "replicate-do-db" to string vectors.
+     */
+    GPtrArray *filters;
+};
+
+bool replication_read(struct server *server, struct replication *replication, GError **error);
+void replication_clear(struct replication *replication);
+typedef struct replication Replication;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Replication, replication_clear)
+
+/* The filter that keeps this table's rows from the replica, or NULL. */
+const char *replication_filter_of(const struct replication *replication, const char *db, const char *name,
+                                  bool fold_case);
