@@ -43,7 +43,7 @@ $(BUILD)/%.o: %.c
 	@echo "CC $<"
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/cli/monitor/http.o: cli/monitor/page.html
+$(BUILD)/cli/status/http.o: cli/status/page.html
 
 # For the linter.
 print-cppflags:

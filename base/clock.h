@@ -1,10 +1,45 @@
+/* Time and timers. Code that takes a struct clock runs the same on the event loop and in a simulation. */
 #pragma once
 
 #include <glib.h>
 #include <stdint.h>
 #include <sys/time.h>
 
-/* Monotonic, so that a step of the wall clock moves no deadline. */
+struct event_base;
+
+struct clock_calls {
+    int64_t (*now_us)(void *data);  /* monotonic, so that a step of the wall clock moves no deadline */
+    int64_t (*wall_us)(void *data); /* since 1970, as commit times are */
+    /* For timer.c. */
+    void *(*alarm_new)(void *data, void (*fire)(void *argument), void *argument);
+    void (*alarm_set)(void *alarm, int64_t ms); /* negative: never */
+    void (*alarm_free)(void *alarm);
+};
+
+struct clock {
+    const struct clock_calls *calls;
+    void *data;
+};
+
+/* The real clock, whose timers fire on this loop. */
+struct clock loop_clock(struct event_base *loop);
+
+static inline int64_t clock_now_us(struct clock clock)
+{
+    return clock.calls->now_us(clock.data);
+}
+
+static inline int64_t clock_now_ms(struct clock clock)
+{
+    return clock_now_us(clock) / 1000;
+}
+
+static inline int64_t clock_wall_us(struct clock clock)
+{
+    return clock.calls->wall_us(clock.data);
+}
+
+/* The real monotonic time, for code that talks to real servers. */
 static inline int64_t clock_ms(void)
 {
     return g_get_monotonic_time() / 1000;

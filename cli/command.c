@@ -1,7 +1,8 @@
 #include "cli/command.h"
 
 #include "base/log.h"
-#include "invalidator/op.h"
+#include "invalidator/ops/describe.h"
+#include "invalidator/ops/op.h"
 #include "retry/client.h"
 
 #include <stdio.h>

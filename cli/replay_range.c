@@ -6,6 +6,7 @@
 #include "cdc/stream/seek.h"
 #include "cli/bounds.h"
 #include "cli/inspect.h"
+#include "invalidator/rules/schema_check.h"
 #include "invalidator/sidecar/state.h"
 
 #include <sys/stat.h>
@@ -46,12 +47,12 @@ static bool server_range_find(const struct ruleset *rules, struct replay_range *
 {
     const struct mysql_settings *settings = &rules->settings->mysql;
     g_autoptr(Server) server = NULL;
-    g_auto(Survey) survey = {0};
-    if (!inspect_mysql(rules, &server, &survey, error) || !(range->files = server_logs(server, error)))
+    g_auto(Preflight) preflight = {0};
+    if (!inspect_mysql(rules, &server, &preflight, error) || !(range->files = server_logs(server, error)))
         return false;
     if (!server->gtids && ((range->from && !range->from->file) || (range->until && !range->until->file)))
         return fail(error, ERROR_FAILED, "this server has no GTIDs; give FILE:POS or a time");
-    range->catalog = g_steal_pointer(&survey.catalog);
+    range->catalog = g_steal_pointer(&preflight.catalog);
     range->label = g_strdup(server->connection->address->label);
     position_adopt(range->from, server->id);
     position_adopt(range->until, server->id);
@@ -85,12 +86,11 @@ static bool file_range_find(char *const *paths, const struct ruleset *rules, str
     g_autoptr(GError) unreachable = NULL;
     g_autoptr(Server) server = server_choose(&rules->settings->mysql, NULL, NULL, &unreachable);
     g_autoptr(Catalog) saved = state_read_catalog(rules->settings->state_dir);
-    g_auto(Survey) survey = {0};
-    if (server && survey_server(server, rules, &survey, &unreachable)) {
+    g_auto(Preflight) preflight = {0};
+    if (server && preflight_run(server, rules, &preflight, &unreachable)) {
         range->label = g_strdup(server->connection->address->label);
-        range->catalog = g_steal_pointer(&survey.catalog);
-        if (saved)
-            catalog_resume(range->catalog, saved);
+        range->catalog = g_steal_pointer(&preflight.catalog);
+        rules_adopt_schema(rules, range->catalog, &(struct schema_adoption){saved, SAVED_HOLDS, .lenient = true}, NULL);
     } else {
         log_info("%s; columns must come from the log or the saved schema", unreachable->message);
         if (!saved)

@@ -2,8 +2,8 @@
 
 /* From replay's options to a range of the log, with a schema to read it by. */
 
+#include "cdc/source/server.h"
 #include "cli/command.h"
-#include "invalidator/engine/feed.h"
 
 struct replay_options {
     char *from_position, *from_gtid, *since, *until, *tables, *key, *rate;

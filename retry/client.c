@@ -92,7 +92,8 @@ static void on_error(rd_kafka_t *client G_GNUC_UNUSED, int code G_GNUC_UNUSED, c
 static void properties_set(rd_kafka_conf_t *conf, const struct property *list)
 {
     for (; list->name; list++)
-        rd_kafka_conf_set(conf, list->name, list->value, NULL, 0);
+        if (rd_kafka_conf_set(conf, list->name, list->value, NULL, 0) != RD_KAFKA_CONF_OK)
+            log_debug("this librdkafka does not take the property %s", list->name);
 }
 
 rd_kafka_conf_t *kafka_conf_new(const struct kafka_settings *settings, const char *group)

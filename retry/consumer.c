@@ -13,7 +13,7 @@ struct slot {
     int32_t partition;
     int64_t offset;
     size_t bytes;
-    struct letter *letter; /* NULL once it is finished */
+    struct retry_task *task; /* NULL once it is finished */
 };
 
 struct partition {
@@ -23,7 +23,7 @@ struct partition {
 };
 
 struct consumer {
-    struct postroom *room;
+    struct worker_context *context;
     int target; /* -1 for the dead letters */
     const char *topic;
     rd_kafka_t *client;
@@ -39,7 +39,7 @@ static void slot_free(void *pointer)
 {
     struct slot *slot = pointer;
     slot->consumer->bytes -= slot->bytes;
-    g_clear_pointer(&slot->letter, letter_close);
+    g_clear_pointer(&slot->task, retry_task_close);
     g_free(slot);
 }
 
@@ -61,11 +61,18 @@ static void partitions_take(struct consumer *c, const rd_kafka_topic_partition_l
     }
 }
 
+static void error_report(const struct consumer *c, const char *what, rd_kafka_resp_err_t code)
+{
+    if (code)
+        log_warning("Kafka topic %s: cannot %s: %s", c->topic, what, rd_kafka_err2str(code));
+}
+
 static void pause_set(struct consumer *c, bool paused)
 {
     rd_kafka_topic_partition_list_t *list = NULL;
     if (c->paused != paused && rd_kafka_assignment(c->client, &list) == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(c->client, list);
+        error_report(c, "pause or resume",
+                     (paused ? rd_kafka_pause_partitions : rd_kafka_resume_partitions)(c->client, list));
         rd_kafka_topic_partition_list_destroy(list);
     }
     c->paused = paused;
@@ -79,7 +86,7 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, rd_kafka_
     list = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS ? list : NULL;
     pause_set(c, false);
     partitions_take(c, list, NULL);
-    rd_kafka_assign(client, list);
+    error_report(c, "take its partitions", rd_kafka_assign(client, list));
     c->joined |= list != NULL;
 }
 
@@ -87,15 +94,15 @@ static void finished_commit(struct consumer *c, int32_t number)
 {
     GQueue *slots = &((struct partition *)c->partitions->pdata[number])->slots;
     int64_t next = -1;
-    for (const struct slot *slot; (slot = g_queue_peek_head(slots)) && !slot->letter;) {
+    for (const struct slot *slot; (slot = g_queue_peek_head(slots)) && !slot->task;) {
         next = slot->offset + 1;
         slot_free(g_queue_pop_head(slots));
     }
-    if (next < 0 || c->room->list)
+    if (next < 0 || c->context->list)
         return;
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(list, c->topic, number)->offset = next;
-    rd_kafka_offsets_store(c->client, list);
+    error_report(c, "note an offset, so some messages may be done twice", rd_kafka_offsets_store(c->client, list));
     rd_kafka_topic_partition_list_destroy(list);
 }
 
@@ -103,7 +110,7 @@ static void finished_commit(struct consumer *c, int32_t number)
 static void on_finished(void *pointer)
 {
     struct slot *slot = pointer;
-    g_clear_pointer(&slot->letter, letter_close);
+    g_clear_pointer(&slot->task, retry_task_close);
     slot->consumer->bytes -= slot->bytes - sizeof *slot;
     slot->bytes = sizeof *slot;
     finished_commit(slot->consumer, slot->partition);
@@ -112,7 +119,7 @@ static void on_finished(void *pointer)
 static bool is_ours(const struct consumer *c, struct bytes key)
 {
     g_autofree char *name = g_strndup(key.size ? (const char *)key.data : "", key.size);
-    return c->target < 0 || c->target == MAX(settings_find_target(c->room->rules->settings, name), 0);
+    return c->target < 0 || c->target == MAX(settings_find_target(c->context->rules->settings, name), 0);
 }
 
 static void message_take(struct consumer *c, const rd_kafka_message_t *message)
@@ -134,8 +141,8 @@ static void message_take(struct consumer *c, const rd_kafka_message_t *message)
         (struct slot){.consumer = c, .partition = message->partition, .offset = message->offset, .bytes = sizeof *slot};
     if (is_ours(c, key)) {
         slot->bytes += message->len + SLOT_OVERHEAD;
-        slot->letter =
-            letter_open(c->room, key, bytes_of(message->len ? message->payload : "", message->len), on_finished, slot);
+        slot->task = retry_task_open(c->context, key, bytes_of(message->len ? message->payload : "", message->len),
+                                     on_finished, slot);
     }
     c->bytes += slot->bytes;
     partition->next = message->offset + 1;
@@ -164,45 +171,49 @@ static void messages_poll(void *pointer)
     timer_set(c->timer, full ? BUSY_POLL_MS : 0);
 }
 
-static struct consumer *consumer_new(struct postroom *room, int target, const char *topic, const char *group,
+static struct consumer *consumer_new(struct worker_context *context, int target, const char *topic, const char *group,
                                      GError **error)
 {
     g_autofree struct consumer *c = g_new(struct consumer, 1);
-    rd_kafka_conf_t *conf = kafka_conf_new(&room->rules->settings->kafka, group);
+    rd_kafka_conf_t *conf = kafka_conf_new(&context->rules->settings->kafka, group);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     rd_kafka_conf_set_opaque(conf, c);
     rd_kafka_conf_set(conf, "enable.partition.eof", target < 0 ? "true" : "false", NULL, 0);
-    *c = (struct consumer){room, target, topic, .client = kafka_open(RD_KAFKA_CONSUMER, conf, error)};
+    *c = (struct consumer){context, target, topic, .client = kafka_open(RD_KAFKA_CONSUMER, conf, error)};
     if (!c->client)
         return NULL;
     rd_kafka_poll_set_consumer(c->client);
     c->partitions = g_ptr_array_new_with_free_func(partition_free);
-    c->alarm = kafka_alarm_new(room->loop, rd_kafka_queue_get_consumer(c->client), messages_poll, c);
-    c->timer = timer_new(room->loop, messages_poll, c);
+    c->alarm = kafka_alarm_new(context->loop, rd_kafka_queue_get_consumer(c->client), messages_poll, c);
+    c->timer = timer_new(loop_clock(context->loop), messages_poll, c);
     timer_set(c->timer, 0);
     return g_steal_pointer(&c);
 }
 
-struct consumer *consumer_subscribe(struct postroom *room, int target, GError **error)
+struct consumer *consumer_subscribe(struct worker_context *context, int target, GError **error)
 {
-    const struct settings *settings = room->rules->settings;
+    const struct settings *settings = context->rules->settings;
     g_autofree char *group = kafka_group(&settings->kafka, settings->targets[target].name);
-    struct consumer *c = consumer_new(room, target, settings->kafka.topic, group, error);
+    struct consumer *c = consumer_new(context, target, settings->kafka.topic, group, error);
     if (!c)
         return NULL;
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(topics, c->topic, RD_KAFKA_PARTITION_UA);
-    rd_kafka_subscribe(c->client, topics);
+    rd_kafka_resp_err_t code = rd_kafka_subscribe(c->client, topics);
     rd_kafka_topic_partition_list_destroy(topics);
+    if (code) {
+        fail(error, ERROR_DOWN, "cannot subscribe to the Kafka topic %s: %s", c->topic, rd_kafka_err2str(code));
+        g_clear_pointer(&c, consumer_free);
+    }
     return c;
 }
 
-struct consumer *consumer_of_dead_letters(struct postroom *room, GError **error)
+struct consumer *consumer_of_dead_letters(struct worker_context *context, GError **error)
 {
-    const struct kafka_settings *kafka = &room->rules->settings->kafka;
+    const struct kafka_settings *kafka = &context->rules->settings->kafka;
     g_autofree char *group = g_strconcat(kafka->group, "-dead-letters", NULL);
     g_autofree int64_t *ends = NULL;
-    struct consumer *c = consumer_new(room, -1, kafka->dead_letter_topic, group, error);
+    struct consumer *c = consumer_new(context, -1, kafka->dead_letter_topic, group, error);
     rd_kafka_topic_partition_list_t *list = c ? kafka_partitions(c->client, c->topic, &ends, error) : NULL;
     if (!list) {
         g_clear_pointer(&c, consumer_free);
@@ -211,7 +222,7 @@ struct consumer *consumer_of_dead_letters(struct postroom *room, GError **error)
     for (int i = 0; i < list->cnt; i++)
         list->elems[i].offset = RD_KAFKA_OFFSET_STORED;
     partitions_take(c, list, ends);
-    rd_kafka_assign(c->client, list);
+    error_report(c, "take its partitions", rd_kafka_assign(c->client, list));
     rd_kafka_topic_partition_list_destroy(list);
     return c;
 }

@@ -2,14 +2,14 @@
 
 /* Reads one topic as one group, keeps many letters under way, and commits only past those that are finished. */
 
-#include "retry/letter.h"
+#include "retry/retry_task.h"
 
 struct consumer;
 
 /* For one target's share of the retry topic. The first target's also takes the messages that name no known one. */
-struct consumer *consumer_subscribe(struct postroom *room, int target, GError **error);
+struct consumer *consumer_subscribe(struct worker_context *context, int target, GError **error);
 /* For the dead letters that are there now. */
-struct consumer *consumer_of_dead_letters(struct postroom *room, GError **error);
+struct consumer *consumer_of_dead_letters(struct worker_context *context, GError **error);
 /* Commits, and leaves the group. */
 void consumer_free(struct consumer *consumer);
 bool consumer_has_joined(const struct consumer *consumer);

@@ -1,5 +1,8 @@
 #include "retry/message.h"
 
+#include "invalidator/ops/describe.h"
+#include "invalidator/ops/sweep.h"
+
 enum { FORMAT_VERSION = 1, FULL_BYTES = 64 << 10 };
 
 static json_t *arg_to_json(struct bytes arg)
@@ -57,7 +60,7 @@ static bool op_check(struct op op, const struct ruleset *rules, GError **error)
     if (!op_is_valid(op))
         return fail(error, ERROR_FAILED, "%s has the wrong arguments", op_name(op.kind));
     if (op_is_sweep(op.kind))
-        op = op_tail(op, SWEEP_ARGS, op_kind_named(op_arg(op, 2)));
+        op = sweep_of(op).action;
     g_autofree char *sha1 = op.kind == OP_SCRIPT ? text_printable(op_arg(op, 0)) : NULL;
     return !sha1 || g_hash_table_contains(rules->scripts, sha1) ||
            fail(error, ERROR_FAILED, "no rule in this worker's settings has the script %.40s", sha1);

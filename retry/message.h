@@ -2,7 +2,7 @@
 
 /* Ops as Kafka messages: versioned JSON, described in docs/retry.md. No I/O. */
 
-#include "invalidator/op.h"
+#include "invalidator/ops/op.h"
 #include "invalidator/rules/ruleset.h"
 
 enum { MAX_MESSAGE_BYTES = 4 << 20 };

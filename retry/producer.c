@@ -70,7 +70,7 @@ void producer_send(struct producer *p, const char *key, struct bytes text, const
     receipt_end(p, receipt, topic, code);
 }
 
-static void handoff_send(void *pointer, const struct target *target, const struct job_result *result)
+static void retry_sink_send(void *pointer, const struct target *target, const struct ops_result *result)
 {
     struct producer *p = pointer;
     for (int outcome = OUTCOME_RETRY; outcome <= OUTCOME_REJECTED; outcome++) {
@@ -80,22 +80,22 @@ static void handoff_send(void *pointer, const struct target *target, const struc
             p->counts.lost++;
             continue;
         }
-        g_autoptr(GPtrArray) messages = messages_format(target->settings->name, text_from(result->ops[outcome], 0));
+        g_autoptr(GPtrArray) messages = messages_format(target->name, text_from(result->ops[outcome], 0));
         for (guint i = 0; i < messages->len; i++)
-            producer_send(p, target->settings->name, bytes_of_string(messages->pdata[i]),
+            producer_send(p, target->name, bytes_of_string(messages->pdata[i]),
                           outcome == OUTCOME_REJECTED ? result->reasons[outcome] : NULL, NULL, NULL);
     }
 }
 
-static bool handoff_has_room(void *pointer)
+static bool retry_sink_has_room(void *pointer)
 {
     const struct producer *p = pointer;
     return p->counts.waiting_bytes < BUSY_BYTES || clock_ms() - p->heard_ms > STALL_MS;
 }
 
-struct handoff producer_handoff(struct producer *p)
+struct retry_sink producer_sink(struct producer *p)
 {
-    return (struct handoff){handoff_send, handoff_has_room, p};
+    return (struct retry_sink){retry_sink_send, retry_sink_has_room, p};
 }
 
 static void topics_create(void *pointer)
@@ -153,7 +153,7 @@ struct producer *producer_new(struct event_base *loop, const struct kafka_settin
     p->admin = rd_kafka_queue_new(p->client);
     p->reports = kafka_alarm_new(loop, rd_kafka_queue_get_main(p->client), on_reports, p);
     p->answers = kafka_alarm_new(loop, p->admin, on_answers, p);
-    p->timer = timer_new(loop, topics_create, p);
+    p->timer = timer_new(loop_clock(loop), topics_create, p);
     on_reports(p); /* the alarm rings only for a queue that was empty */
     topics_create(p);
     return g_steal_pointer(&p);

@@ -20,7 +20,7 @@ void producer_free(struct producer *producer);
  * full queue. */
 void producer_send(struct producer *producer, const char *key, struct bytes text, const char *reason,
                    void (*done)(void *data, bool delivered), void *data);
-struct handoff producer_handoff(struct producer *producer);
+struct retry_sink producer_sink(struct producer *producer);
 struct producer_counts producer_counts(const struct producer *producer);
 /* Both topics have been made or found, or the broker has refused to say. */
 bool producer_has_topics(const struct producer *producer);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/timer.h"
+#include "invalidator/target/redis/redis.h"
 
 enum { START_POLL_MS = 20, DENIED_PATIENCE_MS = 10 * 60000 };
 
@@ -10,18 +11,18 @@ static void on_timer(void *pointer)
 {
     struct worker *w = pointer;
     g_autoptr(GError) error = NULL;
-    while (producer_has_topics(w->room.producer) && w->consumers->len < w->room.targets->len && !error) {
-        struct consumer *consumer = consumer_subscribe(&w->room, (int)w->consumers->len, &error);
+    while (producer_has_topics(w->context.producer) && w->consumers->len < w->context.targets->len && !error) {
+        struct consumer *consumer = consumer_subscribe(&w->context, (int)w->consumers->len, &error);
         if (consumer)
             g_ptr_array_add(w->consumers, consumer);
         else
             log_error("%s", error->message);
     }
-    w->ready = w->consumers->len == w->room.targets->len;
+    w->ready = w->consumers->len == w->context.targets->len;
     for (guint i = 0; i < w->consumers->len; i++)
         w->ready &= consumer_has_joined(w->consumers->pdata[i]);
     if (w->ready)
-        log_info("ready: draining the Kafka topic %s", w->room.rules->settings->kafka.topic);
+        log_info("ready: draining the Kafka topic %s", w->context.rules->settings->kafka.topic);
     else
         timer_set(w->timer, START_POLL_MS);
 }
@@ -29,18 +30,19 @@ static void on_timer(void *pointer)
 struct worker *worker_new(struct event_base *loop, const struct ruleset *rules, bool dead_letters, GError **error)
 {
     struct worker *w = g_new(struct worker, 1);
-    *w =
-        (struct worker){.room = {loop, ruleset_ref(rules), .scanning = g_ptr_array_new(), .waiting = g_ptr_array_new()},
-                        .consumers = g_ptr_array_new_with_free_func((GDestroyNotify)consumer_free),
-                        .timer = timer_new(loop, on_timer, w)};
-    w->room.patience_ms = dead_letters ? 0 : DENIED_PATIENCE_MS;
+    *w = (struct worker){.context = {.loop = loop, .rules = ruleset_ref(rules)},
+                         .consumers = g_ptr_array_new_with_free_func((GDestroyNotify)consumer_free),
+                         .timer = timer_new(loop_clock(loop), on_timer, w)};
+    w->context.patience_ms = dead_letters ? 0 : DENIED_PATIENCE_MS;
     struct consumer *consumer = NULL;
-    if (!(w->room.targets = targets_new(loop, rules, error)) ||
-        !(w->room.producer = producer_new(loop, &rules->settings->kafka, error)) ||
-        (dead_letters && !(consumer = consumer_of_dead_letters(&w->room, error)))) {
+    if (!(w->context.targets = redis_targets_new(loop, rules, error)) ||
+        !(w->context.producer = producer_new(loop, &rules->settings->kafka, error)) ||
+        (dead_letters && !(consumer = consumer_of_dead_letters(&w->context, error)))) {
         worker_free(w);
         return NULL;
     }
+    w->context.engine =
+        engine_new(&(struct engine_options){loop_clock(loop), .targets = w->context.targets, .selection = SELECT_ALL});
     if (dead_letters)
         g_ptr_array_add(w->consumers, consumer);
     else
@@ -51,12 +53,11 @@ struct worker *worker_new(struct event_base *loop, const struct ruleset *rules, 
 void worker_free(struct worker *w)
 {
     g_ptr_array_unref(w->consumers);
-    g_clear_pointer(&w->room.scan, scan_cancel);
-    g_clear_pointer(&w->room.targets, g_ptr_array_unref);
-    g_clear_pointer(&w->room.producer, producer_free);
-    g_ptr_array_unref(w->room.scanning);
-    g_ptr_array_unref(w->room.waiting);
-    ruleset_unref(w->room.rules);
+    g_clear_pointer(&w->context.engine, engine_close);
+    g_clear_pointer(&w->context.targets, g_ptr_array_unref);
+    g_clear_pointer(&w->context.producer, producer_free);
+
+    ruleset_unref(w->context.rules);
     timer_free(w->timer);
     g_free(w);
 }

@@ -5,7 +5,7 @@
 #include "retry/consumer.h"
 
 struct worker {
-    struct postroom room;
+    struct worker_context context;
     GPtrArray *consumers;
     struct timer *timer;
     bool ready;

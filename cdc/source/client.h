@@ -1,8 +1,11 @@
 #pragma once
 
-/* What Oracle's client library and MariaDB's do differently. One of client_oracle.c and client_mariadb.c has it. */
+#include "base/cursor.h"
+#include "config/server_settings.h"
 
-#include "cdc/source/connection.h"
+#include <mysql.h>
+
+/* What Oracle's client library and MariaDB's do differently. One of client_oracle.c and client_mariadb.c has it. */
 
 struct dump_request {
     uint32_t server_id;

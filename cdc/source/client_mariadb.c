@@ -11,18 +11,19 @@ struct client_dump {
 };
 
 #if MARIADB_PACKAGE_VERSION_ID >= 30401
-#include <ma_tls.h>
-#include <openssl/ssl.h>
+static _Thread_local const MYSQL *connecting; /* the library passes its callback nothing that we may read */
 
-static int on_certificate(MARIADB_TLS *session, unsigned flags G_GNUC_UNUSED)
+/* With OpenSSL, the handshake has already recorded whatever is wrong with the chain. */
+static int on_certificate(void *session G_GNUC_UNUSED, unsigned flags G_GNUC_UNUSED)
 {
-    return !SSL_get0_peer_certificate(session->ssl) || SSL_get_verify_result(session->ssl) != X509_V_OK;
+    return connecting->net.tls_verify_status != 0;
 }
 
 /* This version checks all or nothing, unless we take over the check. With GnuTLS it checks the host name too. */
 static bool chain_check_install(MYSQL *mysql)
 {
     const char *library = "";
+    connecting = mysql;
     mariadb_get_infov(mysql, MARIADB_TLS_LIBRARY, &library);
     if (g_str_has_prefix(library, "OpenSSL"))
         mysql_optionsv(mysql, MARIADB_OPT_TLS_VERIFICATION_CALLBACK, on_certificate);

@@ -44,14 +44,14 @@ static void snapshot_pass_checkpoints(struct server *server, struct position *sn
  * MySQL without GTIDs has one sure sign, that no transaction is under way, and a busy server may never give it.
  * The next best: a probe's time has passed since the candidate was logged, and semi-sync is not holding commits.
  */
-static bool candidate_is_visible(const struct visibility *state, const struct signals *signals)
+static bool candidate_is_visible(const struct probe_history *state, const struct signals *signals)
 {
     if (signals->snapshot)
         return position_covers(signals->snapshot, state->candidate);
     return signals->waiting == 0 || signals->acknowledged > state->acknowledged;
 }
 
-bool source_visible(struct server *source, struct visibility *state, struct position **visible, GError **error)
+bool source_visible(struct server *source, struct probe_history *state, struct position **visible, GError **error)
 {
     *visible = NULL;
     g_autoptr(Position) head = server_head(source, error);
@@ -84,7 +84,7 @@ bool source_visible(struct server *source, struct visibility *state, struct posi
 }
 
 /* It applies the others' writes by no replication channel, so only its own binlog tells how far it is. */
-static bool galera_node_visible(struct server *node, struct visibility *state, struct position **visible,
+static bool galera_node_visible(struct server *node, struct probe_history *state, struct position **visible,
                                 GError **error)
 {
     if (!node->gtids || !node->log_bin || !node->logs_replicated)
@@ -100,7 +100,7 @@ static bool galera_node_visible(struct server *node, struct visibility *state, s
 }
 
 /* With the source's file and offset too where there are any, for what was read before GTIDs were turned on. */
-bool replica_visible(struct server *replica, struct visibility *state, struct position **visible, GError **error)
+bool replica_visible(struct server *replica, struct probe_history *state, struct position **visible, GError **error)
 {
     *visible = NULL;
     if (replica->cluster == CLUSTER_GALERA && replica->mariadb)

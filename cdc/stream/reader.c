@@ -54,17 +54,6 @@ static void progress_unlock(struct progress *progress)
         g_mutex_unlock(progress->lock);
 }
 
-struct position *progress_reach(const struct progress *progress)
-{
-    struct position *reach = position_copy(progress->done);
-    if (!progress->inside)
-        return reach;
-    reach->offset++;
-    if (reach->gtids && progress->transaction.gtid.number)
-        gtid_set_add(reach->gtids, &progress->transaction.gtid);
-    return reach;
-}
-
 static bool dump_begin(struct reader *r, GError **error)
 {
     const struct position *from = r->progress->done;

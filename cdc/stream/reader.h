@@ -2,21 +2,8 @@
 
 /* Events in order, from a server or from files: verified, grouped into transactions, with the position kept. */
 
-#include "cdc/binlog/event.h"
 #include "cdc/source/server.h"
-
-/* How far a stream has come. It outlives connections. One thread writes it, holding `lock` if there is one. */
-struct progress {
-    GMutex *lock;
-    struct position *done; /* unshared; copy it to keep it */
-    bool inside;           /* a transaction that `done` does not include has begun */
-    struct transaction_start transaction;
-    const struct position *seen; /* or NULL: an earlier stream acted on this much, so a server must have it too */
-    uint64_t steps;              /* grows with each change */
-};
-
-/* The position that a server must show for all that was read, the open transaction included, to be visible. */
-struct position *progress_reach(const struct progress *progress);
+#include "cdc/stream/progress.h"
 
 struct log_range {
     const struct mysql_settings *settings;

@@ -42,15 +42,15 @@ static bool is_another_cluster(const struct server *server, const struct positio
 
 static bool gtids_check(struct server *server, const struct progress *progress, GError **error)
 {
-    g_autoptr(Position) reach = progress_reach(progress);
-    if (!reach->gtids || !server->gtids || is_another_cluster(server, reach))
+    g_autoptr(Position) seen = progress_seen(progress);
+    if (!seen->gtids || !server->gtids || is_another_cluster(server, seen))
         return fail(error, ERROR_GAP,
                     "the server at %s is not the one that was read before, and there are no GTIDs to go by",
                     server->connection->address->label);
-    if (progress->seen && progress->seen->gtids)
-        gtid_set_merge(reach->gtids, progress->seen->gtids);
-    gtid_set_restrict(reach->gtids, &server->scope);
-    return executed_await(server, reach->gtids, error) && unlogged_check(server, progress->done, error);
+    if (progress->acted_on && progress->acted_on->gtids)
+        gtid_set_merge(seen->gtids, progress->acted_on->gtids);
+    gtid_set_restrict(seen->gtids, &server->scope);
+    return executed_await(server, seen->gtids, error) && unlogged_check(server, progress->done, error);
 }
 
 bool resume_plan(struct server *server, const struct progress *progress, bool *by_file, GError **error)

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cdc/stream/reader.h"
+#include "cdc/source/server.h"
+#include "cdc/stream/progress.h"
 
 /*
  * Decides whether a server can continue from where we are. On the server that we left, that is by file and offset,

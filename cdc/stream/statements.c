@@ -1,7 +1,7 @@
 #include "cdc/stream/statements.h"
 
 #include "base/log.h"
-#include "cdc/schema/reach.h"
+#include "cdc/schema/indirect_writes.h"
 #include "cdc/stream/query.h"
 
 enum { MAX_PLAIN_TABLES = 10000 };
@@ -13,8 +13,8 @@ struct statements {
     struct server *server;
     bool from_files; /* which may be from any time, before or after the catalog was read */
     const struct progress *progress;
-    struct reach *reach;
-    struct position *reach_since; /* the end of the log when triggers, views and routines were last consulted */
+    struct indirect_writes *indirect;
+    struct position *consulted_at; /* the end of the log when triggers, views and routines were last consulted */
     GHashTable *consulted; /* for which names, by catalog_key, until the stream gets there; a database is named "" */
     GHashTable *plain;     /* tables that this stream saw created, with no trigger on any table since */
 };
@@ -35,7 +35,7 @@ struct statements *statements_new(const struct change_sink *sink, struct tracker
                              .server = range->server,
                              .from_files = range->files,
                              .progress = progress,
-                             .reach = reach_new(range->server)};
+                             .indirect = indirect_writes_new(range->server)};
     s->consulted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     s->plain = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return s;
@@ -43,8 +43,8 @@ struct statements *statements_new(const struct change_sink *sink, struct tracker
 
 void statements_free(struct statements *s)
 {
-    reach_free(s->reach);
-    position_unref(s->reach_since);
+    indirect_writes_free(s->indirect);
+    position_unref(s->consulted_at);
     g_hash_table_unref(s->consulted);
     g_hash_table_unref(s->plain);
     g_free(s);
@@ -184,7 +184,7 @@ static void consulted_note(struct statements *s, const struct statement *stateme
 /* Whether earlier statements were judged by a present that already lacked what this one removes. */
 static bool removes_consulted(struct statements *s, const struct statement *statement, const struct position *here)
 {
-    if (!position_covers(s->reach_since, here)) {
+    if (!position_covers(s->consulted_at, here)) {
         g_hash_table_remove_all(s->consulted);
         return false;
     }
@@ -213,25 +213,25 @@ static bool writes_follow(struct statements *s, struct statement *statement, con
     plain_note(s, statement);
     if (!writes) { /* any DDL may move or redefine a trigger */
         if (statement->defines_code || g_hash_table_size(statement->mentions)) {
-            reach_free(s->reach);
-            s->reach = reach_new(s->server);
+            indirect_writes_free(s->indirect);
+            s->indirect = indirect_writes_new(s->server);
         }
         return true;
     }
     bool asked = false;
-    if (!tracker_confirm(s->tracker, "", "", error) || !reach_extend(s->reach, statement, &asked, error))
+    if (!tracker_confirm(s->tracker, "", "", error) || !indirect_writes_add(s->indirect, statement, &asked, error))
         return false;
     if (asked) {
         consulted_note(s, statement);
-        position_unref(s->reach_since);
-        s->reach_since = server_head(s->server, error);
+        position_unref(s->consulted_at);
+        s->consulted_at = server_head(s->server, error);
     }
-    return !asked || s->reach_since;
+    return !asked || s->consulted_at;
 }
 
 bool statements_apply(struct statements *s, const struct query *query, bool *concerned, GError **error)
 {
-    g_autoptr(Position) here = progress_reach(s->progress);
+    g_autoptr(Position) here = progress_seen(s->progress);
     g_autoptr(Statement) statement = query_recognise(query, s->locale, error);
     if (!statement || !writes_follow(s, statement, here, error))
         return false;

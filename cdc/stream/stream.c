@@ -1,14 +1,10 @@
 #include "cdc/stream/stream.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "cdc/binlog/payload.h"
 #include "cdc/stream/bindings.h"
 #include "cdc/stream/statements.h"
-#include "cdc/stream/xa_search.h"
-
-/* The events of a small XA transaction wait in memory for its COMMIT. Any other is read again from the log. */
-enum { MAX_KEPT_XA_BYTES = 64 << 10, MAX_KEPT_XA_COUNT = 64 };
+#include "cdc/stream/xa.h"
 
 struct stream {
     const struct log_range *range;
@@ -20,12 +16,8 @@ struct stream {
     struct statements *statements;
     struct payload *payload;
 
-    bool concerned;      /* the sink has heard of the current transaction */
-    bool repeating;      /* these events are of an XA transaction that has just been committed */
-    char *last_prepared; /* while repeating */
-    GString *kept;       /* of the current XA transaction: { size(4) body_size(4) event }... */
-    GHashTable *kept_by_id;
-    struct position *earlier; /* lists the XA transactions that were open when this stream began; NULL until needed */
+    bool concerned; /* the sink has heard of the current transaction */
+    struct xa *xa;
 };
 
 static bool event_apply(struct stream *s, const struct binlog_event *event, GError **error);
@@ -51,93 +43,6 @@ static void memory_tables_report(struct stream *s)
     }
 }
 
-static void xa_keep(struct stream *s, const struct binlog_event *event)
-{
-    const uint32_t sizes[] = {htole32((uint32_t)event->raw.size), htole32((uint32_t)event->body.size)};
-    if (s->kept->len + event->raw.size > MAX_KEPT_XA_BYTES) {
-        g_clear_pointer(&s->kept, text_free);
-        return;
-    }
-    text_add(s->kept, bytes_of(sizes, sizeof sizes));
-    text_add(s->kept, event->raw);
-}
-
-static void xa_begin(struct stream *s)
-{
-    text_free(s->kept);
-    s->kept = s->repeating ? NULL : g_string_new(NULL);
-}
-
-static void xa_prepare(struct stream *s, const struct binlog_event *event)
-{
-    g_autofree char *id = event_xa_id(event);
-    if (s->repeating) {
-        g_free(s->last_prepared);
-        s->last_prepared = g_steal_pointer(&id);
-    } else if (id) {
-        g_hash_table_remove(s->kept_by_id, id);
-        if (s->kept && s->concerned && g_hash_table_size(s->kept_by_id) < MAX_KEPT_XA_COUNT)
-            g_hash_table_insert(s->kept_by_id, g_strdup(id), g_steal_pointer(&s->kept));
-        reader_note_xa(s->reader, g_steal_pointer(&id), true, s->concerned);
-    }
-}
-
-static bool xa_repeat_kept(struct stream *s, const GString *kept, GError **error)
-{
-    for (struct cursor c = cursor_over(text_from(kept, 0)); cursor_left(&c);) {
-        size_t size = cursor_le(&c, 4), body_size = cursor_le(&c, 4);
-        struct binlog_event event;
-        event_parse(cursor_take(&c, size), &event);
-        event.body.size = body_size;
-        if (!event_apply(s, &event, error))
-            return false;
-    }
-    return true;
-}
-
-static bool xa_repeat_logged(struct stream *s, const struct open_xa *xa, GError **error)
-{
-    g_autoptr(Position) from = position_copy(xa->prepare);
-    struct progress progress = {.done = from};
-    struct log_range range = {.settings = s->range->settings, .server = s->range->server, .until = s->progress->done};
-    struct reader *reader = reader_open(&range, &progress, error);
-    if (!reader)
-        return false;
-    struct binlog_event event;
-    enum read_result result;
-    g_clear_pointer(&s->last_prepared, g_free);
-    while ((result = reader_next(reader, &event, error)) == READ_EVENT && event_apply(s, &event, error) &&
-           g_strcmp0(s->last_prepared, xa->id) != 0)
-        reader_settle(reader);
-    reader_close(reader);
-    if (result == READ_END)
-        return fail(error, ERROR_GAP, "it is not where it was");
-    return g_strcmp0(s->last_prepared, xa->id) == 0;
-}
-
-/* The rows were logged at PREPARE, but only now does anyone see them. */
-static bool xa_commit(struct stream *s, const char *id, GError **error)
-{
-    const struct open_xa *xa = position_find_xa(s->progress->done, id);
-    const GString *kept = g_hash_table_lookup(s->kept_by_id, id);
-    if (xa && !xa->prepare)
-        return true;
-    g_autoptr(GError) problem = NULL;
-    if (!xa && !s->range->files && (s->earlier || (s->earlier = xa_search(s->range, s->progress->done, &problem))))
-        xa = position_find_xa(s->earlier, id);
-    s->repeating = true;
-    bool repeated =
-        kept ? xa_repeat_kept(s, kept, &problem) : xa && !s->range->files && xa_repeat_logged(s, xa, &problem);
-    s->repeating = false;
-    if (problem && !error_is(problem, ERROR_GAP)) {
-        g_propagate_error(error, g_steal_pointer(&problem));
-        return false;
-    }
-    if (!repeated)
-        sweep_everything(s, "an XA COMMIT came whose rows are not in the part of the binlog that can be read");
-    return true;
-}
-
 static bool query_apply(struct stream *s, const struct binlog_event *event, GError **error)
 {
     struct query query;
@@ -149,14 +54,14 @@ static bool query_apply(struct stream *s, const struct binlog_event *event, GErr
     if (control == CONTROL_NONE)
         return statements_apply(s->statements, &query, &s->concerned, error);
     if (control == CONTROL_XA_START)
-        xa_begin(s);
-    if (s->repeating || (control != CONTROL_XA_COMMIT && control != CONTROL_XA_ROLLBACK))
+        xa_begin(s->xa);
+    if (control != CONTROL_XA_COMMIT && control != CONTROL_XA_ROLLBACK)
         return true;
-    g_autofree char *id = query_xa_id(&query);
-    if (control == CONTROL_XA_COMMIT && !xa_commit(s, id, error))
+    bool lost = false;
+    if (!xa_finish(s->xa, &query, &lost, error))
         return false;
-    g_hash_table_remove(s->kept_by_id, id);
-    reader_note_xa(s->reader, g_steal_pointer(&id), false, false);
+    if (lost)
+        sweep_everything(s, "an XA COMMIT came whose rows are not in the part of the binlog that can be read");
     return true;
 }
 
@@ -178,8 +83,8 @@ static bool payload_apply(struct stream *s, const struct binlog_event *event, GE
 
 static bool event_apply(struct stream *s, const struct binlog_event *event, GError **error)
 {
-    if (s->kept && event->role != ROLE_NO_DATA && event->role != ROLE_PAYLOAD && !s->repeating)
-        xa_keep(s, event);
+    if (xa_is_keeping(s->xa) && event->role != ROLE_NO_DATA && event->role != ROLE_PAYLOAD)
+        xa_keep(s->xa, event);
     switch (event->role) {
     case ROLE_ROWS:
         s->concerned |= bindings_rows(s->bindings, event);
@@ -192,11 +97,11 @@ static bool event_apply(struct stream *s, const struct binlog_event *event, GErr
         return payload_apply(s, event, error);
     case ROLE_GTID:
         if (s->progress->transaction.xa)
-            xa_begin(s);
+            xa_begin(s->xa);
         return true;
     case ROLE_NO_DATA:
         if (event->type == LOG_XA_PREPARE)
-            xa_prepare(s, event);
+            xa_prepare(s->xa, event, s->concerned);
         else if (event->type == LOG_FORMAT && event_follows_restart(event))
             memory_tables_report(s);
         return true;
@@ -211,6 +116,11 @@ static bool event_apply(struct stream *s, const struct binlog_event *event, GErr
     }
 }
 
+static bool on_repeated_event(void *stream, const struct binlog_event *event, GError **error)
+{
+    return event_apply(stream, event, error);
+}
+
 static bool events_apply(struct stream *s, GError **error)
 {
     struct binlog_event event;
@@ -219,7 +129,7 @@ static bool events_apply(struct stream *s, GError **error)
         if (!reader_settle(s->reader))
             continue;
         s->concerned = false;
-        g_clear_pointer(&s->kept, text_free);
+        xa_end_transaction(s->xa);
         bindings_end_transaction(s->bindings);
         if (!s->sink->boundary(s->sink->data))
             return true;
@@ -242,14 +152,11 @@ bool stream_run(const struct log_range *range, struct progress *progress, const 
     s.tracker = tracker_new(range, progress, locale, catalog);
     s.bindings = bindings_new(sink, s.tracker, locale);
     s.statements = statements_new(sink, s.tracker, locale, range, progress);
-    s.kept_by_id = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, text_free);
+    s.xa = xa_new(range, progress, s.reader, on_repeated_event, &s);
 
     bool ended = events_apply(&s, error);
 
-    g_hash_table_unref(s.kept_by_id);
-    text_free(s.kept);
-    g_free(s.last_prepared);
-    position_unref(s.earlier);
+    xa_free(s.xa);
     g_clear_pointer(&s.payload, payload_free);
     statements_free(s.statements);
     bindings_free(s.bindings);

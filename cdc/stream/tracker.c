@@ -72,7 +72,7 @@ static bool tables_reload(struct tracker *t, const GPtrArray *tables, bool keep_
 /* Only a sure sign counts here, which is all that a first probe can give. */
 static bool ddl_is_visible(struct tracker *t, bool *shown, GError **error)
 {
-    struct visibility first = {0};
+    struct probe_history first = {0};
     g_autoptr(Position) visible = NULL;
     bool answered = source_visible(t->range->server, &first, &visible, error);
     position_unref(first.candidate);
@@ -96,7 +96,7 @@ static void tables_outdate(struct tracker *t, const GPtrArray *tables)
 bool tracker_redefine(struct tracker *t, const GPtrArray *tables, GError **error)
 {
     position_unref(t->last_ddl);
-    t->last_ddl = progress_reach(t->progress);
+    t->last_ddl = progress_seen(t->progress);
     if (!t->range->server) {
         tables_outdate(t, tables);
         return true;

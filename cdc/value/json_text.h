@@ -5,7 +5,7 @@
  * past 64 bits or with trailing zeros are parts of keys.
  */
 
-#include "cdc/value/value.h"
+#include "cdc/value/cell.h"
 
 /* A path such as $.a."b c"[0] is a GPtrArray of these. */
 struct json_step {

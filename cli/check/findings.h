@@ -23,4 +23,4 @@ void finding(struct findings *findings, enum verdict verdict, const char *format
 /* Returns the ruled tables, or NULL if they could not be read. */
 struct catalog *check_mysql(struct findings *findings, const struct ruleset *rules);
 /* `catalog` may be NULL. */
-void check_redis(struct findings *findings, struct target *target, const struct catalog *catalog);
+void check_redis(struct findings *findings, struct redis_target *target, const struct catalog *catalog);

@@ -4,7 +4,7 @@
 #include "cdc/source/grants.h"
 #include "cdc/source/replication.h"
 #include "cdc/source/visible.h"
-#include "invalidator/rules/fit.h"
+#include "invalidator/rules/schema_check.h"
 
 enum { SHORT_RETENTION_S = 86400 };
 
@@ -100,7 +100,7 @@ static void replicas_check(struct findings *f, const struct mysql_settings *sett
         g_autoptr(Position) visible = NULL;
         g_autoptr(Server) replica = server_open(settings, address, PROBE_TIMEOUT_S, NULL, &error);
         g_auto(Replication) replication = {0};
-        struct visibility first = {0};
+        struct probe_history first = {0};
         bool answered = replica && replication_read(replica, &replication, &error) &&
                         replica_visible(replica, &first, &visible, &error);
         position_unref(first.candidate);
@@ -137,13 +137,13 @@ static void cascades_show(struct findings *f, const struct table *table)
 static void rules_check(struct findings *f, const struct ruleset *rules, const struct catalog *catalog,
                         const GPtrArray *all_tables)
 {
-    g_autoptr(GArray) misfits = rules_misfits(rules, catalog, all_tables);
+    g_autoptr(GArray) rule_errors = rules_check_schema(rules, catalog, all_tables);
     g_autoptr(GPtrArray) tables = catalog_list(catalog);
     g_autofree unsigned *counts = g_new0(unsigned, rules->count);
     g_autofree bool *broken = g_new0(bool, rules->count);
-    for (guint i = 0; i < misfits->len; i++) {
-        finding(f, VERDICT_MISTAKE, "%s", g_array_index(misfits, struct misfit, i).text);
-        broken[g_array_index(misfits, struct misfit, i).rule->index] = true;
+    for (guint i = 0; i < rule_errors->len; i++) {
+        finding(f, VERDICT_MISTAKE, "%s", g_array_index(rule_errors, struct rule_error, i).text);
+        broken[g_array_index(rule_errors, struct rule_error, i).rule->index] = true;
     }
     for (guint i = 0; i < tables->len; i++) {
         const struct table *table = tables->pdata[i];
@@ -173,8 +173,8 @@ struct catalog *check_mysql(struct findings *f, const struct ruleset *rules)
     const struct mysql_settings *settings = &rules->settings->mysql;
     g_autoptr(GError) error = NULL;
     g_autoptr(Server) server = server_choose(settings, NULL, NULL, &error);
-    g_auto(Survey) survey = {0};
-    if (server && survey_server(server, rules, &survey, &error)) {
+    g_auto(Preflight) preflight = {0};
+    if (server && preflight_run(server, rules, &preflight, &error)) {
         finding(f, VERDICT_OK, "MySQL at %s, version %s, logs rows, %s GTIDs", server->connection->address->label,
                 server->version, server->gtids ? "with" : "without");
         server_advise(f, server);
@@ -183,8 +183,8 @@ struct catalog *check_mysql(struct findings *f, const struct ruleset *rules)
         for (char **line = lines; *line; line++)
             finding(f, VERDICT_PROBLEM, "%s%s", *line,
                     error_is(error, ERROR_DOWN) ? "; check that it is up, and mysql.host and mysql.port" : "");
-        if (survey.all_tables && !survey.catalog) /* so that the rules' mistakes show in the same run */
-            survey.catalog = catalog_load(server, survey.all_tables, ruleset_filter(rules), NULL);
+        if (preflight.all_tables && !preflight.catalog) /* so that the rules' mistakes show in the same run */
+            preflight.catalog = catalog_load(server, preflight.all_tables, ruleset_filter(rules), NULL);
     }
     for (guint i = 0; settings->hosts->len > 1 && i < settings->hosts->len; i++) {
         g_autoptr(GError) down = NULL;
@@ -197,8 +197,8 @@ struct catalog *check_mysql(struct findings *f, const struct ruleset *rules)
                     "can cost a sweep; turn on log_bin and log_slave_updates there",
                     other->connection->address->label);
     }
-    replicas_check(f, settings, server, survey.present);
-    if (survey.catalog)
-        rules_check(f, rules, survey.catalog, survey.all_tables);
-    return g_steal_pointer(&survey.catalog);
+    replicas_check(f, settings, server, preflight.present);
+    if (preflight.catalog)
+        rules_check(f, rules, preflight.catalog, preflight.all_tables);
+    return g_steal_pointer(&preflight.catalog);
 }

@@ -6,7 +6,7 @@ enum { SCAN_LIMIT_MS = 3000, MIN_TELLING_LITERAL = 3, MAX_PREFIXES = 1000 };
 
 struct looking {
     struct findings *findings;
-    struct target *target;
+    struct redis_target *target;
     GPtrArray *rules;   /* of each pattern */
     GPtrArray *missing; /* GString: the title of each pattern that took no key */
     GPtrArray *missing_rules;
@@ -19,7 +19,7 @@ static bool command_check(struct looking *l, enum verdict verdict, const char *l
     struct bytes args[8] = {0};
     for (size_t i = 0; i + 1 < G_N_ELEMENTS(args) && words[i]; i++)
         args[i] = bytes_of_string(words[i]);
-    struct answer answer = inspect_ask(l->target, verb, args[0], args);
+    struct answer answer = inspect_ask(l->target, verb, args);
     g_autofree char *problem = answer.problem;
     /* These got past the ACL's list of commands, and were stopped by our made-up key or channel. */
     if (answer.outcome == OUTCOME_REJECTED || (problem && strstr(problem, "channel")))
@@ -31,12 +31,12 @@ static bool command_check(struct looking *l, enum verdict verdict, const char *l
     return !problem;
 }
 
-static bool has_action(const struct target *target, enum action_kind kind)
+static bool has_action(const struct redis_target *target, enum action_kind kind)
 {
-    for (size_t i = 0; i < target->rules->count; i++) {
-        const struct rule *rule = &target->rules->rules[i];
+    for (size_t i = 0; i < target->base.rules->count; i++) {
+        const struct rule *rule = &target->base.rules->rules[i];
         for (guint j = 0; node_count(rule->settings->action_nodes[kind]) && j < rule->targets->len; j++)
-            if (g_array_index(rule->targets, int, j) == target->index)
+            if (g_array_index(rule->targets, int, j) == target->base.index)
                 return true;
     }
     return false;
@@ -61,7 +61,7 @@ static void actions_check(struct looking *l, const char *key)
 /* With keys that no one else can have. */
 static void rights_check(struct looking *l)
 {
-    const struct ruleset *rules = l->target->rules;
+    const struct ruleset *rules = l->target->base.rules;
     g_autofree char *unique = g_uuid_string_random(), *mark = g_strconcat(MARK_PREFIX, unique, NULL);
     if (command_check(l, VERDICT_WARNING,
                       "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET",
@@ -69,10 +69,9 @@ static void rights_check(struct looking *l)
         command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET",
                       (const char *[]){mark, NULL});
         actions_check(l, mark);
-        g_free(inspect_ask(l->target, "UNLINK", bytes_of_string(mark), (struct bytes[]){bytes_of_string(mark), {0}})
-                   .problem);
+        g_free(inspect_ask(l->target, "UNLINK", ARGS(TEXT(mark))).problem);
     }
-    if (g_hash_table_size(rules->scripts) || (rules->settings->ha_group && l->target->index == 0))
+    if (g_hash_table_size(rules->scripts) || (rules->settings->ha_group && l->target->base.index == 0))
         command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL",
                       (const char *[]){"return 0", "0", NULL});
     const GPtrArray *nodes = topology_nodes(l->target->topology);
@@ -89,15 +88,15 @@ static void rights_check(struct looking *l)
 static void delete_check(struct looking *l, const struct batch *batch)
 {
     g_autofree char *unique = g_uuid_string_random();
-    for (guint i = 0; i < batch->piles->len; i++) {
-        const struct pile *pile = batch->piles->pdata[i];
+    for (guint i = 0; i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
         struct op op;
-        for (struct cursor c = cursor_over(text_from(pile->ops, 0)); pile->kind == PILE_SWEEPS && op_next(&c, &op);) {
-            g_autoptr(GPtrArray) literals = glob_literals(op_arg(op, 0));
-            if (!op_arg(op, 0).size || target_keyspace(l->target)->jdk)
+        for (struct cursor c = cursor_over(text_from(list->ops, 0)); list->kind == LIST_SWEEPS && op_next(&c, &op);) {
+            g_autoptr(GPtrArray) literals = glob_literals(sweep_of(op).glob);
+            if (!sweep_of(op).glob.size || target_keyspace(&l->target->base)->jdk)
                 continue;
             g_autofree char *key = g_strconcat(text_end(literals->pdata[0]), unique, NULL);
-            g_autofree char *loss = g_strdup_printf("rule %s cannot reach its keys", pile->rule->name);
+            g_autofree char *loss = g_strdup_printf("rule %s cannot reach its keys", list->rule->name);
             if (!command_check(l, VERDICT_PROBLEM, loss, "UNLINK", (const char *[]){key, NULL}))
                 return;
         }
@@ -108,11 +107,11 @@ static void on_nothing(void *data G_GNUC_UNUSED, struct bytes ops G_GNUC_UNUSED)
 {
 }
 
-static void on_patterns(void *pointer, const struct sieve *sieve)
+static void on_patterns(void *pointer, const struct sweep_matcher *matcher)
 {
     struct looking *l = pointer;
-    for (guint i = 0; i < sieve->patterns->len; i++) {
-        const struct pattern *pattern = &g_array_index(sieve->patterns, struct pattern, i);
+    for (guint i = 0; i < matcher->patterns->len; i++) {
+        const struct pattern *pattern = &g_array_index(matcher->patterns, struct pattern, i);
         const struct rule *rule = l->rules->pdata[i];
         g_autofree char *title = pattern_text(pattern);
         if (pattern->matched)
@@ -125,8 +124,8 @@ static void on_patterns(void *pointer, const struct sieve *sieve)
                     rule->name, pattern->near_misses, title);
         if (pattern->matched || pattern->near_misses)
             continue;
-        g_ptr_array_add(l->missing, g_string_new_len((const char *)op_arg(pattern->sweep, 3).data,
-                                                     (gssize)op_arg(pattern->sweep, 3).size));
+        g_ptr_array_add(l->missing,
+                        g_string_new_len((const char *)pattern->sweep.title.data, (gssize)pattern->sweep.title.size));
         g_ptr_array_add(l->missing_rules, (void *)rule);
     }
 }
@@ -144,7 +143,8 @@ static void lookalike_count(const struct looking *l, struct bytes key)
     for (g_hash_table_iter_init(&iter, l->prefixes); g_hash_table_iter_next(&iter, &literal, &tally);) {
         const uint8_t *at = memmem(key.data, key.size, literal, strlen(literal));
         struct bytes prefix = bytes_of(key.data, at ? (size_t)(at - key.data) : 0);
-        if (!at || bytes_equal(prefix, target_keyspace(l->target)->prefix) || g_hash_table_size(tally) >= MAX_PREFIXES)
+        if (!at || bytes_equal(prefix, target_keyspace(&l->target->base)->prefix) ||
+            g_hash_table_size(tally) >= MAX_PREFIXES)
             continue;
         char *text = text_printable(prefix);
         g_hash_table_insert(tally, text, GUINT_TO_POINTER(GPOINTER_TO_UINT(g_hash_table_lookup(tally, text)) + 1));
@@ -207,13 +207,13 @@ static void missing_report(struct looking *l, bool whole)
 static void shapes_check(struct looking *l, const struct batch *batch)
 {
     g_autoptr(GString) sweeps = g_string_new(NULL);
-    for (guint i = 0; i < batch->piles->len; i++) {
-        const struct pile *pile = batch->piles->pdata[i];
+    for (guint i = 0; i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
         struct op op;
-        for (struct cursor c = cursor_over(text_from(pile->ops, 0)); pile->kind == PILE_SWEEPS && op_next(&c, &op);) {
-            if (op_arg(op, 0).size) {
+        for (struct cursor c = cursor_over(text_from(list->ops, 0)); list->kind == LIST_SWEEPS && op_next(&c, &op);) {
+            if (sweep_of(op).glob.size) {
                 op_append(sweeps, op);
-                g_ptr_array_add(l->rules, (void *)pile->rule);
+                g_ptr_array_add(l->rules, (void *)list->rule);
             }
         }
     }
@@ -236,14 +236,14 @@ static void shapes_check(struct looking *l, const struct batch *batch)
     missing_report(l, !error);
 }
 
-void check_redis(struct findings *findings, struct target *target, const struct catalog *catalog)
+void check_redis(struct findings *findings, struct redis_target *target, const struct catalog *catalog)
 {
     g_autoptr(GError) error = NULL;
-    if (!target_await(target, &error)) {
+    if (!router_await(target, &error)) {
         finding(findings, VERDICT_PROBLEM, "%s; check that it is up, and its url and password", error->message);
         return;
     }
-    struct health health = topology_health(target->topology);
+    struct target_health health = topology_health(target->topology);
     g_autofree char *cluster = g_strdup_printf("a Cluster of %u primaries", health.up);
     const struct redis_node *first = topology_nodes(target->topology)->pdata[0];
     finding(findings, VERDICT_OK, "Redis target \"%s\" at %s, %s", target->settings->name, first->address->label,
@@ -256,7 +256,9 @@ void check_redis(struct findings *findings, struct target *target, const struct 
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     struct looking l = {findings, target, rules, missing, missing_rules, prefixes};
     rights_check(&l);
-    g_autoptr(Batch) batch = catalog ? batch_of_everything(target->rules, NULL, catalog, target->index) : NULL;
+    g_autoptr(Batch) batch =
+        catalog ? batch_of_everything(target->base.rules, catalog, (struct selection){.target = target->base.index})
+                : NULL;
     if (batch) {
         delete_check(&l, batch);
         shapes_check(&l, batch);

@@ -25,7 +25,7 @@ static bool check(struct invocation *call, GError **error)
         {"offline", 0, 0, G_OPTION_ARG_NONE, &offline, "Check only what needs no server", NULL}, {0}};
     g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
     g_autoptr(GPtrArray) targets =
-        rules ? targets_new(call->loop, rules, error) : NULL; /* it connects only once the loop runs */
+        rules ? redis_targets_new(call->loop, rules, error) : NULL; /* it connects only once the loop runs */
     if (!targets)
         return false;
     struct findings f = {0};

@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "cdc/source/choose.h"
 #include "cli/inspect.h"
+#include "invalidator/ops/describe.h"
 #include "invalidator/rules/planner.h"
 
 /* The row that the user has typed: every column is text, already as SELECT would print it. */
@@ -57,7 +58,7 @@ static bool row_read(struct typed_row *row, const struct table *table, char **pa
     return true;
 }
 
-static void op_explain(struct op op, struct target *target, const struct rule *rule)
+static void op_explain(struct op op, struct redis_target *target, const struct rule *rule)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     uint32_t first = 0, count = 0;
@@ -66,9 +67,9 @@ static void op_explain(struct op op, struct target *target, const struct rule *r
     struct bytes key = op_arg(op, first);
     struct answer exists = {OUTCOME_RETRY, 0, NULL};
     if (count && topology_health(target->topology).up)
-        exists = inspect_ask(target, "EXISTS", key, (struct bytes[]){key, {0}});
-    if (op.kind == OP_SWEEP && op_arg(op, 0).size) {
-        g_autofree char *glob = text_printable(op_arg(op, 0));
+        exists = inspect_ask(target, "EXISTS", ARGS(key));
+    if (op.kind == OP_SWEEP && sweep_of(op).glob.size) {
+        g_autofree char *glob = text_printable(sweep_of(op).glob);
         g_string_printf(line, "%s\n", glob);
     }
     const char *state = op.kind == OP_SWEEP              ? "needs more columns"
@@ -81,16 +82,16 @@ static void op_explain(struct op op, struct target *target, const struct rule *r
     g_free(exists.problem);
 }
 
-static void pile_explain(const struct pile *pile, struct target *target)
+static void list_explain(const struct op_list *list, struct redis_target *target)
 {
     struct op op;
-    for (struct cursor ops = cursor_over(text_from(pile->ops, 0)); op_next(&ops, &op);) {
+    for (struct cursor ops = cursor_over(text_from(list->ops, 0)); op_next(&ops, &op);) {
         for (uint32_t i = 0; i < (op.kind == OP_DELETE ? op.count : 1); i++) {
             struct op one = op_tail(op, i, op.kind);
             if (op.kind == OP_DELETE)
                 one = (struct op){OP_DELETE, 1,
                                   bytes_of(one.args.data, one.args.size - op_tail(one, 1, op.kind).args.size)};
-            op_explain(one, target, pile->rule);
+            op_explain(one, target, list->rule);
         }
     }
 }
@@ -100,7 +101,7 @@ static bool row_explain(struct event_base *loop, const struct ruleset *rules, co
 {
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;
-    planner_init(&planner, rules, NULL, collector, -1);
+    planner_init(&planner, rules, SELECT_ALL, collector);
     struct plan *plan = plan_new(&planner, catalog, table, &row->layout);
     planner_add_any_row(&planner, plan,
                         &(struct rows){.before = row->cells, .after = row->cells, .layout = &row->layout});
@@ -110,12 +111,12 @@ static bool row_explain(struct event_base *loop, const struct ruleset *rules, co
     collector_free(collector);
     if (!batch->count)
         log_info("no rule makes a key of this row: a value is NULL, `when` does not match, or the key is protected");
-    g_autoptr(GPtrArray) targets = targets_new(loop, rules, error);
+    g_autoptr(GPtrArray) targets = redis_targets_new(loop, rules, error);
     g_autoptr(GError) down = NULL;
-    for (guint i = 0; targets && i < batch->piles->len; i++) {
-        const struct pile *pile = batch->piles->pdata[i];
-        target_await(targets->pdata[pile->target], down ? NULL : &down);
-        pile_explain(pile, targets->pdata[pile->target]);
+    for (guint i = 0; targets && i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
+        router_await(targets->pdata[list->target], down ? NULL : &down);
+        list_explain(list, targets->pdata[list->target]);
     }
     if (down)
         g_propagate_error(error, g_steal_pointer(&down));

@@ -79,9 +79,10 @@ static bool servers_read(struct invocation *call, const struct init_options *opt
     g_autoptr(Settings) settings = settings_parse("the options", bytes_of_string(text), SETTINGS_ALL, error);
     g_autoptr(Ruleset) rules = settings ? ruleset_new(settings, error) : NULL;
     g_autoptr(Server) server = rules ? server_choose(&settings->mysql, NULL, NULL, error) : NULL;
-    g_autoptr(GPtrArray) targets =
-        server && schema_read(server, options->database, guesses, error) ? targets_new(call->loop, rules, error) : NULL;
-    if (!targets || !target_await(targets->pdata[0], error))
+    g_autoptr(GPtrArray) targets = server && schema_read(server, options->database, guesses, error)
+                                       ? redis_targets_new(call->loop, rules, error)
+                                       : NULL;
+    if (!targets || !router_await(targets->pdata[0], error))
         return false;
     g_autoptr(GString) everything = g_string_new(NULL);
     g_autoptr(GError) cut_short = NULL;

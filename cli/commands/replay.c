@@ -1,9 +1,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/timer.h"
-#include "cli/errand.h"
 #include "cli/meter.h"
+#include "cli/oneshot.h"
 #include "cli/replay_range.h"
+#include "invalidator/source/mysql_source.h"
 #include "retry/worker.h"
 
 #include <unistd.h>
@@ -12,9 +13,9 @@ enum { MAX_DEAD_LETTER_WAIT_MS = 20000, TICK_MS = 100 };
 
 struct replay {
     const struct replay_options *options;
-    struct errand errand;
+    struct oneshot oneshot;
     struct meter meter;
-    struct feed *feed;
+    struct change_stream *stream;
     struct timer *timer;
     uint64_t keys, sweeps;
     GError *error;
@@ -23,39 +24,39 @@ struct replay {
 static bool on_room(void *pointer)
 {
     const struct replay *r = pointer;
-    return !r->errand.engine || engine_has_room(r->errand.engine, ORIGIN_LIVE);
+    return !r->oneshot.engine || engine_has_room(r->oneshot.engine);
 }
 
 static void transaction_print(const struct replay *r, const struct batch *batch)
 {
-    const struct feed_state *state = feed_state(r->feed);
+    const struct stream_state *state = &r->stream->state;
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(batch->commit_us / G_USEC_PER_SEC);
     g_autofree char *when = time ? g_date_time_format(time, "%F %T%z") : NULL, *end = position_text(state->done);
     g_autofree char *gtid = state->transaction.gtid.number ? gtid_text(&state->transaction.gtid) : NULL;
     g_autofree char *key = text_printable(bytes_of_string(r->options->key));
-    for (guint i = 0; i < batch->piles->len; i++) {
-        const struct pile *pile = batch->piles->pdata[i];
-        if (pile->count)
-            printf("%s\t%s\t%s\t%s\t%s%s\n", key, when ? when : "-", gtid ? gtid : "-", end, pile->rule->name,
-                   pile->kind == PILE_SWEEPS ? "\tby a sweep" : "");
+    for (guint i = 0; i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
+        if (list->count)
+            printf("%s\t%s\t%s\t%s\t%s%s\n", key, when ? when : "-", gtid ? gtid : "-", end, list->rule->name,
+                   list->kind == LIST_SWEEPS ? "\tby a sweep" : "");
     }
 }
 
 static void on_batch(void *pointer, struct batch *batch)
 {
     struct replay *r = pointer;
-    for (guint i = 0; i < batch->piles->len; i++) {
-        const struct pile *pile = batch->piles->pdata[i];
-        *(pile->kind == PILE_SWEEPS ? &r->sweeps : &r->keys) += pile->count;
+    for (guint i = 0; i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
+        *(list->kind == LIST_SWEEPS ? &r->sweeps : &r->keys) += list->count;
         if (r->options->dry_run && !r->options->key)
-            ops_print(NULL, text_from(pile->ops, 0));
+            ops_print(NULL, text_from(list->ops, 0));
     }
     if (r->options->key)
         transaction_print(r, batch);
-    if (r->errand.engine)
-        engine_accept(r->errand.engine, batch, ORIGIN_REPAIR, NULL);
+    if (r->oneshot.engine)
+        engine_accept(r->oneshot.engine, batch, ORIGIN_RECOVERY);
     else if (ferror(stdout)) /* such as `| head` having had enough */
-        r->errand.reading = false;
+        r->oneshot.reading = false;
 }
 
 static void on_ended(void *pointer, const GError *error)
@@ -63,60 +64,57 @@ static void on_ended(void *pointer, const GError *error)
     struct replay *r = pointer;
     if (error && !r->error)
         r->error = g_error_copy(error);
-    r->errand.reading = false;
+    r->oneshot.reading = false;
 }
 
 static void on_timer(void *pointer)
 {
     struct replay *r = pointer;
-    if (r->errand.reading)
-        feed_poll(r->feed);
-    meter_show(&r->meter, feed_state(r->feed)->done, r->keys);
+    if (r->oneshot.reading)
+        r->stream->poll(r->stream);
+    meter_show(&r->meter, r->stream->state.done, r->keys);
     timer_set(r->timer, TICK_MS);
 }
 
 static bool range_replay(struct event_base *loop, const struct replay_options *o, const struct ruleset *rules,
                          int64_t rate, GError **error)
 {
-    static const struct feed_calls calls = {on_room, on_batch, NULL, on_ended};
+    static const struct stream_calls calls = {on_room, on_batch, NULL, on_ended};
     int64_t start_ms = clock_ms();
     g_auto(ReplayRange) range = {0};
-    struct replay r = {o, .errand.reading = true};
+    g_autoptr(MysqlSource) source = mysql_source_new(loop, rules->settings);
+    struct selection selection = {o->tables, o->key, ALL_TARGETS};
+    struct replay r = {o, .oneshot = {o->files ? NULL : source, selection, rate, .reading = true}};
     if (!replay_range_find(o, rules, &range, error) ||
-        (!o->dry_run && !errand_start(&r.errand, loop, rules, range.catalog, !o->files, error)))
+        (!o->dry_run && !oneshot_start(&r.oneshot, loop, rules, range.catalog, error)))
         return false;
-    if (r.errand.engine) {
-        r.errand.engine->tables = o->tables;
-        if (r.errand.engine->watch)
-            watch_follow(r.errand.engine->watch, range.label);
-    }
+    if (r.oneshot.engine)
+        engine_follow_server(r.oneshot.engine, range.label);
     if (!(o->dry_run && isatty(STDOUT_FILENO)))
         meter_start(&r.meter, g_steal_pointer(&range.files), o->files ? NULL : range.from, range.until);
-    struct feed_order order = {.rules = rules,
-                               .catalog = range.catalog,
-                               .from = range.from,
-                               .until = range.until,
-                               .since_s = range.since_s,
-                               .until_s = range.until_s,
-                               .files = o->files,
-                               .offline = !range.label,
-                               .tables = o->tables,
-                               .only_target = -1,
-                               .rate = rate,
-                               .key = g_intern_string(o->key)};
-    r.feed = feed_start(loop, &order, &calls, &r);
-    r.timer = timer_new(loop, on_timer, &r);
+    struct stream_options options = {.rules = rules,
+                                     .catalog = range.catalog,
+                                     .from = range.from,
+                                     .until = range.until,
+                                     .since_s = range.since_s,
+                                     .until_s = range.until_s,
+                                     .files = o->files,
+                                     .offline = !range.label,
+                                     .selection = selection,
+                                     .rate = rate};
+    r.stream = source->calls->stream(source, &options, &calls, &r);
+    r.timer = timer_new(loop_clock(loop), on_timer, &r);
     timer_set(r.timer, TICK_MS);
-    while (o->dry_run && r.errand.reading)
+    while (o->dry_run && r.oneshot.reading)
         event_base_loop(loop, EVLOOP_ONCE);
-    bool settled = o->dry_run || errand_finish(&r.errand, r.error ? NULL : &r.error);
+    bool settled = o->dry_run || oneshot_finish(&r.oneshot, r.error ? NULL : &r.error);
     meter_clear(&r.meter);
-    g_autofree char *end = position_text(feed_state(r.feed)->done);
+    g_autofree char *end = position_text(r.stream->state.done);
     log_info("replayed up to %s in %.1f s: %lu keys and %lu sweeps%s", end, (double)(clock_ms() - start_ms) / 1000,
              r.keys, r.sweeps, o->dry_run ? ", none of them done" : "");
     timer_free(r.timer);
-    feed_stop(r.feed);
-    errand_clear(&r.errand);
+    activity_stop(r.stream);
+    oneshot_clear(&r.oneshot);
     if (r.error)
         g_propagate_error(error, r.error);
     return settled && !r.error;
@@ -127,20 +125,20 @@ static bool dead_letters_replay(struct event_base *loop, const struct ruleset *r
     struct worker *worker = worker_new(loop, rules, true, error);
     if (!worker)
         return false;
-    const struct postroom *room = &worker->room;
-    worker->room.list = dry_run ? ops_print : NULL;
+    const struct worker_context *context = &worker->context;
+    worker->context.list = dry_run ? ops_print : NULL;
     uint64_t progress = 0;
     for (int64_t moved_ms = clock_ms();
          !consumer_is_done(worker->consumers->pdata[0]) && clock_ms() - moved_ms < MAX_DEAD_LETTER_WAIT_MS;) {
         event_base_loop(loop, EVLOOP_ONCE);
-        moved_ms = progress == room->done + room->scanned.scanned ? moved_ms : clock_ms();
-        progress = room->done + room->scanned.scanned;
+        moved_ms = progress == context->done + engine_status(context->engine).swept.scanned ? moved_ms : clock_ms();
+        progress = context->done + engine_status(context->engine).swept.scanned;
     }
-    log_info("tried %lu dead letters, with %lu keys", room->done, room->keys);
+    log_info("tried %lu dead letters, with %lu keys", context->done, context->keys);
     bool done =
         consumer_is_done(worker->consumers->pdata[0])
-            ? !room->dead ||
-                  fail(error, ERROR_FAILED, "%lu failed again, and are back in the dead-letter topic", room->dead)
+            ? !context->dead ||
+                  fail(error, ERROR_FAILED, "%lu failed again, and are back in the dead-letter topic", context->dead)
             : fail(error, ERROR_FAILED, "not finished: Redis or Kafka does not answer; run this again once it does");
     worker_free(worker);
     return done;

@@ -1,7 +1,7 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/monitor/http.h"
-#include "cli/monitor/report.h"
+#include "cli/status/http.h"
+#include "cli/status/report.h"
 
 static json_t *on_report(void *worker)
 {

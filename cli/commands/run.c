@@ -1,17 +1,48 @@
+#include "base/log.h"
 #include "cli/command.h"
-#include "cli/monitor/control.h"
-#include "cli/monitor/http.h"
-#include "cli/monitor/report.h"
-#include "cli/rehearsal.h"
+#include "cli/dry_run.h"
+#include "cli/status/control.h"
+#include "cli/status/http.h"
+#include "cli/status/report.h"
+#include "invalidator/sidecar/state.h"
+#include "invalidator/source/mysql_source.h"
+#include "invalidator/target/redis/redis.h"
 
 struct running {
+    struct event_base *loop;
     struct sidecar *sidecar;
     struct producer *producer;
+    GError *error; /* why the sidecar has broken the loop */
 };
 
-static void on_reload(void *running)
+static void on_reload(void *pointer)
 {
-    sidecar_reload(((struct running *)running)->sidecar);
+    struct running *running = pointer;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Ruleset) rules = ruleset_load(running->sidecar->rules->settings->path, SETTINGS_ALL, &error);
+    if (rules)
+        sidecar_reload(running->sidecar, rules);
+    else
+        log_error("the old rules stay: %s", error->message);
+}
+
+static void on_reloaded(void *running G_GNUC_UNUSED, const struct settings *settings)
+{
+    log_configure(settings->log_level, settings->log_json);
+}
+
+static void on_failed(void *pointer, const GError *error)
+{
+    struct running *running = pointer;
+    if (!running->error)
+        running->error = g_error_copy(error);
+    event_base_loopbreak(running->loop);
+}
+
+static void on_run_loop(void *running)
+{
+    event_base_loop(((struct running *)running)->loop, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+    g_usleep(200);
 }
 
 static json_t *on_report(void *pointer)
@@ -20,33 +51,40 @@ static json_t *on_report(void *pointer)
     return sidecar_report(running->sidecar, running->producer);
 }
 
-static bool sidecar_serve(struct event_base *loop, const struct ruleset *rules, struct running *running, GError **error)
+static void sidecar_serve(struct running *running, const struct environment *world, const struct ruleset *rules)
 {
-    struct service service = {loop, on_reload, on_report, running};
+    static const struct sidecar_calls calls = {on_failed, on_reloaded, on_run_loop};
+    struct service service = {running->loop, on_reload, on_report, running};
     struct evhttp *http = NULL;
-    struct control *control = control_start(&service, running->sidecar, error);
-    bool served = control && http_start(&service, rules->settings->http, &http, error);
-    if (served && !running->sidecar->error)
+    running->sidecar = sidecar_new(world, rules, &calls, running);
+    struct control *control = running->error ? NULL : control_start(&service, running->sidecar, &running->error);
+    if (control && http_start(&service, rules->settings->http, &http, &running->error))
         service_run(&service);
     g_clear_pointer(&http, evhttp_free);
     g_clear_pointer(&control, control_stop);
-    if (!served || !running->sidecar->error)
-        return served;
-    g_propagate_error(error, g_steal_pointer(&running->sidecar->error));
-    return false;
+    sidecar_stop(running->sidecar);
+    sidecar_free(running->sidecar);
 }
 
 static bool sidecar_run(struct event_base *loop, const struct ruleset *rules, GError **error)
 {
-    struct running running = {0};
-    if (rules->settings->kafka.brokers->len && !(running.producer = producer_new(loop, &rules->settings->kafka, error)))
+    const struct settings *settings = rules->settings;
+    struct running running = {.loop = loop};
+    if (settings->kafka.brokers->len && !(running.producer = producer_new(loop, &settings->kafka, error)))
         return false;
-    running.sidecar =
-        sidecar_new(loop, rules, running.producer ? producer_handoff(running.producer) : (struct handoff){0}, error);
-    bool ran = running.sidecar && sidecar_serve(loop, rules, &running, error);
-    g_clear_pointer(&running.sidecar, sidecar_free);
+    g_autoptr(MysqlSource) source = mysql_source_new(loop, settings);
+    struct environment world = {loop_clock(loop), source,
+                                .retry_sink =
+                                    running.producer ? producer_sink(running.producer) : (struct retry_sink){0}};
+    if ((world.targets = redis_targets_new(loop, rules, &running.error)) &&
+        (world.store = state_open(settings->state_dir, &running.error)))
+        sidecar_serve(&running, &world, rules);
+    g_clear_pointer(&world.targets, g_ptr_array_unref);
+    g_clear_pointer(&world.store, state_close);
     g_clear_pointer(&running.producer, producer_free);
-    return ran;
+    if (running.error)
+        g_propagate_error(error, running.error);
+    return !running.error;
 }
 
 static bool run(struct invocation *call, GError **error)
@@ -56,7 +94,7 @@ static bool run(struct invocation *call, GError **error)
         {"dry-run", 0, 0, G_OPTION_ARG_NONE, &dry_run, "Print the keys; touch neither Redis nor the checkpoint", NULL},
         {0}};
     g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
-    return rules && (dry_run ? rehearsal_run : sidecar_run)(call->loop, rules, error);
+    return rules && (dry_run ? dry_run_follow : sidecar_run)(call->loop, rules, error);
 }
 
 const struct command RUN_COMMAND = {"run", NULL, "Follow the binlog, and remove the keys of each changed row.",

@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/monitor/control.h"
+#include "cli/status/control.h"
 #include "retry/client.h"
 
 enum { STATUS_TIMEOUT_MS = 5000 };

@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "base/log.h"
-#include "cli/errand.h"
 #include "cli/inspect.h"
-#include "cli/monitor/control.h"
+#include "cli/oneshot.h"
+#include "cli/status/control.h"
 #include "invalidator/rules/planner.h"
 #include "invalidator/sidecar/state.h"
 
@@ -13,9 +13,9 @@ enum { SIDECAR_TIMEOUT_MS = 2000 };
 /* A sweep needs only the columns' types, so it can do without MySQL. */
 static struct catalog *catalog_get(const struct ruleset *rules, GError **error)
 {
-    g_auto(Survey) survey = {0};
-    if (inspect_mysql(rules, NULL, &survey, error))
-        return g_steal_pointer(&survey.catalog);
+    g_auto(Preflight) preflight = {0};
+    if (inspect_mysql(rules, NULL, &preflight, error))
+        return g_steal_pointer(&preflight.catalog);
     struct catalog *saved = error_is(*error, ERROR_SETTINGS) ? NULL : state_read_catalog(rules->settings->state_dir);
     if (saved) {
         log_warning("%s; using the saved schema", (*error)->message);
@@ -24,20 +24,20 @@ static struct catalog *catalog_get(const struct ruleset *rules, GError **error)
     return saved;
 }
 
-static void on_patterns(void *data G_GNUC_UNUSED, const struct sieve *sieve)
+static void on_patterns(void *data G_GNUC_UNUSED, const struct sweep_matcher *matcher)
 {
-    sieve_report(sieve);
+    sweep_matcher_report(matcher);
 }
 
-static bool target_list(struct target *target, const struct batch *batch, GError **error)
+static bool target_list(struct redis_target *target, const struct batch *batch, GError **error)
 {
     g_autoptr(GString) sweeps = g_string_new(NULL);
-    for (guint i = 0; i < batch->piles->len; i++) {
-        const struct pile *pile = batch->piles->pdata[i];
-        if (pile->target == target->index && pile->kind == PILE_SWEEPS)
-            text_add(sweeps, text_from(pile->ops, 0));
-        else if (pile->target == target->index)
-            ops_print(NULL, text_from(pile->ops, 0));
+    for (guint i = 0; i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
+        if (list->target == target->base.index && list->kind == LIST_SWEEPS)
+            text_add(sweeps, text_from(list->ops, 0));
+        else if (list->target == target->base.index)
+            ops_print(NULL, text_from(list->ops, 0));
     }
     struct inspection listing = {ops_print, .patterns = on_patterns};
     if (sweeps->len && !inspect_scan(target, text_from(sweeps, 0), &listing, error))
@@ -49,9 +49,9 @@ static bool target_list(struct target *target, const struct batch *batch, GError
 
 static void on_show(void *pointer)
 {
-    struct sweep_counts counts = engine_sweep_counts(((struct errand *)pointer)->engine);
-    if (counts.progress > 0)
-        fprintf(stderr, "%3.0f%%  %lu keys\033[K\r", 100 * counts.progress, counts.keys.removed);
+    struct engine_status status = engine_status(((struct oneshot *)pointer)->engine);
+    if (status.sweep_progress > 0)
+        fprintf(stderr, "%3.0f%%  %lu keys\033[K\r", 100 * status.sweep_progress, status.swept.removed);
 }
 
 static bool sweep(struct invocation *call, GError **error)
@@ -64,25 +64,26 @@ static bool sweep(struct invocation *call, GError **error)
         {0}};
     g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
     g_autoptr(Catalog) catalog = rules ? catalog_get(rules, error) : NULL;
-    g_auto(Errand) errand = {.show = isatty(STDERR_FILENO) ? on_show : NULL, .data = &errand};
+    g_auto(Oneshot) oneshot = {
+        .selection = {tables, .target = ALL_TARGETS}, .show = isatty(STDERR_FILENO) ? on_show : NULL, .data = &oneshot};
     if (!catalog || !command_check_tables(tables, rules, catalog, error) ||
-        !errand_start(&errand, call->loop, rules, catalog, false, error))
+        !oneshot_start(&oneshot, call->loop, rules, catalog, error))
         return false;
-    g_autoptr(Batch) batch = batch_of_everything(rules, tables, catalog, -1);
-    for (guint i = 0; dry_run && i < errand.targets->len; i++)
-        if (!target_list(errand.targets->pdata[i], batch, error))
+    g_autoptr(Batch) batch = batch_of_everything(rules, catalog, oneshot.selection);
+    for (guint i = 0; dry_run && i < oneshot.targets->len; i++)
+        if (!target_list(oneshot.targets->pdata[i], batch, error))
             return false;
     if (dry_run)
         return true;
     /* People sweep after changes that were not logged. A sidecar that is not running compares when it starts. */
     json_decref(control_ask(rules->settings->state_dir, "compare-schema", SIDECAR_TIMEOUT_MS, NULL));
     int64_t start_ms = clock_ms();
-    batch->reach = position_ref(catalog->since);
-    engine_accept(errand.engine, batch, ORIGIN_REPAIR, NULL);
-    if (!errand_finish(&errand, error))
+    batch->to = position_ref(catalog->since);
+    engine_accept(oneshot.engine, batch, ORIGIN_RECOVERY);
+    if (!oneshot_finish(&oneshot, error))
         return false;
     log_info("done in %.1f s: %lu keys swept, and %lu fixed keys sent", (double)(clock_ms() - start_ms) / 1000,
-             engine_sweep_counts(errand.engine).keys.removed, errand.engine->counts.sent);
+             engine_status(oneshot.engine).swept.removed, engine_status(oneshot.engine).sent);
     return true;
 }
 

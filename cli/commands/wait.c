@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "cli/monitor/control.h"
+#include "cli/status/control.h"
 
 static bool wait_until_settled(struct invocation *call, GError **error)
 {

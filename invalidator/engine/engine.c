@@ -1,305 +1,456 @@
 #include "invalidator/engine/engine.h"
 
-#include "base/clock.h"
-#include "invalidator/engine/repair.h"
+#include "base/replies.h"
+#include "invalidator/engine/marks.h"
+#include "invalidator/engine/reread.h"
+#include "invalidator/engine/second_delete.h"
+#include "invalidator/engine/sweeps.h"
 
-/* Re-reads stop sooner, so that live changes never queue behind much of theirs. */
-enum { MAX_LIVE_BYTES = 2 << 20, MAX_REREAD_BYTES = 512 << 10, PARCEL_OVERHEAD = 900 };
+/* Re-reads pause sooner, so that live changes never queue behind much of theirs. */
+enum { MAX_LIVE_BYTES = 2 << 20, MAX_REREAD_BYTES = 512 << 10, MAX_WAITING_BYTES = 16 << 20 };
 
 const double LATENCY_BOUNDS_S[LATENCY_BUCKETS] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1,
                                                   0.25,   1,     2.5,    10,    60,   600};
 
-/* One trip of a parcel to Redis. The reply may come after the engine has gone. */
+struct engine {
+    struct replies replies;
+    struct engine_options options;
+    struct ledger ledger;
+    struct visibility *visibility; /* NULL without a source */
+    struct second_deletes *second_deletes;
+    struct rereads *rereads;
+    GPtrArray *sweeps, *marks; /* by target; the latter is empty until engine_restore */
+    GPtrArray *doubts;         /* struct pending_range by target, while the log is known to lack changes */
+    GQueue deliveries;
+    struct engine_status counts; /* only its counters are kept up */
+};
+
+/* One sending of a batch's ops. */
 struct delivery {
-    GList link;
+    GList entry;
     struct engine *engine;
-    struct parcel *parcel;
-    struct ruleset *rules; /* they own the counters that the job writes */
+    struct target_batch *batch;
     bool first;
 };
 
-static void latency_count(struct engine_counts *counts, int64_t commit_us)
+static struct target *target_of(const struct engine *engine, const struct target_batch *batch)
 {
-    double seconds = (double)MAX(g_get_real_time() - commit_us, 0) / G_USEC_PER_SEC;
+    return engine->options.targets->pdata[batch->range->target];
+}
+
+static bool has_room_for(const struct engine *engine, size_t max_bytes)
+{
+    const struct retry_sink *sink = &engine->options.retry_sink;
+    for (guint i = 0; i < engine->options.targets->len; i++) {
+        struct target *target = engine->options.targets->pdata[i];
+        if (target->calls->backlog_bytes(target) > max_bytes)
+            return false;
+    }
+    return !sink->has_room || sink->has_room(sink->data);
+}
+
+bool engine_has_room(const struct engine *engine)
+{
+    return has_room_for(engine, MAX_LIVE_BYTES);
+}
+
+static void latency_count(struct engine *engine, int64_t commit_us)
+{
+    double seconds = (double)MAX(clock_wall_us(engine->options.clock) - commit_us, 0) / G_USEC_PER_SEC;
     size_t bucket = 0;
     while (bucket < LATENCY_BUCKETS && seconds > LATENCY_BOUNDS_S[bucket])
         bucket++;
-    counts->latencies[bucket]++;
-    counts->latency_sum_s += seconds;
+    engine->counts.latencies[bucket]++;
+    engine->counts.latency_sum_s += seconds;
 }
 
-static void delivery_settle(struct delivery *delivery, const struct job_result *result)
+/* Whether first deletes are owed. A range that has been read again counts until the target has answered. */
+static bool is_owing(const struct engine *engine, const GPtrArray *owed)
 {
-    struct engine *engine = delivery->engine;
-    struct parcel *parcel = delivery->parcel;
-    bool owed = job_owed(result) != OUTCOME_DONE, rejected = result->ops[OUTCOME_REJECTED];
-    g_queue_unlink(&engine->deliveries, &delivery->link);
-    engine->counts.failed += owed;
-    engine->counts.rejected += rejected;
-    engine->refused |= owed;
-    if (owed)
-        ledger_owe(parcel->hold, NO_GATE, 0, true);
-    else if (delivery->first && parcel->origin == ORIGIN_LIVE && parcel->commit_us)
-        latency_count(&engine->counts, parcel->commit_us);
-    /* What a re-read fails at has been handed off once already, or could not be. */
-    if ((owed || rejected) && parcel->origin == ORIGIN_LIVE && engine->handoff.send)
-        engine->handoff.send(engine->handoff.data, engine->targets->pdata[parcel->hold->target], result);
-    if (--parcel->trips == 0 && !parcel->has_sweeps)
-        dues_rest(engine->dues, parcel);
-}
-
-static void on_job_done(void *pointer, const struct job_result *result)
-{
-    struct delivery *delivery = pointer;
-    if (delivery->engine)
-        delivery_settle(delivery, result);
-    parcel_unref(delivery->parcel);
-    ruleset_unref(delivery->rules);
-    g_free(delivery);
-}
-
-static void ops_send(struct engine *engine, struct parcel *parcel, bool first)
-{
-    struct delivery *delivery = g_new(struct delivery, 1);
-    *delivery =
-        (struct delivery){{.data = delivery}, engine, parcel_ref(parcel), ruleset_ref(parcel->hold->rules), first};
-    g_queue_push_tail_link(&engine->deliveries, &delivery->link);
-    parcel->trips++;
-    struct job *job = job_new(engine->targets->pdata[parcel->hold->target], on_job_done, delivery);
-    for (guint i = 0; i < parcel->piles->len; i++) {
-        const struct pile *pile = parcel->piles->pdata[i];
-        if (pile->kind == PILE_SWEEPS)
-            continue;
-        engine->counts.sent += pile->count;
-        job_add(job, text_from(pile->ops, 0), &pile->rule->counters->hits);
-    }
-    job_close(job);
-}
-
-/* With no servers, it is the first trip, which only delete_matching makes. */
-static void sweeps_request(struct engine *engine, const struct parcel *parcel, uint64_t servers, int64_t due_ms)
-{
-    struct target *target = engine->targets->pdata[parcel->hold->target];
-    bool repair = parcel->origin == ORIGIN_REPAIR, fits = true;
-    bool handed = parcel->origin == ORIGIN_LIVE && engine->handoff.send && topology_health(target->topology).down;
-    g_autoptr(GString) stranded = handed ? g_string_new(NULL) : NULL;
-    for (guint i = 0; i < parcel->piles->len; i++) {
-        const struct pile *pile = parcel->piles->pdata[i];
-        struct op op;
-        for (struct cursor c = cursor_over(text_from(pile->ops, 0)); pile->kind == PILE_SWEEPS && op_next(&c, &op);) {
-            bool asked = op.kind == OP_MATCHING;
-            if (asked ? servers && parcel->delay_ms == OFF : !servers)
-                continue;
-            struct sweep_request request = {op, parcel->hold, servers, repair ? clock_ms() : due_ms, asked || repair};
-            fits &= sweeps_add(engine->sweeps->pdata[target->index], &request);
-            if (handed)
-                op_append(stranded, op);
-        }
-    }
-    if (!fits)
-        ledger_owe(parcel->hold, NO_GATE, 0, true);
-    if (handed && stranded->len)
-        engine->handoff.send(engine->handoff.data, target, &(struct job_result){.ops[OUTCOME_RETRY] = stranded});
-}
-
-static bool on_room(void *engine)
-{
-    return engine_has_room(engine, ORIGIN_LIVE);
-}
-
-static void on_due(void *pointer, struct parcel *parcel, uint64_t servers, int64_t due_ms)
-{
-    if (parcel->has_others && parcel->delay_ms != OFF)
-        ops_send(pointer, parcel, false);
-    if (parcel->has_sweeps)
-        sweeps_request(pointer, parcel, servers, due_ms);
-}
-
-static void parcel_launch(struct engine *engine, struct parcel *parcel)
-{
-    /* Whatever is due by now needs no second delete, since the first is still to be sent. */
-    int64_t due_ms = 0;
-    uint64_t ripe = parcel->delay_ms != OFF || parcel->has_sweeps ? dues_add(engine->dues, parcel, &due_ms) : 0;
-    if (parcel->has_others)
-        ops_send(engine, parcel, true);
-    if (parcel->has_sweeps)
-        sweeps_request(engine, parcel, 0, clock_ms());
-    if (parcel->has_sweeps && ripe)
-        sweeps_request(engine, parcel, ripe, due_ms);
-}
-
-static struct parcel *parcel_for(struct engine *engine, GPtrArray *parcels, const struct batch *batch,
-                                 const struct pile *pile)
-{
-    int64_t delay_ms = pile->rule->settings->second_delete_ms;
-    for (guint i = 0; i < parcels->len; i++) {
-        struct parcel *parcel = parcels->pdata[i];
-        if (parcel->hold->target == pile->target && parcel->delay_ms == delay_ms)
-            return parcel;
-    }
-    struct parcel *parcel = g_new(struct parcel, 1);
-    *parcel = (struct parcel){1,
-                              hold_new(&engine->ledger, pile->target, batch->from, batch->reach, batch->rules),
-                              .delay_ms = delay_ms,
-                              .commit_us = batch->commit_us,
-                              .piles = g_ptr_array_new_with_free_func(pile_free),
-                              .bytes = PARCEL_OVERHEAD};
-    g_ptr_array_add(parcels, parcel);
-    return parcel;
-}
-
-void engine_accept(struct engine *engine, struct batch *batch, enum origin origin, const char *node)
-{
-    g_autoptr(GPtrArray) parcels = g_ptr_array_new();
-    gsize count = 0;
-    g_autofree struct pile **piles = (struct pile **)g_ptr_array_steal(batch->piles, &count);
-    for (gsize i = 0; i < count; i++) {
-        struct parcel *parcel = parcel_for(engine, parcels, batch, piles[i]);
-        g_ptr_array_add(parcel->piles, piles[i]);
-        parcel->bytes += piles[i]->ops->allocated_len;
-        parcel->count += piles[i]->count;
-        parcel->has_sweeps |= piles[i]->count && piles[i]->kind == PILE_SWEEPS;
-        parcel->has_others |= piles[i]->count && piles[i]->kind != PILE_SWEEPS;
-    }
-    for (guint i = 0; i < parcels->len; i++) {
-        struct parcel *parcel = parcels->pdata[i];
-        parcel->origin = origin;
-        parcel->hold->node = g_strdup(node);
-        parcel_launch(engine, parcel);
-        parcel_unref(parcel);
-    }
-}
-
-bool engine_has_room(const struct engine *engine, enum origin origin)
-{
-    for (guint i = 0; i < engine->targets->len; i++) {
-        if (target_backlog_bytes(engine->targets->pdata[i]) >
-            (origin == ORIGIN_LIVE ? MAX_LIVE_BYTES : MAX_REREAD_BYTES))
-            return false;
-    }
-    return !engine->handoff.has_room || engine->handoff.has_room(engine->handoff.data);
-}
-
-bool engine_is_sending(const struct engine *engine, enum origin origin)
-{
-    for (const GList *link = engine->deliveries.head; link; link = link->next)
-        if (((struct delivery *)link->data)->parcel->origin == origin)
+    for (guint i = 0; i < owed->len; i++)
+        if (((struct reread_range *)owed->pdata[i])->awaited_server == NO_SERVER)
+            return true;
+    for (const GList *entry = engine->deliveries.head; entry; entry = entry->next)
+        if (((struct delivery *)entry->data)->batch->origin == ORIGIN_RECOVERY &&
+            ((struct delivery *)entry->data)->first)
             return true;
     return false;
 }
 
-bool engine_is_refused(const struct engine *engine)
+/* Call it before anything new is owed. */
+static void owing_begin(struct engine *engine)
 {
-    repair_take_stock(engine->repair);
-    return engine->refused || engine_sweep_counts(engine).failing;
+    g_autoptr(GPtrArray) owed = rereads_list(engine->rereads);
+    if (!is_owing(engine, owed)) {
+        engine->counts.owing_since_ms = clock_now_ms(engine->options.clock);
+        engine->counts.refused = false;
+    }
 }
 
-uint64_t engine_rejections(const struct engine *engine)
+static void delivery_settle(struct delivery *delivery, const struct ops_result *result)
 {
-    return engine->counts.rejected + engine_sweep_counts(engine).keys.rejected;
+    struct engine *engine = delivery->engine;
+    struct target_batch *batch = delivery->batch;
+    const struct retry_sink *sink = &engine->options.retry_sink;
+    bool failed = ops_result_owed(result) != OUTCOME_DONE, rejected = result->ops[OUTCOME_REJECTED];
+    engine->counts.failed += failed;
+    engine->counts.rejected += rejected;
+    if (failed) {
+        ledger_owe(batch->range, NO_SERVER, 0, true);
+        engine->counts.refused = true;
+    } else if (delivery->first && batch->origin == ORIGIN_LIVE && batch->commit_us) {
+        latency_count(engine, batch->commit_us);
+    }
+    /* Ops that a re-read fails at went to the sink when they first failed, or could not go. */
+    if ((failed || rejected) && batch->origin == ORIGIN_LIVE && sink->send)
+        sink->send(sink->data, target_of(engine, batch), result);
+    if (--batch->sending == 0 && !batch->has_sweeps)
+        second_deletes_compress(engine->second_deletes, batch);
 }
 
-void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to,
-                const char *node)
+static void on_delivered(void *pointer, const struct ops_result *result)
 {
-    struct hold *hold =
-        hold_new(&engine->ledger, target, from, to, ((struct target *)engine->targets->pdata[target])->rules);
-    hold->node = g_strdup(node);
-    hold->suspect = from;
-    ledger_owe(hold, NO_GATE, 0, false);
-    hold_release(hold);
+    struct delivery *delivery = pointer;
+    struct engine *engine = delivery->engine;
+    if (!engine->replies.closed)
+        delivery_settle(delivery, result);
+    g_queue_unlink(&engine->deliveries, &delivery->entry);
+    target_batch_unref(delivery->batch);
+    g_free(delivery);
+    replies_take(&engine->replies);
+}
+
+static void ops_send(struct engine *engine, struct target_batch *batch, bool first)
+{
+    struct delivery *delivery = g_new(struct delivery, 1);
+    *delivery = (struct delivery){{.data = delivery}, engine, target_batch_ref(batch), first};
+    g_queue_push_tail_link(&engine->deliveries, &delivery->entry);
+    batch->sending++;
+    g_autofree struct op_span *spans = g_new(struct op_span, batch->lists->len);
+    size_t count = 0;
+    for (guint i = 0; i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
+        if (list->kind == LIST_SWEEPS)
+            continue;
+        engine->counts.sent += list->count;
+        spans[count++] = (struct op_span){text_from(list->ops, 0), &list->rule->counters->hits};
+    }
+    replies_await(&engine->replies);
+    target_of(engine, batch)->calls->run(target_of(engine, batch), spans, count, on_delivered, delivery);
+}
+
+/* A sweep for a target that is down waits here, and also goes to the sink, which outlives this process. */
+static void sweeps_forward(struct engine *engine, const struct target_batch *batch, const struct sweep_request *request)
+{
+    const struct retry_sink *sink = &engine->options.retry_sink;
+    if (batch->origin != ORIGIN_LIVE || !sink->send || !target_health(target_of(engine, batch)).down)
+        return;
+    g_autoptr(GString) due = g_string_new(NULL);
+    struct op op;
+    for (struct cursor c = cursor_over(request->ops); op_next(&c, &op);)
+        if (request->kinds >> op.kind & 1)
+            op_append(due, op);
+    if (due->len)
+        sink->send(sink->data, target_of(engine, batch), &(struct ops_result){.ops[OUTCOME_RETRY] = due});
+}
+
+/* With no servers, the batch has only just come. That is soon enough for delete_matching, but not for other sweeps. */
+static void sweeps_request(struct engine *engine, const struct target_batch *batch, uint64_t servers, int64_t due_ms)
+{
+    bool recovery = batch->origin == ORIGIN_RECOVERY, fits = true;
+    struct sweep_request request = {.kinds = (servers ? 1U << OP_SWEEP : 0) |
+                                             (!servers || batch->delay_ms != OFF ? 1U << OP_MATCHING : 0),
+                                    .servers = servers,
+                                    .due_ms = recovery ? clock_now_ms(engine->options.clock) : due_ms,
+                                    .urgent = recovery,
+                                    .range = batch->range};
+    for (guint i = 0; i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
+        if (list->kind != LIST_SWEEPS)
+            continue;
+        request.ops = text_from(list->ops, 0);
+        fits &= sweeps_add(engine->sweeps->pdata[batch->range->target], &request);
+        sweeps_forward(engine, batch, &request);
+    }
+    if (!fits)
+        ledger_owe(batch->range, NO_SERVER, 0, true);
+}
+
+static void on_due(void *engine, struct target_batch *batch, uint64_t servers, int64_t due_ms)
+{
+    if (batch->has_others && batch->delay_ms != OFF)
+        ops_send(engine, batch, false);
+    if (batch->has_sweeps)
+        sweeps_request(engine, batch, servers, due_ms);
+}
+
+static void batch_launch(struct engine *engine, struct target_batch *batch)
+{
+    /* Where it is due already it needs no second delete, since the first is still to be sent. */
+    int64_t due_ms = 0;
+    uint64_t due_on =
+        batch->delay_ms != OFF || batch->has_sweeps ? second_deletes_add(engine->second_deletes, batch, &due_ms) : 0;
+    if (batch->has_others)
+        ops_send(engine, batch, true);
+    if (batch->has_sweeps)
+        sweeps_request(engine, batch, 0, clock_now_ms(engine->options.clock));
+    if (batch->has_sweeps && due_on)
+        sweeps_request(engine, batch, due_on, due_ms);
+}
+
+static void batch_accept(void *pointer, struct batch *batch, enum origin origin, const char *node)
+{
+    struct engine *engine = pointer;
+    g_autoptr(GPtrArray) parts = target_batches_split(batch, &engine->ledger, origin);
+    for (guint i = 0; i < parts->len; i++) {
+        ((struct target_batch *)parts->pdata[i])->range->node = g_strdup(node);
+        batch_launch(engine, parts->pdata[i]);
+    }
+}
+
+void engine_accept(struct engine *engine, struct batch *batch, enum origin origin)
+{
+    batch_accept(engine, batch, origin, NULL);
+}
+
+void engine_sweep(struct engine *engine, int target, struct bytes ops,
+                  void (*done)(void *data, enum outcome outcome, const char *problem), void *data)
+{
+    sweeps_add(engine->sweeps->pdata[target], &(struct sweep_request){.ops = ops,
+                                                                      .kinds = 1U << OP_SWEEP | 1U << OP_MATCHING,
+                                                                      .due_ms = clock_now_ms(engine->options.clock),
+                                                                      .urgent = true,
+                                                                      .done = done,
+                                                                      .data = data});
+}
+
+void engine_follow_server(struct engine *engine, const char *label)
+{
+    if (engine->visibility)
+        visibility_follow(engine->visibility, label);
+}
+
+void engine_start_at(struct engine *engine, const struct position *start)
+{
+    visibility_start_at(engine->visibility, start);
+}
+
+static struct pending_range *range_for(struct engine *engine, guint target, const struct position *from,
+                                       const struct position *to)
+{
+    return pending_range_new(&engine->ledger, (int)target, from, to,
+                             ((struct target *)engine->options.targets->pdata[target])->rules);
 }
 
 void engine_doubt_log(struct engine *engine, const struct position *at)
 {
-    for (guint i = engine->doubts->len; i < engine->targets->len; i++) {
-        struct hold *hold =
-            hold_new(&engine->ledger, (int)i, NULL, at, ((struct target *)engine->targets->pdata[i])->rules);
-        hold->gap = true;
-        g_ptr_array_add(engine->doubts, hold);
+    for (guint i = engine->doubts->len; i < engine->options.targets->len; i++) {
+        struct pending_range *range = range_for(engine, i, NULL, at);
+        range->gap = true;
+        g_ptr_array_add(engine->doubts, range);
     }
 }
 
-void engine_sweep_doubts(struct engine *engine, const struct position *present)
+bool engine_sweep_doubts(struct engine *engine, const struct position *present)
 {
+    bool doubted = engine->doubts->len;
     for (guint i = 0; i < engine->doubts->len; i++) {
-        struct hold *hold = engine->doubts->pdata[i];
-        position_assign(&hold->to, present);
-        ledger_owe(hold, NO_GATE, 0, false);
+        g_autoptr(PendingRange) range = range_for(engine, i, NULL, present);
+        range->gap = true;
+        ledger_owe(range, NO_SERVER, 0, false);
     }
     g_ptr_array_set_size(engine->doubts, 0);
+    return doubted;
 }
 
 void engine_bridge_gap(struct engine *engine, const struct position *present)
 {
-    g_ptr_array_set_size(engine->doubts, 0);
     ledger_forget(&engine->ledger);
-    repair_cancel(engine->repair);
-    dues_drop_all(engine->dues);
-    if (engine->watch)
-        watch_forget(engine->watch);
+    rereads_cancel(engine->rereads);
+    second_deletes_drop_all(engine->second_deletes);
+    visibility_forget(engine->visibility);
     engine_doubt_log(engine, present);
     engine_sweep_doubts(engine, present);
 }
 
-struct sweep_counts engine_sweep_counts(const struct engine *engine)
+/* A target that the checkpoint lacks may be one of its others under a new name, so it takes on what those leave. */
+static json_t *saved_target(const json_t *saved, const struct target *target)
 {
-    struct sweep_counts counts = {0};
+    json_t *heir = json_incref(json_object_get(saved, target->name)), *stored = NULL;
+    const char *former = NULL;
+    if (heir)
+        return heir;
+    json_object_foreach((json_t *)saved, former, stored)
+    {
+        if (settings_find_target(target->rules->settings, former) >= 0)
+            continue;
+        heir = heir ? heir : json_pack("{s[] s[]}", "owed", "nodes");
+        json_array_extend(json_object_get(heir, "owed"), json_object_get(stored, "owed"));
+        json_array_extend(json_object_get(heir, "nodes"), json_object_get(stored, "nodes"));
+    }
+    return heir;
+}
+
+bool engine_restore(struct engine *engine, const json_t *saved, const char *owner, bool inherited)
+{
+    bool whole = true;
+    for (guint i = 0; i < engine->options.targets->len; i++) {
+        struct target *target = engine->options.targets->pdata[i];
+        json_auto_t *stored = saved_target(saved, target);
+        whole &= ledger_from_json(&engine->ledger, (int)i, json_object_get(stored, "owed"), target->rules);
+        g_ptr_array_add(engine->marks,
+                        marks_new(&engine->ledger, target, owner, json_object_get(stored, "nodes"), inherited));
+    }
+    return whole;
+}
+
+json_t *engine_save(struct engine *engine)
+{
+    json_t *saved = json_object();
+    for (guint i = 0; i < engine->marks->len; i++)
+        json_object_set_new(saved, ((struct target *)engine->options.targets->pdata[i])->name,
+                            json_pack("{so so}", "owed", ledger_to_json(&engine->ledger, (int)i), "nodes",
+                                      marks_nodes(engine->marks->pdata[i])));
+    return saved;
+}
+
+void engine_renew_marks(struct engine *engine, const struct stream_state *live, bool all)
+{
+    for (guint i = 0; i < engine->marks->len; i++)
+        marks_renew(engine->marks->pdata[i], live->done, live->seen, all);
+}
+
+static bool marks_all_current(const struct engine *engine)
+{
+    for (guint i = 0; i < engine->marks->len; i++)
+        if (!marks_are_current(engine->marks->pdata[i]))
+            return false;
+    return true;
+}
+
+bool engine_is_idle(const struct engine *engine)
+{
+    return engine->ledger.ranges.length == 0;
+}
+
+const struct position *engine_settled(const struct engine *engine, const struct position *read)
+{
+    /* A mark that is still unread may tell of a rollback. */
+    return marks_all_current(engine) ? ledger_settled(&engine->ledger, ALL_TARGETS, read) : NULL;
+}
+
+struct position *engine_acted_on(const struct engine *engine, const struct position *seen)
+{
+    return ledger_end(&engine->ledger, seen);
+}
+
+struct engine_status engine_status(const struct engine *engine)
+{
+    struct engine_status status = engine->counts;
+    struct sweep_counts sweeps = {0};
     for (guint i = 0; i < engine->sweeps->len; i++)
-        sweeps_count(engine->sweeps->pdata[i], &counts);
-    return counts;
+        sweeps_count(engine->sweeps->pdata[i], &sweeps);
+    status.swept = sweeps.keys;
+    status.sweep_passes = sweeps.passes;
+    status.sweeps_pending = sweeps.pending;
+    status.sweep_progress = sweeps.progress;
+    status.rejected += sweeps.keys.rejected;
+
+    g_autoptr(GPtrArray) owed = rereads_list(engine->rereads);
+    bool owing = is_owing(engine, owed);
+    status.owed_ranges = owed->len;
+    status.owing_since_ms = owing ? status.owing_since_ms : 0;
+    status.refused = (owing && status.refused) || sweeps.failing;
+    status.second_deletes = second_deletes_count(engine->second_deletes);
+    status.pending_ranges = engine->ledger.ranges.length;
+    for (const GList *entry = engine->ledger.ranges.head; entry; entry = entry->next)
+        status.pending_targets |= (uint64_t)1 << ((struct pending_range *)entry->data)->target;
+
+    status.sending_ops = engine->deliveries.length;
+    for (guint i = 0; i < engine->marks->len; i++)
+        status.sending_marks |= !marks_are_idle(engine->marks->pdata[i]);
+    status.marks_current = marks_all_current(engine);
+    status.server_count = visibility_count(engine->visibility);
+    for (unsigned i = 0; i < status.server_count; i++)
+        status.servers[i] = visibility_describe(engine->visibility, i);
+    return status;
 }
 
 static void on_owed(void *engine)
 {
-    repair_wake(((struct engine *)engine)->repair);
+    owing_begin(engine);
+    rereads_wake(((struct engine *)engine)->rereads);
 }
 
 static void on_visible(void *engine)
 {
-    dues_check(((struct engine *)engine)->dues);
+    second_deletes_check(((struct engine *)engine)->second_deletes);
 }
 
-static void on_lacking(void *pointer, unsigned server, const struct position *visible, const struct position *head)
+static void on_replica_lacks(void *pointer, unsigned server, const struct position *visible,
+                             const struct position *head)
 {
     struct engine *engine = pointer;
-    for (guint i = 0; i < engine->targets->len; i++) {
-        const struct ruleset *rules = ((struct target *)engine->targets->pdata[i])->rules;
-        struct hold *hold = hold_new(&engine->ledger, (int)i, visible, head, rules);
-        ledger_owe(hold, (int)server, MAX(rules->settings->second_delete_ms, 0), false);
-        hold_release(hold);
+    for (guint i = 0; i < engine->options.targets->len; i++) {
+        g_autoptr(PendingRange) range = range_for(engine, i, visible, head);
+        ledger_owe(range, (int)server, MAX(range->rules->settings->second_delete_ms, 0), false);
     }
 }
 
-struct engine *engine_new(struct event_base *loop, GPtrArray *targets, bool watching, struct handoff handoff)
+static bool on_second_delete_room(void *engine)
 {
-    static const struct watch_calls calls = {on_visible, on_lacking};
-    static const struct dues_calls dues_calls = {on_room, on_due};
+    return engine_has_room(engine);
+}
+
+static bool on_reread_room(void *engine)
+{
+    return has_room_for(engine, MAX_REREAD_BYTES);
+}
+
+static const struct catalog *on_catalog_asked(void *engine)
+{
+    const struct engine_options *options = &((struct engine *)engine)->options;
+    return options->source ? options->catalog(options->data) : NULL;
+}
+
+static void engine_free(void *pointer)
+{
+    struct engine *engine = pointer;
+    ledger_clear(&engine->ledger);
+    g_free(engine);
+}
+
+struct engine *engine_new(const struct engine_options *options)
+{
+    static const struct visibility_calls visibility_calls = {on_visible, on_replica_lacks};
+    static const struct second_delete_calls second_delete_calls = {on_second_delete_room, on_due};
+    size_t max_bytes = options->max_waiting_bytes ? options->max_waiting_bytes : MAX_WAITING_BYTES;
     struct engine *engine = g_new(struct engine, 1);
-    *engine = (struct engine){loop, targets, .handoff = handoff};
+    *engine = (struct engine){.replies = {.free = engine_free, .owner = engine},
+                              .options = *options,
+                              .sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweeps_close),
+                              .marks = g_ptr_array_new_with_free_func((GDestroyNotify)marks_close),
+                              .doubts = g_ptr_array_new_with_free_func((GDestroyNotify)pending_range_release)};
     ledger_init(&engine->ledger, on_owed, engine);
-    engine->watch = watching ? watch_new(loop, ((struct target *)targets->pdata[0])->owner, &calls, engine) : NULL;
-    engine->dues = dues_new(loop, engine->watch, &dues_calls, engine);
-    engine->sweeps = g_ptr_array_new_with_free_func((GDestroyNotify)sweeps_free);
-    for (guint i = 0; i < targets->len; i++)
-        g_ptr_array_add(engine->sweeps, sweeps_new(targets->pdata[i]));
-    engine->repair = repair_new(engine);
-    engine->doubts = g_ptr_array_new_with_free_func((GDestroyNotify)hold_release);
+    if (options->source)
+        engine->visibility = visibility_new(options->clock, options->source, &visibility_calls, engine);
+    engine->second_deletes =
+        second_deletes_new(options->clock, engine->visibility, max_bytes, &second_delete_calls, engine);
+    for (guint i = 0; i < options->targets->len; i++)
+        g_ptr_array_add(engine->sweeps, sweeps_new(options->clock, options->targets->pdata[i], max_bytes / 2));
+    engine->rereads = rereads_new(&(struct reread_options){
+        options->clock, options->source, engine->visibility, &engine->ledger, options->targets, options->selection,
+        options->rate, on_reread_room, batch_accept, on_catalog_asked, engine});
     return engine;
 }
 
-void engine_free(struct engine *engine)
+void engine_close(struct engine *engine)
 {
     g_ptr_array_unref(engine->doubts);
-    repair_free(engine->repair);
-    dues_free(engine->dues);
+    g_ptr_array_unref(engine->marks);
+    rereads_free(engine->rereads);
+    second_deletes_free(engine->second_deletes);
     g_ptr_array_unref(engine->sweeps);
-    g_clear_pointer(&engine->watch, watch_free);
-    for (const GList *link = engine->deliveries.head; link; link = link->next) {
-        struct delivery *delivery = link->data;
-        delivery->engine = NULL;
-        g_clear_pointer(&delivery->parcel->hold, hold_release);
-    }
-    ledger_clear(&engine->ledger);
-    g_free(engine);
+    g_clear_pointer(&engine->visibility, visibility_free);
+    replies_close(&engine->replies);
 }

@@ -1,75 +1,101 @@
+/*
+ * Takes batches and sees them settled. It reaches the world only through a clock, a source and its targets, and this
+ * is the only header of the folder that others include.
+ *
+ *   batch --> target ------------------------------ failed --> owed (and the retry sink)
+ *     '--> waits to be visible --> target again, and sweeps      '--> read again --> batch
+ *             '-- no room --> owed
+ */
 #pragma once
 
-/*
- * Takes batches and sees them settled.
- *
- *   batch -> parcels -> Redis ------------------ failed -> debt (and the hand-off)
- *               '-> dues -> Redis again, and sweeps          '-> repair re-reads it -> batch
- *                     '-- no room -> debt
- */
+#include "invalidator/engine/origin.h"
+#include "invalidator/source/visibility.h"
+#include "invalidator/target/target.h"
 
-#include "invalidator/engine/dues.h"
-#include "invalidator/engine/sweeps.h"
-
-/* A second way for failed ops, which does not need this process or the binlog. */
-struct handoff {
-    void (*send)(void *data, const struct target *target, const struct job_result *result);
+/* A second way for failed ops, which needs neither this process nor the binlog. */
+struct retry_sink {
+    void (*send)(void *data, const struct target *target, const struct ops_result *result);
     bool (*has_room)(void *data);
     void *data;
 };
 
-enum { LATENCY_BUCKETS = 13 };
-extern const double LATENCY_BOUNDS_S[LATENCY_BUCKETS];
-
-struct engine_counts {
-    uint64_t sent, failed, rejected; /* keys and other ops, second deletes included; the last two count parcels */
-    uint64_t latencies[LATENCY_BUCKETS + 1];
-    double latency_sum_s;
-};
-
-struct engine {
-    struct event_base *loop;
-    GPtrArray *targets;
-    struct ledger ledger;
-    struct watch *watch; /* NULL if there is no MySQL to ask */
-    struct dues *dues;
-    GPtrArray *sweeps; /* by target */
-    struct repair *repair;
-    GPtrArray *doubts; /* struct hold, by target, while the log is known to lack changes */
-    struct handoff handoff;
-    struct engine_counts counts;
-    /* Since when first deletes have been owed without a break, or 0; and whether Redis has failed some meanwhile. */
-    int64_t owing_since_ms;
-    bool refused;
-
-    /* For the owner to set. */
-    const struct catalog *(*catalog)(void *data); /* one that holds up to every debt's end, or NULL for now */
+struct engine_options {
+    struct clock clock;
+    struct source *source; /* with NULL, nothing is deleted twice or read again */
+    GPtrArray *targets;    /* struct target; they and the source must outlast the engine */
+    struct retry_sink retry_sink;
+    /* What is read again is narrowed and paced as the first reading was. A rate of 0 is that of the settings. */
+    struct selection selection;
+    int64_t rate;
+    size_t max_waiting_bytes; /* for second deletes, and half as much for sweeps; 0 for 16 MB */
+    /* One that holds up to the end of all that was accepted, or NULL for now. May be NULL without a source. */
+    const struct catalog *(*catalog)(void *data);
     void *data;
-    const char *tables; /* re-reads take only these */
-
-    GQueue deliveries;
 };
 
-/* The targets must outlast it. */
-struct engine *engine_new(struct event_base *loop, GPtrArray *targets, bool watching, struct handoff handoff);
-void engine_free(struct engine *engine);
-bool engine_has_room(const struct engine *engine, enum origin origin);
-/* Steals the batch's piles. `node` narrows its sweeps, and may be NULL. */
-void engine_accept(struct engine *engine, struct batch *batch, enum origin origin, const char *node);
-/* Whether a reply is awaited for work of this origin. */
-bool engine_is_sending(const struct engine *engine, enum origin origin);
-/* Redis has not taken some work, and no try since has made that good. */
-bool engine_is_refused(const struct engine *engine);
-/* Parcels and pages of sweeps with an action that can never succeed. */
-uint64_t engine_rejections(const struct engine *engine);
-/* Owes a target the range, or with no `from` a sweep of every rule. `node` may be NULL. */
-void engine_owe(struct engine *engine, int target, const struct position *from, const struct position *to,
-                const char *node);
+struct engine *engine_new(const struct engine_options *options);
+/* Work that is not settled is dropped. */
+void engine_close(struct engine *engine);
+
+bool engine_has_room(const struct engine *engine);
+/* Steals the batch's lists. */
+void engine_accept(struct engine *engine, struct batch *batch, enum origin origin);
+/* Tries these sweep ops once, for a caller that keeps its own account. `done` is called exactly once, perhaps at once.
+ */
+void engine_sweep(struct engine *engine, int target, struct bytes ops,
+                  void (*done)(void *data, enum outcome outcome, const char *problem), void *data);
+
+/* The live stream has connected to this host. */
+void engine_follow_server(struct engine *engine, const char *label);
+/* The live stream begins here, and an earlier process settled all before. */
+void engine_start_at(struct engine *engine, const struct position *start);
 /* The log lacks changes. Every target needs a sweep, which the checkpoint records, but which waits for the next call.
  */
 void engine_doubt_log(struct engine *engine, const struct position *at);
-/* The log is complete again from `present` on. It does nothing unless there was such a doubt. */
-void engine_sweep_doubts(struct engine *engine, const struct position *present);
+/* The log is complete again from `present` on. Returns whether there was such a doubt. */
+bool engine_sweep_doubts(struct engine *engine, const struct position *present);
 /* The log cannot be continued: drops what waits for it, and owes every target a sweep. */
 void engine_bridge_gap(struct engine *engine, const struct position *present);
-struct sweep_counts engine_sweep_counts(const struct engine *engine);
+
+/*
+ * Takes on what an earlier process left, and keeps marks from now on. `saved` is from engine_save, or NULL. `owner`
+ * names the marks. With `inherited`, another instance has been at work since. False if a saved range cannot be read.
+ */
+bool engine_restore(struct engine *engine, const json_t *saved, const char *owner, bool inherited);
+json_t *engine_save(struct engine *engine);
+/* Checks and rewrites the marks; with `all` false, only those of nodes that have just come up. */
+void engine_renew_marks(struct engine *engine, const struct stream_state *live, bool all);
+
+/* Nothing is pending. */
+bool engine_is_idle(const struct engine *engine);
+/* The position before which all is settled, if the live stream stands at `read`; or NULL. */
+const struct position *engine_settled(const struct engine *engine, const struct position *read);
+/* A position that covers all that has been acted on, and `seen`. */
+struct position *engine_acted_on(const struct engine *engine, const struct position *seen);
+
+enum { LATENCY_BUCKETS = 13 };
+extern const double LATENCY_BOUNDS_S[LATENCY_BUCKETS];
+
+struct engine_status {
+    uint64_t sent;             /* keys and other ops, second deletes included */
+    uint64_t failed, rejected; /* batches that a target did not take; and those with an action that can never succeed */
+    uint64_t latencies[LATENCY_BUCKETS + 1];
+    double latency_sum_s;
+
+    size_t second_deletes;
+    unsigned pending_ranges, owed_ranges;
+    uint64_t pending_targets;        /* a bit for each that has any */
+    int64_t owing_since_ms;          /* since when first deletes have been owed without a break, or 0 */
+    bool refused;                    /* a target has not taken some work, and no try since has made that good */
+    bool sending_ops, sending_marks; /* a reply is awaited */
+    bool marks_current;              /* every node that is up has had its mark read */
+    struct scan_counts swept;
+    uint64_t sweep_passes;
+    unsigned sweeps_pending;
+    double sweep_progress;
+
+    struct server_status servers[MAX_REPLICAS + 1];
+    unsigned server_count;
+};
+
+struct engine_status engine_status(const struct engine *engine);

@@ -1,68 +1,69 @@
 #include "invalidator/engine/ledger.h"
 
-static void debt_free(void *debt)
+static void reread_range_free(void *reread)
 {
-    hold_release(((struct debt *)debt)->hold);
-    g_free(debt);
+    pending_range_release(((struct reread_range *)reread)->range);
+    g_free(reread);
 }
 
-void ledger_init(struct ledger *ledger, void (*owed)(void *data), void *data)
+void ledger_init(struct ledger *ledger, void (*on_owed)(void *data), void *data)
 {
-    *ledger = (struct ledger){.debts = g_ptr_array_new_with_free_func(debt_free), .owed = owed, .data = data};
+    *ledger =
+        (struct ledger){.owed = g_ptr_array_new_with_free_func(reread_range_free), .on_owed = on_owed, .data = data};
 }
 
 void ledger_clear(struct ledger *ledger)
 {
-    g_ptr_array_unref(ledger->debts);
-    g_assert(ledger->holds.length == 0);
+    g_ptr_array_unref(ledger->owed);
+    g_assert(ledger->ranges.length == 0);
 }
 
 void ledger_forget(struct ledger *ledger)
 {
-    g_ptr_array_set_size(ledger->debts, 0);
-    ledger->era++;
+    g_ptr_array_set_size(ledger->owed, 0);
+    ledger->epoch++;
 }
 
-static bool is_current(const struct hold *hold)
+static bool is_current(const struct pending_range *range)
 {
-    return hold->era == hold->ledger->era;
+    return range->epoch == range->ledger->epoch;
 }
 
-struct hold *hold_new(struct ledger *ledger, int target, const struct position *from, const struct position *to,
-                      const struct ruleset *rules)
+struct pending_range *pending_range_new(struct ledger *ledger, int target, const struct position *from,
+                                        const struct position *to, const struct ruleset *rules)
 {
-    struct hold *hold = g_new(struct hold, 1);
-    *hold = (struct hold){.link = {.data = hold},
-                          .ledger = ledger,
-                          .era = ledger->era,
-                          .target = target,
-                          .from = position_ref(from),
-                          .to = position_ref(to),
-                          .rules = ruleset_ref(rules)};
-    g_queue_push_tail_link(&ledger->holds, &hold->link);
-    return hold;
+    struct pending_range *range = g_new(struct pending_range, 1);
+    *range = (struct pending_range){.entry = {.data = range},
+                                    .ledger = ledger,
+                                    .epoch = ledger->epoch,
+                                    .target = target,
+                                    .from = position_ref(from),
+                                    .to = position_ref(to),
+                                    .rules = ruleset_ref(rules)};
+    g_queue_push_tail_link(&ledger->ranges, &range->entry);
+    return range;
 }
 
-struct hold *hold_copy(const struct hold *hold)
+struct pending_range *pending_range_copy(const struct pending_range *range)
 {
-    struct hold *copy = hold_new(hold->ledger, hold->target, hold->from, hold->to, hold->rules);
-    copy->era = hold->era;
-    copy->node = g_strdup(hold->node);
-    copy->suspect = hold->suspect;
-    copy->gap = hold->gap;
+    struct pending_range *copy = pending_range_new(range->ledger, range->target, range->from, range->to, range->rules);
+    copy->epoch = range->epoch;
+    copy->node = g_strdup(range->node);
+    copy->unverified = range->unverified;
+    copy->gap = range->gap;
     return copy;
 }
 
-void hold_release(struct hold *hold)
+void pending_range_release(struct pending_range *range)
 {
-    if (!hold)
+    if (!range)
         return;
-    g_queue_unlink(&hold->ledger->holds, &hold->link);
-    position_unref(hold->from);
-    position_unref(hold->to);
-    ruleset_unref(hold->rules);
-    g_free(hold->node);
-    g_free(hold);
+    g_queue_unlink(&range->ledger->ranges, &range->entry);
+    position_unref(range->from);
+    position_unref(range->to);
+    ruleset_unref(range->rules);
+    g_free(range->node);
+    g_free(range);
 }
 
 static bool are_ordered(const struct position *a, const struct position *b)
@@ -71,26 +72,26 @@ static bool are_ordered(const struct position *a, const struct position *b)
 }
 
 /* Positions from two sides of a failover can each have something that the other lacks. */
-static void to_extend(struct hold *hold, const struct position *to)
+static void to_extend(struct pending_range *range, const struct position *to)
 {
-    if (position_covers(hold->to, to))
+    if (position_covers(range->to, to))
         return;
-    if (position_covers(to, hold->to) || !to->gtids || !hold->to->gtids) {
-        position_assign(&hold->to, to);
+    if (position_covers(to, range->to) || !to->gtids || !range->to->gtids) {
+        position_assign(&range->to, to);
         return;
     }
     g_autoptr(Position) both = position_new(to->server, NULL, 0);
     both->gtids = gtid_set_copy(to->gtids);
-    gtid_set_merge(both->gtids, hold->to->gtids);
-    position_assign(&hold->to, both);
+    gtid_set_merge(both->gtids, range->to->gtids);
+    position_assign(&range->to, both);
 }
 
-void hold_join(struct hold **wide, const struct hold *other)
+void pending_range_join(struct pending_range **wide, const struct pending_range *other)
 {
     if (*wide && !is_current(*wide))
-        g_clear_pointer(wide, hold_release);
+        g_clear_pointer(wide, pending_range_release);
     if (!*wide)
-        *wide = hold_copy(other);
+        *wide = pending_range_copy(other);
     if (!is_current(other))
         return;
     if (!position_covers(other->from, (*wide)->from)) /* where neither is first, only a sweep covers both */
@@ -98,79 +99,82 @@ void hold_join(struct hold **wide, const struct hold *other)
     to_extend(*wide, other->to);
 }
 
-static bool can_join(const struct hold *a, const struct hold *b)
+static bool can_join(const struct pending_range *a, const struct pending_range *b)
 {
     if (a->target != b->target || g_strcmp0(a->node, b->node) != 0 || !a->from != !b->from)
         return false;
-    return !a->from || (a->suspect || b->suspect ? a->suspect == b->suspect && position_equal(a->from, b->from)
-                                                 : are_ordered(a->from, b->from));
+    return !a->from ||
+           (a->unverified || b->unverified ? a->unverified == b->unverified && position_equal(a->from, b->from)
+                                           : are_ordered(a->from, b->from));
 }
 
-void ledger_owe(const struct hold *hold, int gate, int64_t delay_ms, bool failed)
+void ledger_owe(const struct pending_range *range, int awaited_server, int64_t delay_ms, bool failed)
 {
-    struct ledger *ledger = hold->ledger;
-    if (!is_current(hold))
+    struct ledger *ledger = range->ledger;
+    if (!is_current(range))
         return;
-    struct debt *debt = NULL;
-    for (guint i = 0; i < ledger->debts->len && !debt; i++) {
-        struct debt *other = ledger->debts->pdata[i];
-        if (other->gate == gate && other->delay_ms == delay_ms && other->failed == failed &&
-            other->hold->rules == hold->rules && can_join(other->hold, hold))
-            debt = other;
+    ledger->on_owed(ledger->data);
+    struct reread_range *reread = NULL;
+    for (guint i = 0; i < ledger->owed->len && !reread; i++) {
+        struct reread_range *other = ledger->owed->pdata[i];
+        if (other->awaited_server == awaited_server && other->delay_ms == delay_ms && other->failed == failed &&
+            other->range->rules == range->rules && can_join(other->range, range))
+            reread = other;
     }
-    if (!debt)
-        g_ptr_array_add(
-            ledger->debts,
-            debt = g_memdup2(&(struct debt){.gate = gate, .delay_ms = delay_ms, .failed = failed}, sizeof *debt));
-    hold_join(&debt->hold, hold);
-    ledger->owed(ledger->data);
+    if (!reread)
+        g_ptr_array_add(ledger->owed, reread = g_memdup2(&(struct reread_range){.awaited_server = awaited_server,
+                                                                                .delay_ms = delay_ms,
+                                                                                .failed = failed},
+                                                         sizeof *reread));
+    pending_range_join(&reread->range, range);
 }
 
-struct debt ledger_take(struct ledger *ledger, guint index)
+struct reread_range ledger_take(struct ledger *ledger, guint index)
 {
-    g_autofree struct debt *debt = g_ptr_array_steal_index(ledger->debts, index);
-    return *debt;
+    g_autofree struct reread_range *reread = g_ptr_array_steal_index(ledger->owed, index);
+    return *reread;
 }
 
-void ledger_absorb(const struct hold *hold)
+void ledger_absorb(const struct pending_range *range)
 {
-    GPtrArray *debts = hold->ledger->debts;
-    for (guint i = debts->len; i-- > 0;) {
-        const struct debt *debt = debts->pdata[i];
-        const struct hold *other = debt->hold;
-        if (other->target == hold->target && other->rules == hold->rules && !other->suspect && debt->gate == NO_GATE &&
-            position_covers(other->from, hold->from) && position_covers(hold->to, other->to))
-            g_ptr_array_remove_index(debts, i);
+    GPtrArray *owed = range->ledger->owed;
+    for (guint i = owed->len; i-- > 0;) {
+        const struct reread_range *reread = owed->pdata[i];
+        const struct pending_range *other = reread->range;
+        if (other->target == range->target && other->rules == range->rules && !other->unverified &&
+            reread->awaited_server == NO_SERVER && position_covers(other->from, range->from) &&
+            position_covers(range->to, other->to))
+            g_ptr_array_remove_index(owed, i);
     }
 }
 
-const struct position *ledger_floor(const struct ledger *ledger, int target, const struct position *read)
+const struct position *ledger_settled(const struct ledger *ledger, int target, const struct position *read)
 {
-    const struct position *floor = read;
-    for (const GList *link = ledger->holds.head; link && floor; link = link->next) {
-        const struct hold *hold = link->data;
-        if (!is_current(hold) || (target >= 0 && hold->target != target) ||
-            (!hold->suspect && position_covers(hold->from, floor)))
+    const struct position *settled = read;
+    for (const GList *entry = ledger->ranges.head; entry && settled; entry = entry->next) {
+        const struct pending_range *range = entry->data;
+        if (!is_current(range) || (target >= 0 && range->target != target) ||
+            (!range->unverified && position_covers(range->from, settled)))
             continue;
-        floor = !hold->suspect && position_covers(floor, hold->from) ? hold->from : NULL;
+        settled = !range->unverified && position_covers(settled, range->from) ? range->from : NULL;
     }
-    return floor;
+    return settled;
 }
 
-struct position *ledger_reach(const struct ledger *ledger, const struct position *read)
+struct position *ledger_end(const struct ledger *ledger, const struct position *read)
 {
-    struct hold all = {.to = position_ref(read)};
-    for (const GList *link = ledger->holds.head; link; link = link->next)
-        if (is_current(link->data))
-            to_extend(&all, ((struct hold *)link->data)->to);
+    struct pending_range all = {.to = position_ref(read)};
+    for (const GList *entry = ledger->ranges.head; entry; entry = entry->next)
+        if (is_current(entry->data))
+            to_extend(&all, ((struct pending_range *)entry->data)->to);
     return all.to;
 }
 
 bool ledger_owes_sweep(const struct ledger *ledger, int target)
 {
-    for (const GList *link = ledger->holds.head; link; link = link->next) {
-        const struct hold *hold = link->data;
-        if (is_current(hold) && hold->target == target && !hold->from && !hold->node)
+    for (const GList *entry = ledger->ranges.head; entry; entry = entry->next) {
+        const struct pending_range *range = entry->data;
+        if (is_current(range) && range->target == target && !range->from && !range->node)
             return true;
     }
     return false;
@@ -178,24 +182,24 @@ bool ledger_owes_sweep(const struct ledger *ledger, int target)
 
 json_t *ledger_to_json(struct ledger *ledger, int target)
 {
-    g_autoptr(GPtrArray) ranges = g_ptr_array_new_with_free_func((GDestroyNotify)hold_release);
+    g_autoptr(GPtrArray) ranges = g_ptr_array_new_with_free_func((GDestroyNotify)pending_range_release);
     /* The copies that this makes go to the tail, so count first. */
-    const GList *link = ledger->holds.head;
-    for (guint left = ledger->holds.length; left > 0; left--, link = link->next) {
-        const struct hold *hold = link->data;
-        if (!is_current(hold) || hold->target != target)
+    const GList *entry = ledger->ranges.head;
+    for (guint left = ledger->ranges.length; left > 0; left--, entry = entry->next) {
+        const struct pending_range *range = entry->data;
+        if (!is_current(range) || range->target != target)
             continue;
         guint at = 0;
-        while (at < ranges->len && !can_join(ranges->pdata[at], hold))
+        while (at < ranges->len && !can_join(ranges->pdata[at], range))
             at++;
         g_ptr_array_set_size(ranges, (gint)MAX(ranges->len, at + 1));
-        hold_join((struct hold **)&ranges->pdata[at], hold);
+        pending_range_join((struct pending_range **)&ranges->pdata[at], range);
     }
     json_t *list = json_array();
     for (guint i = 0; i < ranges->len; i++) {
-        const struct hold *range = ranges->pdata[i];
-        json_array_append_new(list, json_pack("{so so ss*}", "from", position_to_json(range->from), "to",
-                                              position_to_json(range->to), "node", range->node));
+        const struct pending_range *joined = ranges->pdata[i];
+        json_array_append_new(list, json_pack("{so so ss*}", "from", position_to_json(joined->from), "to",
+                                              position_to_json(joined->to), "node", joined->node));
     }
     return list;
 }
@@ -203,16 +207,16 @@ json_t *ledger_to_json(struct ledger *ledger, int target)
 bool ledger_from_json(struct ledger *ledger, int target, const json_t *ranges, const struct ruleset *rules)
 {
     for (size_t i = 0; i < json_array_size(ranges); i++) {
-        const json_t *range = json_array_get(ranges, i);
-        g_autoptr(Position) from = position_from_json(json_object_get(range, "from")),
-                            to = position_from_json(json_object_get(range, "to"));
-        if (!to || (!from && !json_is_null(json_object_get(range, "from"))))
+        const json_t *item = json_array_get(ranges, i);
+        g_autoptr(Position) from = position_from_json(json_object_get(item, "from")),
+                            to = position_from_json(json_object_get(item, "to"));
+        if (!to || (!from && !json_is_null(json_object_get(item, "from"))))
             return false;
-        struct hold *hold = hold_new(ledger, target, from, to, rules);
-        hold->node = g_strdup(json_string_value(json_object_get(range, "node")));
-        hold->suspect = from;
-        ledger_owe(hold, NO_GATE, 0, false);
-        hold_release(hold);
+        struct pending_range *range = pending_range_new(ledger, target, from, to, rules);
+        range->node = g_strdup(json_string_value(json_object_get(item, "node")));
+        range->unverified = from;
+        ledger_owe(range, NO_SERVER, 0, false);
+        pending_range_release(range);
     }
     return true;
 }

@@ -1,40 +1,58 @@
 #include "invalidator/engine/sweeps.h"
 
 #include "base/backoff.h"
-#include "base/clock.h"
 #include "base/log.h"
+#include "base/replies.h"
 #include "base/timer.h"
 
 /* A long pass must not keep a new pattern waiting, nor a stream of patterns start a pass each. */
-enum { MAX_PASSES = 4, PASS_SPACING_MS = 1000, GATHER_MS = 2, TICK_MS = 100 };
-enum { MAX_ENTRY_BYTES = 8 << 20, ENTRY_OVERHEAD = 300 };
+enum { MAX_PASSES = 4, PASS_SPACING_MS = 1000, GATHER_MS = 2, TICK_MS = 100, MAX_RETRY_MS = 30000 };
+enum { OVERHEAD_BYTES = 300 };
 
-struct entry {
-    struct bytes id; /* the packed op, then the node's label */
-
-    struct hold *hold; /* of the requests that wait for a pass; NULL if none do */
-    uint64_t servers;
-    bool urgent, failed;
-
-    struct pass *pass;  /* under way */
+/* One sweep op on one node or on all. It outlives its passes for as long as it paces the next. */
+struct paced_sweep {
+    struct bytes id; /* the op, then the node's label */
+    char *node;
+    GPtrArray *waiting,
+        *scanning;    /* struct job: those that need its next pass, and those that need the one under way */
+    uint64_t servers; /* that the waiting ones are for */
+    bool urgent, failed, running;
     int64_t started_ms; /* of the latest pass that has not failed; else -1 */
     int64_t window_ms;  /* when its interval began */
-    uint64_t swept;     /* the servers that have had their pass in it */
+    uint64_t swept;     /* the servers that have had their pass in that interval */
+};
+
+/* A request that has been accepted. Equal requests share one, until the first of its passes starts. */
+struct job {
+    struct bytes id; /* the request's ops, kinds and node */
+    GList entry;
+    struct sweeps *sweeps;
+    struct pending_range *range;
+    void (*done)(void *data, enum outcome outcome, const char *problem);
+    void *data;
+    unsigned remaining;  /* sweeps that it waits for */
+    GString *follow_ups; /* sweep ops, or NULL */
+    GString *actions;    /* those, while they are being sent */
+    enum outcome outcome;
+    char *problem;
 };
 
 struct pass {
     struct sweeps *sweeps;
     struct scan *scan;
-    GPtrArray *entries;
-    struct hold *hold;
+    GPtrArray *members; /* struct paced_sweep */
     int64_t started_ms;
     bool announced;
 };
 
 struct sweeps {
+    struct replies replies;
+    struct clock clock;
     struct target *target;
-    GHashTable *entries;
-    size_t bytes;
+    GHashTable *by_id;     /* struct paced_sweep */
+    GHashTable *shareable; /* struct job */
+    GQueue jobs;
+    size_t bytes, max_bytes;
     GPtrArray *passes;
     struct timer *timer;
     struct sweep_counts counts;
@@ -42,169 +60,327 @@ struct sweeps {
     int64_t retry_ms;
 };
 
-static void entry_free(void *pointer)
+static int64_t interval_ms(const struct sweeps *s)
 {
-    struct entry *entry = pointer;
-    hold_release(entry->hold);
-    g_free((void *)entry->id.data);
-    g_free(entry);
+    return s->target->rules->settings->sweep_interval_ms;
+}
+
+static void paced_sweep_free(void *pointer)
+{
+    struct paced_sweep *sweep = pointer;
+    g_ptr_array_unref(sweep->waiting);
+    g_ptr_array_unref(sweep->scanning);
+    g_free((void *)sweep->id.data);
+    g_free(sweep->node);
+    g_free(sweep);
+}
+
+static struct bytes bytes_keep(struct sweeps *s, const GString *text)
+{
+    s->bytes += text->len + OVERHEAD_BYTES;
+    return bytes_of(g_memdup2(text->str, text->len), text->len);
+}
+
+static struct paced_sweep *paced_sweep_get(struct sweeps *s, struct op op, const char *node)
+{
+    g_autoptr(GString) id = g_string_new(NULL);
+    op_append(id, op);
+    text_add(id, bytes_of_string(node ? node : ""));
+    struct paced_sweep *sweep = g_hash_table_lookup(s->by_id, &(struct bytes){(const uint8_t *)id->str, id->len});
+    if (!sweep) {
+        sweep = g_new(struct paced_sweep, 1);
+        *sweep = (struct paced_sweep){bytes_keep(s, id), g_strdup(node), g_ptr_array_new(), g_ptr_array_new(),
+                                      .started_ms = -1};
+        g_hash_table_add(s->by_id, sweep);
+    }
+    return sweep;
+}
+
+static void job_wait(struct job *job, GPtrArray *list)
+{
+    g_ptr_array_add(list, job);
+    job->remaining++;
+}
+
+static void job_unshare(struct job *job)
+{
+    if (g_hash_table_lookup(job->sweeps->shareable, job) == job)
+        g_hash_table_remove(job->sweeps->shareable, job);
+}
+
+static void job_free(struct job *job)
+{
+    job->sweeps->bytes -= job->id.size + OVERHEAD_BYTES;
+    g_queue_unlink(&job->sweeps->jobs, &job->entry);
+    pending_range_release(job->range);
+    text_free(job->follow_ups);
+    text_free(job->actions);
+    g_free((void *)job->id.data);
+    g_free(job->problem);
+    g_free(job);
+}
+
+static void job_fail(struct job *job, enum outcome outcome, const char *problem)
+{
+    if (job->outcome == OUTCOME_DONE) {
+        job->outcome = outcome;
+        job->problem = g_strdup(problem);
+    }
+}
+
+static void failure_note(struct sweeps *s, const char *problem)
+{
+    s->retry_ms = clock_now_ms(s->clock) + backoff_ms(++s->failures, TICK_MS, MAX_RETRY_MS);
+    log_error("a sweep of \"%s\" did not finish, and will be tried again: %s", s->target->name, problem);
+}
+
+static void job_advance(struct job *job);
+
+static void on_follow_ups_done(void *pointer, const struct ops_result *result)
+{
+    struct job *job = pointer;
+    struct sweeps *s = job->sweeps;
+    if (!replies_take(&s->replies))
+        return;
+    enum outcome outcome = ops_result_owed(result);
+    g_autoptr(GString) follow_ups = g_steal_pointer(&job->follow_ups);
+    s->counts.keys.rejected += result->ops[OUTCOME_REJECTED] != NULL;
+    if (outcome != OUTCOME_DONE && job->done) {
+        job_fail(job, outcome, result->reasons[outcome]);
+    } else if (outcome != OUTCOME_DONE) { /* from now on they are tried like any sweep that failed */
+        failure_note(s, result->reasons[outcome]);
+        struct op op;
+        for (struct cursor c = cursor_over(text_from(follow_ups, 0)); op_next(&c, &op);) {
+            struct paced_sweep *sweep = paced_sweep_get(s, op, NULL);
+            sweep->failed = sweep->urgent = true;
+            job_wait(job, sweep->waiting);
+        }
+        timer_within(s->timer, TICK_MS);
+    }
+    job_advance(job);
+}
+
+static void job_advance(struct job *job)
+{
+    if (job->remaining)
+        return;
+    job_unshare(job);
+    if (!job->follow_ups || job->outcome != OUTCOME_DONE) {
+        if (job->done)
+            job->done(job->data, job->outcome, job->problem);
+        job_free(job);
+        return;
+    }
+    job->actions = g_string_new(NULL);
+    struct op op;
+    for (struct cursor c = cursor_over(text_from(job->follow_ups, 0)); op_next(&c, &op);)
+        op_append(job->actions, sweep_of(op).action);
+    replies_await(&job->sweeps->replies);
+    target_run(job->sweeps->target, text_from(job->actions, 0), on_follow_ups_done, job);
 }
 
 static void pass_free(void *pointer)
 {
     struct pass *pass = pointer;
-    g_clear_pointer(&pass->scan, scan_cancel);
-    hold_release(pass->hold);
-    g_ptr_array_unref(pass->entries);
+    if (pass->scan)
+        pass->scan->cancel(pass->scan);
+    g_ptr_array_unref(pass->members);
     g_free(pass);
 }
 
-static void pass_announce(const struct pass *pass, const struct sieve *sieve)
+static void paced_sweep_end(struct paced_sweep *sweep, const struct scan_result *result)
 {
-    uint64_t matched = 0;
-    for (guint i = 0; i < sieve->patterns->len; i++)
-        matched += g_array_index(sieve->patterns, struct pattern, i).matched;
-    log_write(pass->announced ? LEVEL_INFO : LEVEL_DEBUG, "swept %lu keys of %u patterns from \"%s\" in %ld ms",
-              matched, sieve->patterns->len, pass->sweeps->target->settings->name, clock_ms() - pass->started_ms);
+    g_autoptr(GPtrArray) jobs = sweep->scanning;
+    sweep->scanning = g_ptr_array_new();
+    sweep->running = false;
+    if (result->problem) {
+        sweep->failed = !sweep->waiting->len;
+        sweep->urgent = true;
+        sweep->started_ms = -1;
+    }
+    for (guint i = 0; i < jobs->len; i++) {
+        struct job *job = jobs->pdata[i];
+        job->remaining--;
+        if (result->problem && job->done)
+            job_fail(job, result->outcome, result->problem);
+        else if (result->problem)
+            job_wait(job, sweep->waiting);
+        job_advance(job);
+    }
 }
 
-static void on_pass_done(void *pointer, const struct sieve *sieve, enum outcome outcome G_GNUC_UNUSED,
-                         const char *problem)
+static void on_pass_done(void *pointer, const struct scan_result *result)
 {
     struct pass *pass = pointer;
     struct sweeps *s = pass->sweeps;
     pass->scan = NULL;
-    for (guint i = 0; i < pass->entries->len; i++) {
-        struct entry *entry = pass->entries->pdata[i];
-        entry->pass = NULL;
-        if (problem) {
-            entry->failed = !entry->hold;
-            entry->urgent = true;
-            entry->started_ms = -1;
-            hold_join(&entry->hold, pass->hold);
-        }
-    }
-    s->failures = problem ? s->failures + 1 : 0;
-    if (problem) {
-        s->retry_ms = clock_ms() + backoff_ms(s->failures, TICK_MS, 30000);
-        log_error("a sweep of \"%s\" did not finish, and will be tried again: %s", s->target->settings->name, problem);
+    if (result->problem) {
+        failure_note(s, result->problem);
     } else {
+        s->failures = 0;
         s->counts.passes++;
-        pass_announce(pass, sieve);
+        log_write(pass->announced ? LEVEL_INFO : LEVEL_DEBUG, "swept %lu keys of %u patterns from \"%s\" in %ld ms",
+                  result->matched, pass->members->len, s->target->name, clock_now_ms(s->clock) - pass->started_ms);
     }
+    for (guint i = 0; i < pass->members->len; i++)
+        paced_sweep_end(pass->members->pdata[i], result);
     g_ptr_array_remove(s->passes, pass);
     timer_within(s->timer, 0);
 }
 
-static bool entry_is_ready(const struct sweeps *s, const struct entry *entry, bool may_retry)
+static bool is_ready(const struct sweeps *s, const struct paced_sweep *sweep, bool may_retry)
 {
-    if (!entry->hold || entry->pass)
+    if (!sweep->waiting->len || sweep->running)
         return false;
-    if (entry->failed)
+    if (sweep->failed)
         return may_retry;
-    return entry->urgent || entry->servers & ~entry->swept ||
-           clock_ms() >= entry->window_ms + s->target->rules->settings->sweep_interval_ms;
+    return sweep->urgent || !sweep->swept || sweep->servers & ~sweep->swept ||
+           clock_now_ms(s->clock) >= sweep->window_ms + interval_ms(s);
 }
 
-static void entry_start(struct sweeps *s, struct entry *entry, struct pass *pass, GString *ops)
+static void pass_add(struct pass *pass, struct paced_sweep *sweep, GString *ops)
 {
-    struct cursor packed = cursor_over(entry->id);
+    struct cursor id = cursor_over(sweep->id);
     struct op op;
-    op_next(&packed, &op);
+    op_next(&id, &op);
     op_append(ops, op);
     pass->announced |= op.kind == OP_SWEEP;
-    hold_join(&pass->hold, entry->hold);
-    g_clear_pointer(&entry->hold, hold_release);
-    if (pass->started_ms >= entry->window_ms + s->target->rules->settings->sweep_interval_ms || !entry->swept) {
-        entry->window_ms = pass->started_ms;
-        entry->swept = 0;
+    for (guint i = 0; i < sweep->waiting->len; i++)
+        job_unshare(sweep->waiting->pdata[i]);
+    g_ptr_array_extend_and_steal(sweep->scanning, sweep->waiting);
+    sweep->waiting = g_ptr_array_new();
+    if (pass->started_ms >= sweep->window_ms + interval_ms(pass->sweeps) || !sweep->swept) {
+        sweep->window_ms = pass->started_ms;
+        sweep->swept = 0;
     }
-    entry->swept |= entry->servers;
-    entry->servers = 0;
-    entry->urgent = entry->failed = false;
-    entry->started_ms = pass->started_ms;
-    entry->pass = pass;
-    g_ptr_array_add(pass->entries, entry);
+    sweep->swept |= sweep->servers;
+    sweep->servers = 0;
+    sweep->urgent = sweep->failed = false;
+    sweep->running = true;
+    sweep->started_ms = pass->started_ms;
+    g_ptr_array_add(pass->members, sweep);
 }
 
 static void pass_start(struct sweeps *s, bool may_retry)
 {
     g_autoptr(GString) ops = g_string_new(NULL);
     struct pass *pass = NULL;
+    const char *node = NULL;
     GHashTableIter iter;
     void *pointer = NULL;
-    for (g_hash_table_iter_init(&iter, s->entries); g_hash_table_iter_next(&iter, &pointer, NULL);) {
-        struct entry *entry = pointer;
-        if (!entry_is_ready(s, entry, may_retry) || (pass && g_strcmp0(pass->hold->node, entry->hold->node) != 0))
+    for (g_hash_table_iter_init(&iter, s->by_id); g_hash_table_iter_next(&iter, &pointer, NULL);) {
+        struct paced_sweep *sweep = pointer;
+        if (!is_ready(s, sweep, may_retry) || (pass && g_strcmp0(node, sweep->node) != 0))
             continue;
-        if (!pass)
-            g_ptr_array_add(s->passes,
-                            pass = g_memdup2(&(struct pass){s, .entries = g_ptr_array_new(), .started_ms = clock_ms()},
-                                             sizeof *pass));
-        entry_start(s, entry, pass, ops);
+        if (!pass) {
+            pass = g_new(struct pass, 1);
+            *pass = (struct pass){s, .members = g_ptr_array_new(), .started_ms = clock_now_ms(s->clock)};
+            g_ptr_array_add(s->passes, pass);
+            node = sweep->node;
+        }
+        pass_add(pass, sweep, ops);
     }
     if (pass)
-        pass->scan = scan_start(&(struct scan_order){.target = s->target,
-                                                     .sweeps = text_from(ops, 0),
-                                                     .node = pass->hold->node,
-                                                     .counts = &s->counts.keys,
-                                                     .done = on_pass_done,
-                                                     .data = pass});
+        pass->scan = s->target->calls->scan(s->target, &(struct scan_options){text_from(ops, 0), node, &s->counts.keys,
+                                                                              .done = on_pass_done, .data = pass});
 }
 
-/* An entry that no one waits for is kept while it paces its pattern, or until its room is needed. */
-static gboolean entry_is_spent(void *pointer, void *value G_GNUC_UNUSED, void *sweeps)
+/* A sweep that no one waits for is kept while it paces the next, or until its room is needed. */
+static gboolean is_spent(void *pointer, void *value G_GNUC_UNUSED, void *sweeps)
 {
-    const struct entry *entry = pointer;
+    const struct paced_sweep *sweep = pointer;
     struct sweeps *s = sweeps;
-    bool spent = !entry->hold && !entry->pass &&
-                 (s->bytes > MAX_ENTRY_BYTES / 2 ||
-                  clock_ms() >= entry->window_ms + s->target->rules->settings->sweep_interval_ms);
-    s->bytes -= spent ? entry->id.size + ENTRY_OVERHEAD : 0;
-    s->counts.pending += entry->hold || entry->pass;
+    bool spent = !sweep->waiting->len && !sweep->running &&
+                 (s->bytes > s->max_bytes / 2 || clock_now_ms(s->clock) >= sweep->window_ms + interval_ms(s));
+    s->bytes -= spent ? sweep->id.size + OVERHEAD_BYTES : 0;
     return spent;
 }
 
 static void on_timer(void *pointer)
 {
     struct sweeps *s = pointer;
-    struct health health = topology_health(s->target->topology);
+    struct target_health health = target_health(s->target);
+    int64_t now = clock_now_ms(s->clock);
     const struct pass *newest = s->passes->len ? s->passes->pdata[s->passes->len - 1] : NULL;
     if (health.down) /* the wait is for the node, and is over when that is back */
         s->retry_ms = s->failures = 0;
-    if (health.up && (!newest || (s->passes->len < MAX_PASSES && clock_ms() - newest->started_ms >= PASS_SPACING_MS)))
-        pass_start(s, !health.down && clock_ms() >= s->retry_ms);
-    s->counts.pending = 0;
-    g_hash_table_foreach_remove(s->entries, entry_is_spent, s);
-    if (g_hash_table_size(s->entries))
-        timer_within(s->timer, s->counts.pending ? TICK_MS : 10 * TICK_MS);
+    if (health.up && (!newest || (s->passes->len < MAX_PASSES && now - newest->started_ms >= PASS_SPACING_MS)))
+        pass_start(s, !health.down && now >= s->retry_ms);
+    g_hash_table_foreach_remove(s->by_id, is_spent, s);
+    if (g_hash_table_size(s->by_id))
+        timer_within(s->timer, s->jobs.length ? TICK_MS : 10 * TICK_MS);
+}
+
+/* Scans come first, then the actions that need none, and a publish last. The first kind that a request has is paced. */
+static int stage_of(struct op op)
+{
+    struct sweep sweep = sweep_of(op);
+    return !sweep_is_follow_up(&sweep) ? 0 : sweep.action.kind != OP_PUBLISH ? 1 : 2;
+}
+
+/* Returns whether the job now waits for the sweep's next pass. `job` is NULL if an equal one waits already. */
+static bool paced_sweep_request(struct paced_sweep *sweep, struct op op, const struct sweep_request *request,
+                                struct job *job)
+{
+    bool due = request->kinds >> op.kind & 1;
+    /* One that is not due was asked for earlier, and only the follow-ups still wait for it. */
+    if (due ? sweep->started_ms > request->due_ms : !sweep->waiting->len) {
+        if (job && sweep->running)
+            job_wait(job, sweep->scanning);
+        return false;
+    }
+    if (job)
+        job_wait(job, sweep->waiting);
+    if (due) {
+        sweep->servers |= request->servers;
+        sweep->urgent |= request->urgent || op.kind == OP_MATCHING;
+        sweep->failed = false;
+    }
+    return true;
+}
+
+static struct job *job_new(struct sweeps *s, const GString *id, const struct sweep_request *request)
+{
+    struct job *job = g_new(struct job, 1);
+    *job = (struct job){bytes_keep(s, id), {.data = job}, s, .done = request->done, .data = request->data};
+    g_queue_push_tail_link(&s->jobs, &job->entry);
+    return job;
 }
 
 bool sweeps_add(struct sweeps *s, const struct sweep_request *request)
 {
-    g_autoptr(GString) id = g_string_new(NULL);
-    op_append(id, request->sweep);
-    text_add(id, bytes_of_string(request->hold->node ? request->hold->node : ""));
-    struct entry *entry = g_hash_table_lookup(s->entries, &(struct bytes){(const uint8_t *)id->str, id->len});
-    if (!entry && s->bytes > MAX_ENTRY_BYTES && request->hold->from) /* the schema bounds a sweep of everything */
-        return false;
-    if (!entry) {
-        entry = g_new(struct entry, 1);
-        *entry = (struct entry){bytes_of(g_memdup2(id->str, id->len), id->len), .started_ms = -1};
-        s->bytes += id->len + ENTRY_OVERHEAD;
-        g_hash_table_add(s->entries, entry);
+    int first_stage = INT_MAX, last_due_stage = -1;
+    struct op op;
+    for (struct cursor c = cursor_over(request->ops); op_next(&c, &op);) {
+        first_stage = MIN(first_stage, stage_of(op));
+        last_due_stage = request->kinds >> op.kind & 1 ? MAX(last_due_stage, stage_of(op)) : last_due_stage;
     }
-    if (entry->started_ms > request->due_ms) {
-        if (entry->pass)
-            hold_join(&entry->pass->hold, request->hold);
+    if (last_due_stage < 0)
         return true;
+    const char *node = request->range ? request->range->node : NULL;
+    g_autoptr(GString) id = g_string_new_len((const char *)request->ops.data, (gssize)request->ops.size);
+    g_string_append_printf(id, "%u %d %s", request->kinds, request->range && request->range->from, node ? node : "");
+    struct job *shared =
+        request->done ? NULL : g_hash_table_lookup(s->shareable, &(struct bytes){(const uint8_t *)id->str, id->len});
+    if (!shared && s->bytes > s->max_bytes && request->range &&
+        request->range->from) /* the schema bounds a sweep of everything */
+        return false;
+
+    struct job *job = shared ? shared : job_new(s, id, request);
+    bool all_wait = true;
+    for (struct cursor c = cursor_over(request->ops); op_next(&c, &op);) {
+        bool due = request->kinds >> op.kind & 1;
+        if (stage_of(op) == first_stage && (due || last_due_stage > first_stage))
+            all_wait &= paced_sweep_request(paced_sweep_get(s, op, node), op, request, shared ? NULL : job);
+        else if (due && !shared)
+            op_append(job->follow_ups = job->follow_ups ? job->follow_ups : g_string_new(NULL), op);
     }
-    s->counts.pending += !entry->hold && !entry->pass;
-    hold_join(&entry->hold, request->hold);
-    entry->servers |= request->servers;
-    entry->urgent |= request->urgent;
-    entry->failed = false;
+    if (request->range)
+        pending_range_join(&job->range, request->range);
+    if (!shared && all_wait && !request->done)
+        g_hash_table_add(s->shareable, job);
     timer_within(s->timer, s->passes->len ? TICK_MS : GATHER_MS);
+    job_advance(job);
     return true;
 }
 
@@ -215,25 +391,49 @@ void sweeps_count(const struct sweeps *s, struct sweep_counts *counts)
     counts->keys.left += s->counts.keys.left;
     counts->keys.rejected += s->counts.keys.rejected;
     counts->passes += s->counts.passes;
-    counts->pending += s->counts.pending;
     counts->failing |= s->failures > 1;
-    if (s->passes->len)
-        counts->progress = scan_progress(((struct pass *)s->passes->pdata[0])->scan);
+    GHashTableIter iter;
+    void *sweep = NULL;
+    for (g_hash_table_iter_init(&iter, s->by_id); g_hash_table_iter_next(&iter, &sweep, NULL);)
+        counts->pending += ((struct paced_sweep *)sweep)->waiting->len || ((struct paced_sweep *)sweep)->running;
+    const struct pass *oldest = s->passes->len ? s->passes->pdata[0] : NULL;
+    if (oldest)
+        counts->progress = oldest->scan->progress(oldest->scan);
 }
 
-struct sweeps *sweeps_new(struct target *target)
+static void sweeps_free(void *pointer)
+{
+    struct sweeps *s = pointer;
+    while (s->jobs.head)
+        job_free(s->jobs.head->data);
+    g_free(s);
+}
+
+struct sweeps *sweeps_new(struct clock clock, struct target *target, size_t max_bytes)
 {
     struct sweeps *s = g_new(struct sweeps, 1);
-    *s = (struct sweeps){target, g_hash_table_new_full(bytes_table_hash, bytes_table_equal, entry_free, NULL),
+    *s = (struct sweeps){.replies = {.free = sweeps_free, .owner = s},
+                         .clock = clock,
+                         .target = target,
+                         .by_id = g_hash_table_new_full(bytes_table_hash, bytes_table_equal, paced_sweep_free, NULL),
+                         .shareable = g_hash_table_new(bytes_table_hash, bytes_table_equal),
+                         .max_bytes = max_bytes,
                          .passes = g_ptr_array_new_with_free_func(pass_free),
-                         .timer = timer_new(target->loop, on_timer, s)};
+                         .timer = timer_new(clock, on_timer, s)};
     return s;
 }
 
-void sweeps_free(struct sweeps *s)
+void sweeps_close(struct sweeps *s)
 {
+    for (const GList *entry = s->jobs.head; entry; entry = entry->next) {
+        struct job *job = entry->data;
+        g_clear_pointer(&job->range, pending_range_release);
+        if (job->done)
+            job->done(job->data, OUTCOME_RETRY, "unstale is stopping");
+    }
     g_ptr_array_unref(s->passes);
-    g_hash_table_unref(s->entries);
+    g_hash_table_unref(s->shareable);
+    g_hash_table_unref(s->by_id);
     timer_free(s->timer);
-    g_free(s);
+    replies_close(&s->replies);
 }

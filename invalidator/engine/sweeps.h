@@ -1,16 +1,21 @@
+/* One target's sweeps that are due: merged into few scans, paced by sweep_interval, and tried until they are done. */
 #pragma once
 
-/* One target's sweeps that are due: merged into few scans, paced by sweep_interval, and tried until they are done. */
-
+#include "base/clock.h"
 #include "invalidator/engine/ledger.h"
-#include "invalidator/redis/scan.h"
+#include "invalidator/target/target.h"
 
 struct sweep_request {
-    struct op sweep;
-    const struct hold *hold;
+    /* Sweep ops. The follow-ups among them, such as a publish, are sent once the others are done. */
+    struct bytes ops;
+    unsigned kinds;   /* a bit for each of OP_SWEEP and OP_MATCHING that is due */
     uint64_t servers; /* each has its own interval, so that a replica that is behind gets a pass of its own */
-    int64_t due_ms;   /* a pass that began at this time or later will do */
-    bool urgent;      /* it does not wait for the interval */
+    int64_t due_ms;   /* a pass that began after this time will do */
+    bool urgent;      /* it does not wait for the interval; OP_MATCHING never does */
+    /* Either a range, which stays pending until the sweeps succeed, or a handler that hears of their first try. */
+    const struct pending_range *range;
+    void (*done)(void *data, enum outcome outcome, const char *problem);
+    void *data;
 };
 
 struct sweep_counts {
@@ -21,10 +26,9 @@ struct sweep_counts {
     double progress; /* of the oldest pass under way */
 };
 
-struct sweeps;
-
-struct sweeps *sweeps_new(struct target *target);
-void sweeps_free(struct sweeps *sweeps);
+struct sweeps *sweeps_new(struct clock clock, struct target *target, size_t max_bytes);
+/* Each handler has been called by the time that it returns. */
+void sweeps_close(struct sweeps *sweeps);
 /* False if there is no room for it. */
 bool sweeps_add(struct sweeps *sweeps, const struct sweep_request *request);
 /* Adds this target's to the counts. */

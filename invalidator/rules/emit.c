@@ -1,6 +1,7 @@
 #include "invalidator/rules/emit.h"
 
 #include "base/clock.h"
+#include "invalidator/ops/sweep.h"
 
 enum { MAX_NARROW_PATTERNS = 10000, PATTERN_WINDOW_MS = 1000 };
 
@@ -12,16 +13,17 @@ struct emission {
     struct emitter *e;
     const struct rule *rule;
     const struct action *action;
-    guint outlet;
+    guint target_number;
     const struct keyspace *keyspace;
     const struct image *image;
 };
 
-void emitter_init(struct emitter *e, const struct ruleset *rules, struct collector *collector, int only_target)
+void emitter_init(struct emitter *e, const struct ruleset *rules, struct collector *collector,
+                  struct selection selection)
 {
     *e = (struct emitter){.rules = rules,
                           .collector = collector,
-                          .only_target = only_target,
+                          .selection = selection,
                           .name = g_string_new(NULL),
                           .encoded = g_string_new(NULL),
                           .op = g_string_new(NULL)};
@@ -47,11 +49,11 @@ static HOT enum value_state key_render(const struct emission *m, const struct te
     *key = m->keyspace->jdk ? keyspace_encode(m->keyspace, text_from(name, 0), m->e->encoded) : text_from(name, 0);
     if (key->size > MAX_KEY_BYTES)
         return VALUE_UNKNOWN;
-    const char *only = m->e->only_key;
+    const char *only = m->e->selection.key;
     if (only && !bytes_equal(bytes_of_string(only), text_from(name, 0)) &&
         !bytes_equal(bytes_of_string(only), text_from(name, m->keyspace->prefix.size)))
         return VALUE_NULL;
-    return m->keyspace->guarded->len && keyspace_protects(m->keyspace, text_from(name, 0)) ? VALUE_NULL : VALUE_KNOWN;
+    return m->keyspace->protected->len && keyspace_protects(m->keyspace, text_from(name, 0)) ? VALUE_NULL : VALUE_KNOWN;
 }
 
 static enum value_state texts_add(const struct emission *m, const GPtrArray *templates, bool starred)
@@ -72,7 +74,7 @@ static enum value_state texts_add(const struct emission *m, const GPtrArray *tem
 }
 
 /* Adds the action's arguments to the open op, less its first `skipped` keys. */
-static RARE enum value_state args_add(const struct emission *m, guint skipped, bool starred)
+static RARE enum value_state action_args_add(const struct emission *m, guint skipped, bool starred)
 {
     const struct action *action = m->action;
     GString *op = m->e->op;
@@ -106,32 +108,28 @@ static RARE void op_finish(const struct emission *m)
     struct cursor ops = cursor_over(text_from(m->e->op, 0));
     struct op op;
     op_next(&ops, &op);
-    collector_add_op(m->e->collector, m->rule, m->outlet, op);
+    collector_add_op(m->e->collector, m->rule, m->target_number, op);
     m->e->swept |= op.kind == OP_SWEEP;
     m->e->matched |= op.kind == OP_MATCHING;
     m->e->patterns += op_is_sweep(op.kind);
     m->e->keys += !op_is_sweep(op.kind);
 }
 
-static void sweep_begin(const struct emission *m, enum op_kind kind, struct bytes glob, struct bytes regex,
-                        enum op_kind inner, struct bytes title)
+static void sweep_begin(const struct emission *m, const struct sweep *sweep)
 {
-    op_begin(m, kind);
-    op_add(m->e->op, 0, glob);
-    op_add(m->e->op, 0, regex);
-    op_add(m->e->op, 0, bytes_of_string(op_name(inner)));
-    op_add(m->e->op, 0, title);
+    m->e->op->len = 0;
+    sweep_open(m->e->op, sweep);
 }
 
-/* Makes a shape that of the one wanted key, if it takes that key. */
+/* Makes a shape that of the one selected key, if it takes that key. */
 static bool shape_narrow(const struct emission *m, struct shape *shape)
 {
-    g_autoptr(GRegex) regex = shape_compile(text_from(shape->regex, 0), false);
-    g_autofree char *prefixed = g_strconcat((const char *)m->keyspace->prefix.data, m->e->only_key, NULL);
-    const char *name = shape_matches(regex, bytes_of_string(prefixed)) ? prefixed : m->e->only_key;
+    g_autoptr(KeyRegex) regex = key_regex_new(text_from(shape->regex, 0), false, NULL);
+    g_autofree char *prefixed = g_strconcat((const char *)m->keyspace->prefix.data, m->e->selection.key, NULL);
+    const char *name = key_regex_test(regex, bytes_of_string(prefixed)) == MATCH_YES ? prefixed : m->e->selection.key;
     shape->glob->len = shape->regex->len = 0;
     shape_add_literal(shape, bytes_of_string(name));
-    return shape_matches(regex, bytes_of_string(name));
+    return key_regex_test(regex, bytes_of_string(name)) != MATCH_NO;
 }
 
 /* Opens a sweep of the keys that a template could produce. False if it could produce none. */
@@ -139,17 +137,23 @@ static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const 
                              enum op_kind inner)
 {
     g_auto(Shape) shape = shape_new();
-    const GString *counters = glob ? m->keyspace->all_counters : m->keyspace->numbered_counters;
-    if (inner == OP_DELETE && counters->len) /* deleting one would revive what it has outdated */
-        g_string_printf(shape.regex, "(?!(?:%s)\\z)", counters->str);
     shape_add_literal(&shape, m->keyspace->prefix);
     if (!template_shape(template, m->image, glob, UNTYPED_VALUE, &shape))
         return false;
-    if (m->e->only_key && !shape_narrow(m, &shape))
+    if (shape.regex->len > MAX_REGEX_BYTES && m->image->cells) { /* leave the row's long values out */
+        struct emission wider = *m;
+        wider.image = &(struct image){.slots = m->image->slots, .side = m->image->side};
+        return shape_begin(&wider, kind, template, glob, inner);
+    }
+    if (inner == OP_DELETE)
+        keyspace_spare_counters(m->keyspace, glob, &shape);
+    if (m->e->selection.key && !shape_narrow(m, &shape))
         return false;
     g_autoptr(GString) title = g_string_new(NULL);
     template_add_glob(template, glob, title);
-    sweep_begin(m, kind, text_from(shape.glob, 0), text_from(shape.regex, 0), inner, text_from(title, 0));
+    sweep_begin(m,
+                &(struct sweep){
+                    kind, text_from(shape.glob, 0), text_from(shape.regex, 0), text_from(title, 0), {.kind = inner}});
     return true;
 }
 
@@ -176,7 +180,7 @@ static void scan_emit(const struct emission *m, const struct template *template,
     if (inner == OP_HDEL && is_unknown(m, m->action->args->pdata[0]))
         inner = OP_HDEL_MATCHING;
     if (shape_begin(m, OP_SWEEP, template, glob, inner) &&
-        (inner == OP_HDEL_MATCHING ? field_shape_add(m) : args_add(m, 1, true) == VALUE_KNOWN))
+        (inner == OP_HDEL_MATCHING ? field_shape_add(m) : action_args_add(m, 1, true) == VALUE_KNOWN))
         op_finish(m);
 }
 
@@ -185,10 +189,10 @@ static RARE void deferred_emit(const struct emission *m, enum op_kind kind)
 {
     enum op_kind inner = m->action->kind == ACTION_HDEL ? OP_HDEL_MATCHING : OPS[m->action->kind];
     struct bytes key = {0};
-    sweep_begin(m, kind, bytes_of("", 0), bytes_of("", 0), inner, bytes_of("", 0));
+    sweep_begin(m, &(struct sweep){.kind = kind, .action.kind = inner});
     if (inner == OP_HDEL_MATCHING && key_render(m, m->action->keys->pdata[0], &key) == VALUE_KNOWN)
         op_add(m->e->op, 0, key);
-    if (inner == OP_HDEL_MATCHING ? key.data && field_shape_add(m) : args_add(m, 0, true) == VALUE_KNOWN)
+    if (inner == OP_HDEL_MATCHING ? key.data && field_shape_add(m) : action_args_add(m, 0, true) == VALUE_KNOWN)
         op_finish(m);
 }
 
@@ -236,7 +240,7 @@ static enum value_state exact_emit(const struct emission *m)
     struct bytes key;
     if (action->kind == ACTION_DELETE) {
         if ((state = key_render(m, action->keys->pdata[0], &key)) == VALUE_KNOWN) {
-            collector_add_key(m->e->collector, m->rule, m->outlet, key);
+            collector_add_key(m->e->collector, m->rule, m->target_number, key);
             m->e->keys++;
         }
         return state;
@@ -248,7 +252,7 @@ static enum value_state exact_emit(const struct emission *m)
         state = shape_begin(m, OP_MATCHING, action->keys->pdata[0], true, OP_DELETE) ? VALUE_KNOWN : VALUE_NULL;
     } else {
         op_begin(m, OPS[action->kind]);
-        state = args_add(m, 0, false);
+        state = action_args_add(m, 0, false);
     }
     if (state == VALUE_KNOWN)
         op_finish(m);
@@ -257,11 +261,12 @@ static enum value_state exact_emit(const struct emission *m)
 
 void action_emit(struct emitter *e, const struct rule *rule, const struct action *action, const struct image *image)
 {
-    for (guint outlet = 0; outlet < rule->targets->len; outlet++) {
-        int target = g_array_index(rule->targets, int, outlet);
-        if ((e->only_target >= 0 && target != e->only_target) || (e->only_key && action->kind == ACTION_PUBLISH))
+    for (guint target_number = 0; target_number < rule->targets->len; target_number++) {
+        int target = g_array_index(rule->targets, int, target_number);
+        if ((e->selection.target >= 0 && target != e->selection.target) ||
+            (e->selection.key && action->kind == ACTION_PUBLISH))
             continue;
-        struct emission m = {e, rule, action, outlet, &e->rules->keyspaces[target], image};
+        struct emission m = {e, rule, action, target_number, &e->rules->keyspaces[target], image};
         enum value_state state = exact_emit(&m);
         if (state == VALUE_NULL || (state == VALUE_UNKNOWN && rule->settings->sweep_off)) {
             e->skips++;

@@ -2,15 +2,15 @@
 
 /* One action and one image of a row, to ops: exact where the values are known, and a sweep where they are not. */
 
-#include "invalidator/batch.h"
+#include "invalidator/rules/collector.h"
 #include "invalidator/rules/render.h"
+#include "invalidator/rules/selection.h"
 
 /* One thread's. */
 struct emitter {
     const struct ruleset *rules;
     struct collector *collector;
-    int only_target;      /* or -1 */
-    const char *only_key; /* with or without the prefix; or NULL */
+    struct selection selection;
     GString *name, *encoded, *op;
     uint64_t keys, skips; /* for the caller to read and reset */
     bool swept, matched;  /* likewise: a publish for this row must follow a sweep, or a delete_matching */
@@ -19,7 +19,8 @@ struct emitter {
     int64_t patterns_since_ms;
 };
 
-void emitter_init(struct emitter *emitter, const struct ruleset *rules, struct collector *collector, int only_target);
+void emitter_init(struct emitter *emitter, const struct ruleset *rules, struct collector *collector,
+                  struct selection selection);
 void emitter_clear(struct emitter *emitter);
 void action_emit(struct emitter *emitter, const struct rule *rule, const struct action *action,
                  const struct image *image);

@@ -1,7 +1,7 @@
 #include "invalidator/rules/filter.h"
 
 #include "cdc/value/json_text.h"
-#include "invalidator/op.h"
+#include "invalidator/ops/op.h"
 #include "invalidator/rules/shape.h"
 
 #include <openssl/evp.h>
@@ -349,11 +349,11 @@ static int element_byte(struct bytes element)
 static bool element_takes_any(struct bytes element, struct bytes text)
 {
     int byte = element_byte(element);
-    g_autoptr(GRegex) class = byte < 0 ? shape_compile(element, false) : NULL;
+    g_autoptr(KeyRegex) class = byte < 0 ? key_regex_new(element, false, NULL) : NULL;
     for (size_t i = 0; i < text.size; i++) {
         const char cases[] = {g_ascii_tolower((char)text.data[i]), g_ascii_toupper((char)text.data[i])};
         for (size_t j = 0; j < sizeof cases; j++)
-            if (byte == (uint8_t)cases[j] || shape_matches(class, bytes_of(&cases[j], 1)))
+            if (byte == (uint8_t)cases[j] || key_regex_test(class, bytes_of(&cases[j], 1)) == MATCH_YES)
                 return true;
     }
     return false;

@@ -20,8 +20,8 @@ static bool shape_takes(const struct template *outer, bool outer_is_glob, const 
     g_autoptr(GString) text = g_string_new(NULL);
     template_shape_untyped(outer, outer_is_glob, FREE_TEXT, &shape);
     template_add_glob(inner, inner_is_glob, text);
-    g_autoptr(GRegex) regex = shape_compile(text_from(shape.regex, 0), false);
-    return regex && shape_matches(regex, text_from(text, 0));
+    g_autoptr(KeyRegex) regex = key_regex_new(text_from(shape.regex, 0), false, NULL);
+    return key_regex_test(regex, text_from(text, 0)) == MATCH_YES;
 }
 
 static GPtrArray *literals_of(const struct template *template, bool glob)

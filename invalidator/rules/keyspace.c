@@ -6,48 +6,96 @@
  */
 static const struct bytes JDK_HEADER = {(const uint8_t *)"\xac\xed\x00\x05", 4};
 
-void keyspace_init(struct keyspace *keyspace, const struct target_settings *settings)
+struct protected_glob {
+    GString *start; /* its text before the first wildcard */
+    struct key_regex *regex;
+};
+
+struct counter_shape {
+    GString *start;
+    char *numbered, *any;
+};
+
+static void protected_glob_clear(void *glob)
+{
+    text_free(((struct protected_glob *)glob)->start);
+    key_regex_free(((struct protected_glob *)glob)->regex);
+}
+
+static void counter_shape_clear(void *pointer)
+{
+    struct counter_shape *counter = pointer;
+    text_free(counter->start);
+    g_free(counter->numbered);
+    g_free(counter->any);
+}
+
+bool keyspace_init(struct keyspace *keyspace, const struct target_settings *settings, GError **error)
 {
     *keyspace = (struct keyspace){.prefix = bytes_of_string(settings->prefix),
                                   .jdk = settings->key_encoding == ENCODING_JDK,
-                                  .guarded = g_ptr_array_new_with_free_func(text_free),
-                                  .numbered_counters = g_string_new(NULL),
-                                  .all_counters = g_string_new(NULL)};
-    g_auto(Shape) all = shape_new();
+                                  .protected = g_array_new(FALSE, FALSE, sizeof(struct protected_glob)),
+                                  .counters = g_array_new(FALSE, FALSE, sizeof(struct counter_shape))};
+    g_array_set_clear_func(keyspace->protected, protected_glob_clear);
+    g_array_set_clear_func(keyspace->counters, counter_shape_clear);
     for (guint i = 0; i < settings->protect->len; i++) {
         struct bytes glob = bytes_of_string(settings->protect->pdata[i]);
-        g_autoptr(GPtrArray) literals = glob_literals(glob);
-        g_ptr_array_add(keyspace->guarded, g_ptr_array_steal_index(literals, 0));
-        g_string_append(all.regex, i ? "|" : "");
-        shape_add_glob(&all, glob);
+        g_auto(Shape) shape = shape_new();
+        shape_add_glob(&shape, glob);
+        struct key_regex *regex = key_regex_new(text_from(shape.regex, 0), false, NULL);
+        if (!regex)
+            return fail(error, ERROR_SETTINGS, "glob %u of protect in %s is too long; shorten it", i + 1,
+                        settings->name);
+        g_array_append_vals(keyspace->protected, &(struct protected_glob){glob_start(glob), regex}, 1);
     }
-    if (keyspace->guarded->len)
-        keyspace->protect = shape_compile(text_from(all.regex, 0), false);
+    return true;
 }
 
 void keyspace_clear(struct keyspace *keyspace)
 {
-    g_clear_pointer(&keyspace->protect, g_regex_unref);
-    g_ptr_array_unref(keyspace->guarded);
-    text_free(keyspace->numbered_counters);
-    text_free(keyspace->all_counters);
+    g_clear_pointer(&keyspace->protected, g_array_unref);
+    g_clear_pointer(&keyspace->counters, g_array_unref);
 }
 
-static bool is_guarded(const struct keyspace *keyspace, struct bytes name)
+void keyspace_add_counter(struct keyspace *keyspace, const struct shape *numbered, const struct shape *any)
 {
-    for (guint i = 0; i < keyspace->guarded->len; i++)
-        if (bytes_start_with(name, text_from(keyspace->guarded->pdata[i], 0)))
-            return !keyspace->protect || shape_matches(keyspace->protect, name);
+    for (guint i = 0; i < keyspace->counters->len; i++)
+        if (g_str_equal(g_array_index(keyspace->counters, struct counter_shape, i).any, any->regex->str))
+            return;
+    struct counter_shape counter = {glob_start(text_from(any->glob, 0)), g_strdup(numbered->regex->str),
+                                    g_strdup(any->regex->str)};
+    g_array_append_val(keyspace->counters, counter);
+}
+
+void keyspace_spare_counters(const struct keyspace *keyspace, bool glob, struct shape *shape)
+{
+    g_autoptr(GString) start = keyspace->counters->len ? glob_start(text_from(shape->glob, 0)) : NULL;
+    for (guint i = 0; i < keyspace->counters->len; i++) {
+        const struct counter_shape *counter = &g_array_index(keyspace->counters, struct counter_shape, i);
+        struct bytes a = text_from(start, 0), b = text_from(counter->start, 0);
+        if (bytes_start_with(a, b) || bytes_start_with(b, a))
+            shape_add_exception(shape, glob ? counter->any : counter->numbered);
+    }
+}
+
+/* In doubt, it is protected. */
+static bool is_protected(const struct keyspace *keyspace, struct bytes name)
+{
+    for (guint i = 0; i < keyspace->protected->len; i++) {
+        const struct protected_glob *glob = &g_array_index(keyspace->protected, struct protected_glob, i);
+        if (bytes_start_with(name, text_from(glob->start, 0)) && key_regex_test(glob->regex, name) != MATCH_NO)
+            return true;
+    }
     return false;
 }
 
 bool keyspace_protects(const struct keyspace *keyspace, struct bytes name)
 {
     struct bytes prefix = keyspace->prefix;
-    return keyspace->guarded->len &&
-           (is_guarded(keyspace, name) ||
+    return keyspace->protected->len &&
+           (is_protected(keyspace, name) ||
             (prefix.size && bytes_start_with(name, prefix) &&
-             is_guarded(keyspace, bytes_of(name.data + prefix.size, name.size - prefix.size))));
+             is_protected(keyspace, bytes_of(name.data + prefix.size, name.size - prefix.size))));
 }
 
 struct bytes keyspace_encode(const struct keyspace *keyspace, struct bytes name, GString *scratch)
@@ -103,7 +151,7 @@ struct bytes keyspace_decode(const struct keyspace *keyspace, struct bytes key, 
 
 bool keyspace_allows(const struct keyspace *keyspace, struct bytes key, GString *scratch)
 {
-    struct bytes name = keyspace->guarded->len ? keyspace_decode(keyspace, key, scratch) : key;
+    struct bytes name = keyspace->protected->len ? keyspace_decode(keyspace, key, scratch) : key;
     return !keyspace_protects(keyspace, name.data ? name : key);
 }
 

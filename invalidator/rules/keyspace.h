@@ -17,15 +17,19 @@ static inline bool is_own_key(struct bytes key)
 struct keyspace {
     struct bytes prefix;
     bool jdk;
-    GRegex *protect;    /* NULL if nothing is protected */
-    GPtrArray *guarded; /* GString: a protected key starts with one of these, with or without the prefix */
-    /* Regexes of the rules' counters, which a sweep must not delete: with numbers for values, and with any text. */
-    GString *numbered_counters, *all_counters;
+    GArray *protected; /* struct protected_glob */
+    GArray *counters;  /* struct counter_shape */
 };
 
-/* It borrows from the settings. */
-void keyspace_init(struct keyspace *keyspace, const struct target_settings *settings);
+/* It borrows from the settings. Clear it afterwards, even after an error. */
+bool keyspace_init(struct keyspace *keyspace, const struct target_settings *settings, GError **error);
 void keyspace_clear(struct keyspace *keyspace);
+
+/* Notes the keys of an `incr`, as shapes with numbers for values and with any text. */
+void keyspace_add_counter(struct keyspace *keyspace, const struct shape *numbered, const struct shape *any);
+/* Keeps counters out of a sweep that deletes, since a counter that starts again revives what it had outdated. A shape
+ * that a user wrote as a `glob` spares all that could be counters; a derived one, only those with numbers. */
+void keyspace_spare_counters(const struct keyspace *keyspace, bool glob, struct shape *shape);
 
 /* A "name" is a key before its encoding, prefix included. */
 bool keyspace_protects(const struct keyspace *keyspace, struct bytes name);

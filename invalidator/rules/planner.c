@@ -1,14 +1,14 @@
 #include "invalidator/rules/planner.h"
 
-#include "invalidator/repeats.h"
-#include "invalidator/rules/view.h"
+#include "invalidator/ops/dedupe.h"
+#include "invalidator/rules/rule_binding.h"
 
 struct tally {
     uint64_t rows, keys, skips;
 };
 
 struct plan {
-    GArray *views;
+    GArray *bindings;
     struct tally *tallies; /* by view */
 };
 
@@ -20,12 +20,12 @@ static bool table_is_wanted(const void *pointer, const char *db, const char *nam
            ruled.accepts(ruled.data, db, name, fold_case);
 }
 
-void planner_init(struct planner *planner, const struct ruleset *rules, const char *tables, struct collector *collector,
-                  int only_target)
+void planner_init(struct planner *planner, const struct ruleset *rules, struct selection selection,
+                  struct collector *collector)
 {
-    *planner =
-        (struct planner){.tables = tables ? table_pattern_new(tables) : NULL, .filter = {table_is_wanted, planner}};
-    emitter_init(&planner->emitter, rules, collector, only_target);
+    *planner = (struct planner){.tables = selection.tables ? table_pattern_new(selection.tables) : NULL,
+                                .filter = {table_is_wanted, planner}};
+    emitter_init(&planner->emitter, rules, collector, selection);
 }
 
 void planner_clear(struct planner *planner)
@@ -37,18 +37,19 @@ void planner_clear(struct planner *planner)
 struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table,
                       struct layout *layout)
 {
-    g_autoptr(GArray) views = views_list(planner->emitter.rules, planner->filter, catalog, table, layout, true);
-    if (!views->len)
+    g_autoptr(GArray) bindings =
+        rule_bindings_list(planner->emitter.rules, planner->filter, catalog, table, layout, true);
+    if (!bindings->len)
         return NULL;
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){g_array_ref(views), g_new0(struct tally, views->len)};
+    *plan = (struct plan){g_array_ref(bindings), g_new0(struct tally, bindings->len)};
     return plan;
 }
 
 void plan_free(void *pointer)
 {
     struct plan *plan = pointer;
-    g_array_unref(plan->views);
+    g_array_unref(plan->bindings);
     g_free(plan->tallies);
     g_free(plan);
 }
@@ -106,19 +107,20 @@ static HOT bool any_changed(const struct rows *row, const GArray *columns)
     return !columns;
 }
 
-static bool view_applies(const struct view *view, const struct rows *row)
+static bool binding_applies(const struct rule_binding *binding, const struct rows *row)
 {
-    if (view->cause)
-        return row->event == view->cause && !(row->flags & (ROWS_NO_FOREIGN_KEY_CHECKS | ROWS_CASCADES_LOGGED)) &&
-               (row->event == EVENT_DELETE || any_changed(row, view->referenced));
-    return view->rule->settings->events & row->event && (row->event != EVENT_UPDATE || any_changed(row, view->changed));
+    if (binding->cause)
+        return row->event == binding->cause && !(row->flags & (ROWS_NO_FOREIGN_KEY_CHECKS | ROWS_CASCADES_LOGGED)) &&
+               (row->event == EVENT_DELETE || any_changed(row, binding->referenced));
+    return binding->rule->settings->events & row->event &&
+           (row->event != EVENT_UPDATE || any_changed(row, binding->changed));
 }
 
-static uint64_t slots_changed(const struct view *view, const struct rows *row)
+static uint64_t slots_changed(const struct rule_binding *binding, const struct rows *row)
 {
     uint64_t changed = 0;
-    for (guint i = 0; i < view->rule->scope.slot_names->len; i++) {
-        const int *from = view->slots[i].from;
+    for (guint i = 0; i < binding->rule->scope.slot_names->len; i++) {
+        const int *from = binding->slots[i].from;
         if (from[0] != from[1] ||
             (from[0] >= 0 && row->event == EVENT_UPDATE && rows_column_changed(row, (size_t)from[0])))
             changed |= (uint64_t)1 << i;
@@ -129,21 +131,21 @@ static uint64_t slots_changed(const struct view *view, const struct rows *row)
 void planner_add_row(struct planner *planner, struct plan *plan, const struct rows *row)
 {
     struct emitter *e = &planner->emitter;
-    for (guint i = 0; i < plan->views->len; i++) {
-        const struct view *view = &g_array_index(plan->views, struct view, i);
-        if (!view_applies(view, row))
+    for (guint i = 0; i < plan->bindings->len; i++) {
+        const struct rule_binding *binding = &g_array_index(plan->bindings, struct rule_binding, i);
+        if (!binding_applies(binding, row))
             continue;
-        enum row_event event = view->cause ? view->effect : row->event;
+        enum row_event event = binding->cause ? binding->effect : row->event;
         struct image image = {
-            .slots = view->slots, .columns = row->layout->columns, .cells = row->before, .before = row->before};
+            .slots = binding->slots, .columns = row->layout->columns, .cells = row->before, .before = row->before};
         e->keys = e->skips = 0;
         e->swept = e->matched = false;
-        bool old = event != EVENT_INSERT && image_emit(e, view->rule, &image, NULL), new = false;
-        uint64_t changed = old && event == EVENT_UPDATE ? slots_changed(view, row) : 0;
+        bool old = event != EVENT_INSERT && image_emit(e, binding->rule, &image, NULL), new = false;
+        uint64_t changed = old && event == EVENT_UPDATE ? slots_changed(binding, row) : 0;
         if (event != EVENT_DELETE && (!old || changed)) {
             image.side = 1;
             image.cells = row->event == EVENT_DELETE ? row->before : row->after;
-            new = image_emit(e, view->rule, &image, old ? &changed : NULL);
+            new = image_emit(e, binding->rule, &image, old ? &changed : NULL);
         }
         plan->tallies[i].rows += old || new;
         plan->tallies[i].keys += e->keys;
@@ -153,12 +155,12 @@ void planner_add_row(struct planner *planner, struct plan *plan, const struct ro
 
 void planner_add_any_row(struct planner *planner, struct plan *plan, const struct rows *row)
 {
-    for (guint i = 0; i < plan->views->len; i++) {
-        const struct view *view = &g_array_index(plan->views, struct view, i);
+    for (guint i = 0; i < plan->bindings->len; i++) {
+        const struct rule_binding *binding = &g_array_index(plan->bindings, struct rule_binding, i);
         planner->emitter.swept = planner->emitter.matched = false;
-        if (!view->cause)
-            image_emit(&planner->emitter, view->rule,
-                       &(struct image){view->slots, 1, row->layout->columns, row->after, row->before}, NULL);
+        if (!binding->cause)
+            image_emit(&planner->emitter, binding->rule,
+                       &(struct image){binding->slots, 1, row->layout->columns, row->after, row->before}, NULL);
     }
 }
 
@@ -170,8 +172,8 @@ static void counter_add(atomic_uint_fast64_t *counter, uint64_t amount)
 
 void planner_count(struct planner *planner, struct plan *plan)
 {
-    for (guint i = 0; planner->counting && i < plan->views->len; i++) {
-        struct rule_counters *counters = g_array_index(plan->views, struct view, i).rule->counters;
+    for (guint i = 0; planner->counting && i < plan->bindings->len; i++) {
+        struct rule_counters *counters = g_array_index(plan->bindings, struct rule_binding, i).rule->counters;
         counter_add(&counters->rows, plan->tallies[i].rows);
         counter_add(&counters->keys, plan->tallies[i].keys);
         counter_add(&counters->skips, plan->tallies[i].skips);
@@ -182,12 +184,12 @@ void planner_count(struct planner *planner, struct plan *plan)
 void planner_add_table(struct planner *planner, const struct catalog *catalog, const struct table *table, bool cascades)
 {
     struct emitter *e = &planner->emitter;
-    g_autoptr(GArray) views = views_list(e->rules, planner->filter, catalog, table, NULL, cascades);
-    for (guint i = 0; i < views->len; i++) {
-        const struct view *view = &g_array_index(views, struct view, i);
+    g_autoptr(GArray) bindings = rule_bindings_list(e->rules, planner->filter, catalog, table, NULL, cascades);
+    for (guint i = 0; i < bindings->len; i++) {
+        const struct rule_binding *binding = &g_array_index(bindings, struct rule_binding, i);
         e->swept = e->matched = false;
-        for (int side = 0; side <= (view->effect == EVENT_UPDATE); side++)
-            image_emit(e, view->rule, &(struct image){.slots = view->slots, .side = side}, NULL);
+        for (int side = 0; side <= (binding->effect == EVENT_UPDATE); side++)
+            image_emit(e, binding->rule, &(struct image){.slots = binding->slots, .side = side}, NULL);
     }
 }
 
@@ -215,13 +217,13 @@ void planner_add_everything(struct planner *planner, const struct catalog *catal
     }
 }
 
-/* With no `list`, for every table that `tables` takes. */
-static struct batch *sweep_batch_new(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
-                                     const GPtrArray *list, int only_target)
+/* With no `list`, for every selected table. */
+static struct batch *sweep_batch_new(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *list,
+                                     struct selection selection)
 {
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;
-    planner_init(&planner, rules, tables, collector, only_target);
+    planner_init(&planner, rules, selection, collector);
     if (!list)
         planner_add_everything(&planner, catalog, NULL);
     for (guint i = 0; list && i < list->len; i++)
@@ -229,17 +231,17 @@ static struct batch *sweep_batch_new(const struct ruleset *rules, const char *ta
     struct batch *batch = collector_take(collector);
     planner_clear(&planner);
     collector_free(collector);
-    batch_merge_repeats(batch);
+    batch_dedupe(batch);
     return batch;
 }
 
-struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
-                                  int only_target)
+struct batch *batch_of_everything(const struct ruleset *rules, const struct catalog *catalog,
+                                  struct selection selection)
 {
-    return sweep_batch_new(rules, tables, catalog, NULL, only_target);
+    return sweep_batch_new(rules, catalog, NULL, selection);
 }
 
 struct batch *batch_of_tables(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *tables)
 {
-    return sweep_batch_new(rules, NULL, catalog, tables, -1);
+    return sweep_batch_new(rules, catalog, tables, SELECT_ALL);
 }

@@ -12,9 +12,9 @@ struct planner {
     bool counting;              /* into the rules' counters */
 };
 
-/* The rules and the collector must outlast it. `tables` is a db.table glob or NULL, `only_target` an index or -1. */
-void planner_init(struct planner *planner, const struct ruleset *rules, const char *tables, struct collector *collector,
-                  int only_target);
+/* All that it is given must outlast it. */
+void planner_init(struct planner *planner, const struct ruleset *rules, struct selection selection,
+                  struct collector *collector);
 void planner_clear(struct planner *planner);
 
 /* What the rules want of a table's rows, or NULL if nothing. */
@@ -33,7 +33,7 @@ void planner_add_table(struct planner *planner, const struct catalog *catalog, c
 /* With `db`, for a database of which the catalog has no table. */
 void planner_add_everything(struct planner *planner, const struct catalog *catalog, const char *db);
 /* The latter, as a batch of its own without positions. */
-struct batch *batch_of_everything(const struct ruleset *rules, const char *tables, const struct catalog *catalog,
-                                  int only_target);
+struct batch *batch_of_everything(const struct ruleset *rules, const struct catalog *catalog,
+                                  struct selection selection);
 /* The same for unknown rows of these struct table, and what they cascade into. */
 struct batch *batch_of_tables(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *tables);

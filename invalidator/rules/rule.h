@@ -1,9 +1,42 @@
+/* One compiled rule. */
 #pragma once
 
-/* Compiles one rule, for ruleset.c. */
+#include "config/rule_settings.h"
+#include "invalidator/rules/table_pattern.h"
+#include "invalidator/rules/template.h"
 
-#include "invalidator/rules/ruleset.h"
+#include <stdatomic.h>
 
-/* Also adds its scripts and counters to the set. Clear the rule afterwards, even after an error. */
-bool rule_compile(struct rule *rule, struct ruleset *rules, GError **error);
-void rule_clear(struct rule *rule);
+struct action {
+    enum action_kind kind;
+    GPtrArray *keys, *args; /* struct template */
+    uint64_t slots;
+    char *sha1;          /* of a script */
+    GPtrArray *globs;    /* those of the rule's `sweep` that go with it */
+    GPtrArray *replaced; /* the keys whose own shapes those stand in for */
+};
+
+struct condition {
+    int slot;
+    const struct node *values;
+};
+
+struct rule_counters {
+    atomic_uint_fast64_t rows, keys, hits, skips;
+};
+
+struct rule {
+    const struct rule_settings *settings;
+    size_t index;
+    char *name;
+    GPtrArray *tables; /* struct table_pattern */
+    GRegex *regex, *folded_regex;
+    struct scope scope;
+    uint64_t group_slots;     /* those that table_regex fills */
+    GArray *conditions;       /* struct condition */
+    GArray *actions;          /* struct action */
+    GPtrArray *sweep_globs;   /* struct template */
+    GArray *targets;          /* int */
+    size_t first_rule_target; /* it has one for each target */
+    struct rule_counters *counters;
+};

@@ -119,25 +119,68 @@ GPtrArray *glob_literals(struct bytes glob)
     return runs;
 }
 
+GString *glob_start(struct bytes glob)
+{
+    g_autoptr(GPtrArray) literals = glob_literals(glob);
+    return g_ptr_array_steal_index(literals, 0);
+}
+
 bool shape_has_near_misses(struct bytes regex)
 {
     return memmem(regex.data, regex.size, FREE_TEXT, strlen(FREE_TEXT)) ||
            memmem(regex.data, regex.size, UNTYPED_VALUE, strlen(UNTYPED_VALUE));
 }
 
-GRegex *shape_compile(struct bytes regex, bool loose)
+/* An empty comment. The whole stays one valid regex, but each exception is compiled by itself. */
+#define EXCEPTION_END "(?#)"
+
+void shape_add_exception(struct shape *shape, const char *regex)
 {
-    g_autoptr(GString) whole = g_string_new("(?:");
-    g_string_append(g_string_append_len(whole, (const char *)regex.data, (gssize)regex.size), ")\\z");
+    g_autofree char *exception = g_strconcat("(?!(?:", regex, ")\\z)" EXCEPTION_END, NULL);
+    g_string_prepend(shape->regex, exception);
+}
+
+struct key_regex {
+    GPtrArray *parts; /* GRegex; a key must match each */
+};
+
+struct key_regex *key_regex_new(struct bytes text, bool loose, GError **error)
+{
+    g_autoptr(GString) whole = g_string_new_len((const char *)text.data, (gssize)text.size);
     if (loose) {
         g_string_replace(whole, FREE_TEXT, ANY_TEXT, 0);
         g_string_replace(whole, UNTYPED_VALUE, ANY_TEXT, 0);
     }
-    return g_regex_new(whole->str, G_REGEX_RAW | G_REGEX_DOTALL | G_REGEX_ANCHORED, 0, NULL);
+    g_auto(GStrv) parts = g_strsplit(whole->len ? whole->str : "(?:)", EXCEPTION_END, -1);
+    g_autoptr(KeyRegex) regex = g_new(struct key_regex, 1);
+    regex->parts = g_ptr_array_new_with_free_func((GDestroyNotify)g_regex_unref);
+    for (guint i = g_strv_length(parts); i-- > 0;) {
+        g_autofree char *part = parts[i + 1] ? g_strdup(parts[i]) : g_strconcat("(?:", parts[i], ")\\z", NULL);
+        g_autoptr(GError) cause = NULL;
+        GRegex *compiled = g_regex_new(part, G_REGEX_RAW | G_REGEX_DOTALL | G_REGEX_ANCHORED, 0, &cause);
+        if (!compiled) { /* GLib's message would repeat the pattern, which holds row values */
+            fail(error, ERROR_FAILED, "its regular expression is too large, or not valid (code %d)", cause->code);
+            return NULL;
+        }
+        g_ptr_array_add(regex->parts, compiled);
+    }
+    return g_steal_pointer(&regex);
 }
 
-bool shape_matches(const GRegex *compiled, struct bytes key)
+void key_regex_free(struct key_regex *regex)
 {
-    return compiled &&
-           g_regex_match_full(compiled, key.size ? (const char *)key.data : "", (gssize)key.size, 0, 0, NULL, NULL);
+    if (regex)
+        g_ptr_array_unref(regex->parts);
+    g_free(regex);
+}
+
+enum match key_regex_test(const struct key_regex *regex, struct bytes key)
+{
+    for (guint i = 0; regex && i < regex->parts->len; i++) {
+        g_autoptr(GError) error = NULL;
+        if (!g_regex_match_full(regex->parts->pdata[i], key.size ? (const char *)key.data : "", (gssize)key.size, 0, 0,
+                                NULL, &error))
+            return error ? MATCH_UNKNOWN : MATCH_NO;
+    }
+    return regex ? MATCH_YES : MATCH_UNKNOWN;
 }

@@ -1,31 +1,36 @@
+/* The whole of `unstale run` but its process: standing by, being active, reloading and stopping. */
 #pragma once
 
-/* The whole of `unstale run` but its process: standing by, taking duty, reloading and stopping. */
-
-#include "invalidator/sidecar/duty.h"
 #include "invalidator/sidecar/election.h"
+#include "invalidator/sidecar/pipeline.h"
 
-struct sidecar {
-    struct event_base *loop;
-    struct ruleset *rules;
-    struct state *state;
-    GPtrArray *targets;
-    struct handoff handoff;
-    struct election *election; /* NULL without an ha_group */
-    struct duty *duty;         /* NULL while it is not active */
-    bool stood_by, ready;
-    int64_t connected_ms; /* when its duty began, or was last seen connected to MySQL */
-    GError *error;        /* why it has broken the loop */
-
-    struct task *survey;      /* of new rules, or of a standby's */
-    struct ruleset *proposed; /* those rules */
+struct sidecar_calls {
+    void (*failed)(void *data, const GError *error); /* it cannot go on */
+    void (*reloaded)(void *data, const struct settings *settings);
+    void (*run_loop)(void *data); /* for a moment; sidecar_stop calls it */
 };
 
-struct sidecar *sidecar_new(struct event_base *loop, const struct ruleset *rules, struct handoff handoff,
-                            GError **error);
-/* Reads the settings file again. Whatever is wrong with it is logged, and the old rules stay. */
-void sidecar_reload(struct sidecar *sidecar);
+struct sidecar {
+    struct environment world;
+    const struct sidecar_calls *calls;
+    void *data;
+    struct ruleset *rules;
+    struct election *election; /* NULL without an ha_group */
+    struct pipeline *pipeline; /* NULL while it is not active */
+    bool stood_by, ready;
+    int64_t connected_ms; /* when it became active, or was last seen connected to MySQL */
+
+    struct activity *preflight; /* for new rules, or for a standby's first look at its own */
+    struct ruleset *proposed;   /* those rules */
+};
+
+struct sidecar *sidecar_new(const struct environment *world, const struct ruleset *rules,
+                            const struct sidecar_calls *calls, void *data);
+/* Goes on with these rules once they have been checked against the schema. Whatever is wrong is logged, and the old
+ * rules stay. */
+void sidecar_reload(struct sidecar *sidecar, const struct ruleset *rules);
 /* Starts to look for DDL that was not logged. False on a standby, which has no stream to correct. */
 bool sidecar_compare_schema(struct sidecar *sidecar);
-/* Runs the loop for a moment to leave its marks and its lock in order, and saves the checkpoint. */
+/* Leaves its marks and its lock in order, and saves the checkpoint. Only sidecar_free may follow. */
+void sidecar_stop(struct sidecar *sidecar);
 void sidecar_free(struct sidecar *sidecar);

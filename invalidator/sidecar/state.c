@@ -15,15 +15,15 @@
 enum { ID_LENGTH = 16 };
 
 struct state {
+    struct store store;
     char *path;
     int folder, lock_file;
     char id[ID_LENGTH + 1];
     GThread *thread;
-    atomic_bool saved, failing;
 
     GMutex lock;
     GCond changed;
-    char *checkpoint; /* waiting to be written */
+    struct checkpoint checkpoint; /* waiting to be written */
     struct catalog *catalog;
     bool checkpoint_first, closing;
 };
@@ -53,29 +53,33 @@ static void *state_write(void *pointer)
         g_mutex_lock(&state->lock);
         while (!state->catalog && !state->closing)
             g_cond_wait(&state->changed, &state->lock);
-        g_autofree char *checkpoint = g_steal_pointer(&state->checkpoint);
+        struct checkpoint taken = state->checkpoint;
+        state->checkpoint = (struct checkpoint){0};
         g_autoptr(Catalog) catalog = g_steal_pointer(&state->catalog);
         checkpoint_first |= state->checkpoint_first;
         state->checkpoint_first = false;
         g_mutex_unlock(&state->lock);
         if (!catalog)
             return NULL;
-        if (!checkpoint)
-            unlinkat(state->folder, CHECKPOINT_FILE, 0);
+        g_autofree char *checkpoint =
+            taken.position ? checkpoint_format(taken.position, json_incref(taken.targets)) : NULL;
+        checkpoint_clear(&taken);
+        if (!checkpoint && unlinkat(state->folder, CHECKPOINT_FILE, 0) != 0 && errno != ENOENT)
+            log_error("cannot remove %s/" CHECKPOINT_FILE ", which is out of date: %s", state->path, g_strerror(errno));
         if (checkpoint && checkpoint_first && !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL)) {
-            state->failing = true;
+            state->store.failing = true;
             continue;
         }
         checkpoint_first = false;
         /* The schema first: a checkpoint that had passed DDL which the saved schema had not would misread rows. */
         if (catalog != written_catalog && file_replace(state, SCHEMA_FILE, NULL, catalog))
             catalog_assign(&written_catalog, catalog);
-        state->failing = catalog != written_catalog || (checkpoint && g_strcmp0(checkpoint, written) != 0 &&
-                                                        !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL));
-        if (!state->failing) {
+        state->store.failing = catalog != written_catalog || (checkpoint && g_strcmp0(checkpoint, written) != 0 &&
+                                                              !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL));
+        if (!state->store.failing) {
             g_free(written);
             written = g_steal_pointer(&checkpoint);
-            state->saved = written != NULL;
+            state->store.saved = written != NULL;
         }
     }
 }
@@ -98,19 +102,75 @@ static bool state_claim(struct state *state, GError **error)
            fail(error, ERROR_FAILED, "cannot write to the state folder %s: %s", state->path, g_strerror(errno));
 }
 
-struct state *state_open(const char *path, GError **error)
+static bool checkpoint_read(struct store *store, struct checkpoint *checkpoint, GError **error)
 {
-    struct state *state = g_new(struct state, 1);
-    *state = (struct state){g_strdup(path), .folder = -1, .lock_file = -1};
-    if (state_claim(state, error))
-        state->thread = g_thread_new("state", state_write, state);
-    else
-        g_clear_pointer(&state, state_close);
-    return state;
+    g_autofree char *path = g_build_filename(((struct state *)store)->path, CHECKPOINT_FILE, NULL), *text = NULL;
+    g_autoptr(GError) cause = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &text, &size, &cause))
+        return g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
+               fail(error, ERROR_FAILED, "%s", cause->message);
+    if (checkpoint_parse(bytes_of(text, size), &checkpoint->position, &checkpoint->targets, error))
+        return true;
+    g_prefix_error(error, error_is(*error, ERROR_DAMAGED) ? "the checkpoint %s is damaged: " : "cannot use %s: ", path);
+    return false;
 }
 
-void state_close(struct state *state)
+struct catalog *state_read_catalog(const char *path)
 {
+    g_autofree char *name = g_build_filename(path, SCHEMA_FILE, NULL);
+    FILE *file = fopen(name, "re");
+    if (!file && errno != ENOENT)
+        log_warning("cannot read %s: %s; the schema is read from the server instead", name, g_strerror(errno));
+    if (!file)
+        return NULL;
+    struct catalog *catalog = catalog_read(file);
+    fclose(file);
+    if (!catalog)
+        log_warning("%s is damaged; the schema is read from the server instead", name);
+    return catalog;
+}
+
+static struct catalog *catalog_get(struct store *store)
+{
+    return state_read_catalog(((struct state *)store)->path);
+}
+
+static bool has_catalog(struct store *store)
+{
+    return faccessat(((struct state *)store)->folder, SCHEMA_FILE, F_OK, 0) == 0;
+}
+
+static void save(struct store *store, struct checkpoint checkpoint, const struct catalog *catalog,
+                 enum save_order order)
+{
+    struct state *state = (struct state *)store;
+    LOCK_FOR_BLOCK(&state->lock);
+    checkpoint_clear(&state->checkpoint);
+    state->checkpoint = checkpoint;
+    state->checkpoint_first |= order == CHECKPOINT_FIRST;
+    catalog_assign(&state->catalog, catalog);
+    g_cond_signal(&state->changed);
+}
+
+struct store *state_open(const char *path, GError **error)
+{
+    struct state *state = g_new(struct state, 1);
+    *state = (struct state){{state->id, checkpoint_read, catalog_get, has_catalog, .save = save},
+                            g_strdup(path),
+                            .folder = -1,
+                            .lock_file = -1};
+    if (!state_claim(state, error)) {
+        state_close(&state->store);
+        return NULL;
+    }
+    state->thread = g_thread_new("state", state_write, state);
+    return &state->store;
+}
+
+void state_close(struct store *store)
+{
+    struct state *state = (struct state *)store;
     g_mutex_lock(&state->lock);
     state->closing = true;
     g_cond_signal(&state->changed);
@@ -123,61 +183,4 @@ void state_close(struct state *state)
         close(state->folder);
     g_free(state->path);
     g_free(state);
-}
-
-const char *state_id(const struct state *state)
-{
-    return state->id;
-}
-
-bool state_read_checkpoint(const struct state *state, struct position **position, json_t **targets, GError **error)
-{
-    g_autofree char *path = g_build_filename(state->path, CHECKPOINT_FILE, NULL), *text = NULL;
-    g_autoptr(GError) cause = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &text, &size, &cause))
-        return g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT) ||
-               fail(error, ERROR_FAILED, "%s", cause->message);
-    if (checkpoint_parse(bytes_of(text, size), position, targets, error))
-        return true;
-    g_prefix_error(error, error_is(*error, ERROR_DAMAGED) ? "the checkpoint %s is damaged: " : "cannot use %s: ", path);
-    return false;
-}
-
-struct catalog *state_read_catalog(const char *path)
-{
-    g_autofree char *name = g_build_filename(path, SCHEMA_FILE, NULL);
-    FILE *file = fopen(name, "re");
-    if (!file)
-        return NULL;
-    struct catalog *catalog = catalog_read(file);
-    fclose(file);
-    if (!catalog)
-        log_warning("%s is damaged; the schema is read from the server instead", name);
-    return catalog;
-}
-
-bool state_has_catalog(const struct state *state)
-{
-    return faccessat(state->folder, SCHEMA_FILE, F_OK, 0) == 0;
-}
-
-void state_save(struct state *state, char *checkpoint, const struct catalog *catalog, enum save_order order)
-{
-    LOCK_FOR_BLOCK(&state->lock);
-    g_free(state->checkpoint);
-    state->checkpoint = checkpoint;
-    state->checkpoint_first |= order == CHECKPOINT_FIRST;
-    catalog_assign(&state->catalog, catalog);
-    g_cond_signal(&state->changed);
-}
-
-bool state_is_saved(struct state *state)
-{
-    return state->saved;
-}
-
-bool state_is_failing(struct state *state)
-{
-    return state->failing;
 }

@@ -5,9 +5,11 @@
 #include "cdc/value/json.h"
 #include "cdc/value/json_text.h"
 #include "invalidator/engine/ledger.h"
+#include "invalidator/ops/describe.h"
 #include "invalidator/rules/planner.h"
-#include "invalidator/rules/sieve.h"
+#include "invalidator/rules/sweep_matcher.h"
 #include "invalidator/sidecar/checkpoint.h"
+#include "invalidator/target/mark.h"
 #include "retry/message.h"
 
 #include <sys/mman.h>
@@ -149,10 +151,10 @@ static void sweeps_try(const struct ruleset *rules, struct bytes sweeps, struct 
 {
     g_autoptr(GString) ops = g_string_new(NULL), text = g_string_new(NULL);
     size_t open = SIZE_MAX;
-    struct sieve *sieve = sieve_new(sweeps);
-    sieve_key(sieve, rules->keyspaces, key, ops, &open);
-    text_add(ops, text_from(sieve->final, 0));
-    sieve_free(sieve);
+    struct sweep_matcher *matcher = sweep_matcher_new(sweeps);
+    sweep_matcher_apply(matcher, rules->keyspaces, key, ops, &open);
+    text_add(ops, text_from(matcher->final, 0));
+    sweep_matcher_free(matcher);
     struct op op;
     for (struct cursor c = cursor_over(text_from(ops, 0)); op_next(&c, &op); op_describe(op, text))
         g_assert(op_is_valid(op));
@@ -180,14 +182,14 @@ static bool template_run(struct bytes input)
     struct table *table = table_new("d", "t");
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;
-    planner_init(&planner, rules, NULL, collector, -1);
+    planner_init(&planner, rules, SELECT_ALL, collector);
     struct plan *plan = plan_new(&planner, catalog, table, &layout);
     planner_add_row(&planner, plan, &(struct rows){EVENT_INSERT, &cell, &cell, .layout = &layout});
     planner_add_table(&planner, catalog, table, true);
     g_autoptr(Batch) batch = collector_take(collector);
-    for (guint i = 0; i < batch->piles->len; i++)
-        if (((struct pile *)batch->piles->pdata[i])->kind == PILE_SWEEPS)
-            sweeps_try(rules, text_from(((struct pile *)batch->piles->pdata[i])->ops, 0), value);
+    for (guint i = 0; i < batch->lists->len; i++)
+        if (((struct op_list *)batch->lists->pdata[i])->kind == LIST_SWEEPS)
+            sweeps_try(rules, text_from(((struct op_list *)batch->lists->pdata[i])->ops, 0), value);
     plan_free(plan);
     planner_clear(&planner);
     collector_free(collector);
@@ -230,7 +232,7 @@ static bool schema_run(struct bytes input)
     FILE *file = input.size ? fmemopen((void *)input.data, input.size, "r") : NULL;
     g_autoptr(Catalog) catalog = file ? catalog_read(file) : NULL;
     if (catalog)
-        batch_free(batch_of_everything(fixed_rules(), NULL, catalog, -1));
+        batch_free(batch_of_everything(fixed_rules(), catalog, SELECT_ALL));
     if (file)
         fclose(file);
     return catalog;

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/task.h"
 #include "cdc/value/inflate.h"
-#include "invalidator/engine/feed.h"
+#include "invalidator/source/stream_loop.h"
 
 #include <glib/gstdio.h>
 #include <unistd.h>
@@ -63,7 +63,7 @@ static void on_ended(void *pointer, const GError *error)
 /* Takes the log. */
 static char *log_read(GString *log)
 {
-    static const struct feed_calls calls = {on_room, on_batch, NULL, on_ended};
+    static const struct stream_calls calls = {on_room, on_batch, NULL, on_ended};
     g_autofree char *path = NULL;
     close(g_file_open_tmp("binlog.XXXXXX", &path, NULL));
     assert_true(g_file_set_contents(path, log->str, (gssize)log->len, NULL));
@@ -71,11 +71,12 @@ static char *log_read(GString *log)
     g_autoptr(Ruleset) rules = rules_of("", "- {table: d.t, delete: 'k:<id>'}");
     g_autoptr(Catalog) catalog = catalog_of(table_of("d", "t", "id int"));
     struct outcome_text outcome = {event_base_new(), g_string_new(NULL)};
-    struct feed_order order = {rules,           catalog,           catalog->since, .files = (char *[]){path, NULL},
-                               .offline = true, .only_target = -1, .rate = OFF};
-    struct feed *feed = feed_start(outcome.loop, &order, &calls, &outcome);
+    struct stream_options order = {
+        rules,      catalog, catalog->since, .files = (char *[]){path, NULL}, .offline = true, .selection = SELECT_ALL,
+        .rate = OFF};
+    struct change_stream *stream = stream_start(outcome.loop, &order, &calls, &outcome);
     event_base_dispatch(outcome.loop);
-    feed_stop(feed);
+    activity_stop(stream);
     assert_true(tasks_drain(5000));
     event_base_free(outcome.loop);
     g_unlink(path);

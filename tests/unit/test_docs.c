@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "cli/monitor/metrics.h"
+#include "cli/status/metrics.h"
 
 /* The table under a heading has a row for each field, with its default, and no others. */
 static void section_check(const char *path, const char *heading, const struct field *fields)

@@ -3,6 +3,7 @@
 #include "invalidator/engine/ledger.h"
 #include "invalidator/sidecar/checkpoint.h"
 #include "invalidator/sidecar/state.h"
+#include "invalidator/target/mark.h"
 #include "retry/message.h"
 
 static void on_owed(void *data G_GNUC_UNUSED)
@@ -23,7 +24,7 @@ TEST(test_a_version_1_checkpoint_is_read_whole)
     struct ledger ledger;
     ledger_init(&ledger, on_owed, NULL);
     assert_true(ledger_from_json(&ledger, 0, json_object_get(json_object_get(targets, "redis"), "owed"), NULL));
-    assert_int_equal(((struct debt *)ledger.debts->pdata[0])->hold->from->offset, 1597);
+    assert_int_equal(((struct reread_range *)ledger.owed->pdata[0])->range->from->offset, 1597);
     ledger_clear(&ledger);
 }
 

@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "invalidator/redis/slots.h"
-#include "invalidator/redis/target.h"
+#include "invalidator/target/redis/router.h"
+#include "invalidator/target/redis/slots.h"
 
 static redisReply error_reply(const char *text)
 {

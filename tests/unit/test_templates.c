@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "invalidator/rules/fit.h"
-#include "invalidator/rules/sieve.h"
+#include "invalidator/rules/schema_check.h"
+#include "invalidator/rules/sweep_matcher.h"
 
 /* The ops of one row of d.t whose only column, v, is of this type and prints as this. NULL data is NULL. */
 static struct batch *row_plan(const struct ruleset *rules, const char *type, struct bytes value)
@@ -13,7 +13,7 @@ static struct batch *row_plan(const struct ruleset *rules, const char *type, str
     struct cell cell = {value.data, (uint32_t)value.size, value.data ? CELL_VALUE : CELL_NULL};
     struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
     struct planner planner;
-    planner_init(&planner, rules, NULL, collector, -1);
+    planner_init(&planner, rules, SELECT_ALL, collector);
     struct plan *plan = plan_new(&planner, catalog, catalog_find(catalog, "d", "t"), &layout);
     planner_add_row(&planner, plan, &(struct rows){EVENT_INSERT, &cell, &cell, .layout = &layout});
     struct batch *batch = collector_take(collector);
@@ -33,18 +33,18 @@ static bool sweep_takes(const struct ruleset *rules, const char *type, struct by
 {
     g_autofree char *columns = g_strconcat("v ", type, NULL);
     g_autoptr(Catalog) catalog = catalog_of(table_of("d", "t", columns));
-    g_autoptr(Batch) batch = batch_of_everything(rules, NULL, catalog, -1);
+    g_autoptr(Batch) batch = batch_of_everything(rules, catalog, SELECT_ALL);
     g_autoptr(GString) ops = g_string_new(NULL);
     size_t open = SIZE_MAX;
-    struct sieve *sieve = sieve_new(text_from(((struct pile *)batch->piles->pdata[0])->ops, 0));
-    bool taken = sieve_key(sieve, rules->keyspaces, key, ops, &open);
-    sieve_free(sieve);
+    struct sweep_matcher *matcher = sweep_matcher_new(text_from(((struct op_list *)batch->lists->pdata[0])->ops, 0));
+    bool taken = sweep_matcher_apply(matcher, rules->keyspaces, key, ops, &open);
+    sweep_matcher_free(matcher);
     return taken;
 }
 
 static struct bytes first_key(const struct batch *batch)
 {
-    struct cursor c = cursor_over(text_from(((struct pile *)batch->piles->pdata[0])->ops, 0));
+    struct cursor c = cursor_over(text_from(((struct op_list *)batch->lists->pdata[0])->ops, 0));
     struct op op;
     assert_true(op_next(&c, &op));
     return op_arg(op, 0);
@@ -119,12 +119,13 @@ TEST(test_row_values_stay_data_in_a_glob)
         g_autoptr(Batch) batch = row_plan(rules, "text", bytes_of(value, sizeof value));
         g_autoptr(GString) own = g_string_append(g_string_append_len(g_string_new("c:"), value, sizeof value), ":1"),
                            ops = g_string_new(NULL);
-        struct sieve *sieve = sieve_new(text_from(((struct pile *)batch->piles->pdata[0])->ops, 0));
+        struct sweep_matcher *matcher =
+            sweep_matcher_new(text_from(((struct op_list *)batch->lists->pdata[0])->ops, 0));
         size_t open = SIZE_MAX;
-        assert_true(sieve_key(sieve, rules->keyspaces, text_from(own, 0), ops, &open));
+        assert_true(sweep_matcher_apply(matcher, rules->keyspaces, text_from(own, 0), ops, &open));
         own->str[2 + round % 4] = 'x';
-        assert_false(sieve_key(sieve, rules->keyspaces, text_from(own, 0), ops, &open));
-        sieve_free(sieve);
+        assert_false(sweep_matcher_apply(matcher, rules->keyspaces, text_from(own, 0), ops, &open));
+        sweep_matcher_free(matcher);
     }
 }
 
@@ -292,8 +293,8 @@ static void expect_fit(const char *type, const char *keys, const char *error)
     g_autofree char *columns = g_strconcat("v ", type, NULL), *rule = g_strdup_printf("- {table: d.t, %s}", keys);
     g_autoptr(Catalog) catalog = catalog_of(table_of("d", "t", columns));
     g_autoptr(Ruleset) rules = rules_of("", rule);
-    g_autoptr(GArray) misfits = rules_misfits(rules, catalog, NULL);
-    const char *text = misfits->len ? g_array_index(misfits, struct misfit, 0).text : keys;
+    g_autoptr(GArray) rule_errors = rules_check_schema(rules, catalog, NULL);
+    const char *text = rule_errors->len ? g_array_index(rule_errors, struct rule_error, 0).text : keys;
     if (error)
         assert_contains(text, error);
     else

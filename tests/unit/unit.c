@@ -51,8 +51,8 @@ char *ops_text(struct bytes ops)
 char *batch_text(const struct batch *batch)
 {
     g_autoptr(GString) ops = g_string_new(NULL);
-    for (guint i = 0; i < batch->piles->len; i++)
-        text_add(ops, text_from(((struct pile *)batch->piles->pdata[i])->ops, 0));
+    for (guint i = 0; i < batch->lists->len; i++)
+        text_add(ops, text_from(((struct op_list *)batch->lists->pdata[i])->ops, 0));
     return ops_text(text_from(ops, 0));
 }
 

@@ -9,6 +9,7 @@
 // clang-format on
 #undef fail /* the product has a function of that name */
 
+#include "invalidator/ops/describe.h"
 #include "invalidator/rules/planner.h"
 
 #define TEST(name) static void name(void **state G_GNUC_UNUSED)

@@ -1,0 +1,237 @@
+#include "invalidator/engine/marks.h"
+
+#include "base/log.h"
+#include "base/replies.h"
+#include "invalidator/target/mark.h"
+
+/* Stands among the known run_ids for the nodes that another instance knew. */
+#define UNKNOWN_PREDECESSOR "?"
+
+/* What is known of the mark on one connection to one node. */
+struct mark {
+    struct replies replies;
+    struct marks *marks;
+    char *label, *run_id;
+    char *value;   /* as last read or written; NULL before the first read */
+    char *offered; /* in a write that has not been answered */
+    uint64_t connection;
+    bool newcomer;
+};
+
+struct marks {
+    struct ledger *ledger;
+    struct target *target;
+    char *name;
+    GHashTable *by_label;
+    GHashTable *known; /* the run_ids of the processes that we have been deleting on; "" where INFO is denied */
+    struct position *done, *seen;
+    bool no_checkpoint; /* so the marks are all that is known of what was read before */
+};
+
+static void mark_free(void *pointer)
+{
+    struct mark *mark = pointer;
+    g_free(mark->label);
+    g_free(mark->run_id);
+    g_free(mark->value);
+    g_free(mark->offered);
+    g_free(mark);
+}
+
+static void mark_close(void *mark)
+{
+    replies_close(&((struct mark *)mark)->replies);
+}
+
+/* With no `from`, a sweep of every rule; `node` may narrow that. */
+static void owe(struct marks *marks, const struct position *from, const char *node)
+{
+    g_autoptr(PendingRange) range =
+        pending_range_new(marks->ledger, marks->target->index, from, marks->seen, marks->target->rules);
+    range->node = g_strdup(node);
+    range->unverified = from;
+    ledger_owe(range, NO_SERVER, 0, false);
+}
+
+static void on_written(void *pointer, enum outcome outcome, struct bytes value G_GNUC_UNUSED)
+{
+    struct mark *mark = pointer;
+    if (replies_take(&mark->replies) && outcome == OUTCOME_DONE) {
+        g_free(mark->value);
+        mark->value = g_steal_pointer(&mark->offered);
+    }
+}
+
+static void missing_judge(struct marks *marks, const struct mark *mark, bool refused)
+{
+    /* Without a run_id, any new connection may be to a new process. But if marks are refused too, every reconnect would
+     * sweep. */
+    bool same_process = mark->run_id[0] ? g_hash_table_contains(marks->known, mark->run_id)
+                                        : refused && !g_hash_table_contains(marks->known, UNKNOWN_PREDECESSOR);
+    if (same_process || mark->newcomer || !g_hash_table_size(marks->known))
+        return;
+    log_warning("Redis at %s is not the process that it was, and has no mark of what it holds; sweeping it",
+                mark->label);
+    owe(marks, NULL, target_health(marks->target).sharded ? mark->label : NULL);
+}
+
+static void mark_judge(struct marks *marks, struct mark *mark, struct bytes value, bool refused)
+{
+    /* A mark that vanishes while the connection lasts was evicted, or flushed with all the rest. */
+    if (mark->value && (!value.size || bytes_equal(value, bytes_of_string(mark->value))))
+        return;
+    g_autoptr(Position) position = mark_parse(value);
+    if (!value.size)
+        missing_judge(marks, mark, refused);
+    /* Whoever wrote it may have read transactions from that server which never reached this one. */
+    bool failed_over = position && marks->no_checkpoint && !g_str_equal(position->server, marks->seen->server);
+    if (value.size && (!position || failed_over) && !ledger_owes_sweep(marks->ledger, marks->target->index)) {
+        log_warning("Redis at %s is marked as %s; sweeping every rule", mark->label,
+                    failed_over ? "following another MySQL server" : "waiting for a sweep");
+        owe(marks, NULL, NULL);
+    }
+    if (position && !position_equal(position, marks->seen)) {
+        g_autofree char *text = position_text(position);
+        log_info("Redis at %s is marked as settled up to %s; reading again from there", mark->label, text);
+        owe(marks, position, NULL);
+    }
+    g_free(mark->value);
+    mark->value = g_strndup((const char *)value.data, value.size);
+}
+
+/* Only once every primary has been judged may we forget which were there before. */
+static void known_update(struct marks *marks, const struct mark *judged)
+{
+    if (g_hash_table_size(marks->known))
+        g_hash_table_add(marks->known, g_strdup(judged->run_id));
+    if (target_health(marks->target).down || !marks_are_current(marks))
+        return;
+    GHashTableIter iter;
+    void *mark = NULL;
+    marks->no_checkpoint = false;
+    g_hash_table_remove_all(marks->known);
+    for (g_hash_table_iter_init(&iter, marks->by_label); g_hash_table_iter_next(&iter, NULL, &mark);)
+        g_hash_table_add(marks->known, g_strdup(((struct mark *)mark)->run_id));
+}
+
+static void on_read(void *pointer, enum outcome outcome, struct bytes value)
+{
+    struct mark *mark = pointer;
+    /* A redirect, or a Cluster that is down, says nothing of the mark. */
+    if (!replies_take(&mark->replies) || outcome == OUTCOME_RETRY)
+        return;
+    struct marks *marks = mark->marks;
+    struct target *target = marks->target;
+    mark_judge(marks, mark, value, outcome != OUTCOME_DONE);
+    known_update(marks, mark);
+
+    /* Work counts as settled only once the target has answered it, so the mark is always written after that work. */
+    const struct position *settled = ledger_settled(marks->ledger, target->index, marks->done);
+    if ((!settled && !ledger_owes_sweep(marks->ledger, target->index)) || outcome != OUTCOME_DONE)
+        return;
+    g_free(mark->offered);
+    mark->offered = mark_format(settled);
+    replies_await(&mark->replies);
+    target->calls->mark(target, mark->label, marks->name, mark->offered, on_written, mark);
+}
+
+static struct mark *mark_get(struct marks *marks, const struct target_node *node)
+{
+    struct mark *mark = g_hash_table_lookup(marks->by_label, node->label);
+    if (mark && mark->connection == node->connection)
+        return mark;
+    bool newcomer = node->newcomer && !mark;
+    mark = g_new(struct mark, 1);
+    *mark = (struct mark){.replies = {.free = mark_free, .owner = mark},
+                          .marks = marks,
+                          .label = g_strdup(node->label),
+                          .run_id = g_strdup(node->run_id),
+                          .connection = node->connection,
+                          .newcomer = newcomer};
+    g_hash_table_replace(marks->by_label, mark->label, mark);
+    return mark;
+}
+
+static gboolean is_not_among(void *label, void *mark G_GNUC_UNUSED, void *pointer)
+{
+    const GArray *nodes = pointer;
+    for (guint i = 0; i < nodes->len; i++)
+        if (g_str_equal(g_array_index(nodes, struct target_node, i).label, label))
+            return false;
+    return true;
+}
+
+void marks_renew(struct marks *marks, const struct position *done, const struct position *seen, bool all)
+{
+    position_assign(&marks->done, done);
+    position_assign(&marks->seen, seen);
+    g_autoptr(GArray) nodes = marks->target->calls->nodes(marks->target);
+    g_hash_table_foreach_remove(marks->by_label, is_not_among, nodes);
+    for (guint i = 0; i < nodes->len; i++) {
+        const struct target_node *node = &g_array_index(nodes, struct target_node, i);
+        struct mark *mark = node->up ? mark_get(marks, node) : NULL;
+        if (mark && !mark->replies.awaited && (all || !mark->value)) {
+            replies_await(&mark->replies);
+            marks->target->calls->mark(marks->target, mark->label, marks->name, NULL, on_read, mark);
+        }
+    }
+}
+
+bool marks_are_idle(const struct marks *marks)
+{
+    GHashTableIter iter;
+    void *mark = NULL;
+    for (g_hash_table_iter_init(&iter, marks->by_label); g_hash_table_iter_next(&iter, NULL, &mark);)
+        if (((struct mark *)mark)->replies.awaited)
+            return false;
+    return true;
+}
+
+bool marks_are_current(const struct marks *marks)
+{
+    g_autoptr(GArray) nodes = marks->target->calls->nodes(marks->target);
+    for (guint i = 0; i < nodes->len; i++) {
+        const struct target_node *node = &g_array_index(nodes, struct target_node, i);
+        const struct mark *mark = g_hash_table_lookup(marks->by_label, node->label);
+        if (node->up && !(mark && mark->value && mark->connection == node->connection))
+            return false;
+    }
+    return true;
+}
+
+json_t *marks_nodes(const struct marks *marks)
+{
+    g_autoptr(GList) run_ids = g_list_sort(g_hash_table_get_keys(marks->known), (GCompareFunc)strcmp);
+    json_t *list = json_array();
+    for (const GList *entry = run_ids; entry; entry = entry->next)
+        json_array_append_new(list, json_string(entry->data));
+    return list;
+}
+
+struct marks *marks_new(struct ledger *ledger, struct target *target, const char *owner, const json_t *nodes,
+                        bool inherited)
+{
+    struct marks *marks = g_new(struct marks, 1);
+    *marks = (struct marks){.ledger = ledger,
+                            .target = target,
+                            .name = g_strconcat(owner, ":", target->name, NULL),
+                            .by_label = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mark_close),
+                            .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                            .no_checkpoint = !nodes};
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        if (json_is_string(json_array_get(nodes, i)))
+            g_hash_table_add(marks->known, g_strdup(json_string_value(json_array_get(nodes, i))));
+    if (inherited)
+        g_hash_table_add(marks->known, g_strdup(UNKNOWN_PREDECESSOR));
+    return marks;
+}
+
+void marks_close(struct marks *marks)
+{
+    g_hash_table_unref(marks->by_label);
+    g_hash_table_unref(marks->known);
+    position_unref(marks->done);
+    position_unref(marks->seen);
+    g_free(marks->name);
+    g_free(marks);
+}

@@ -1,0 +1,225 @@
+#include "invalidator/rules/rule_binding.h"
+
+/* A column of a descendant whose old and new values follow from the changed row, or at least change with it. */
+struct carried_column {
+    const char *name;
+    int from[2];
+};
+
+/* What a change of the first table does to another. For the first table itself, `key` is NULL. */
+struct step {
+    const struct table *table;
+    const struct foreign_key *key;
+    enum row_event cause, effect;
+    GArray *carried, *referenced;
+};
+
+struct builder {
+    const struct ruleset *rules;
+    struct table_filter filter;
+    const struct catalog *catalog;
+    struct layout *layout;
+    GArray *bindings;
+    GHashTable *visited;
+};
+
+static void binding_clear(void *pointer)
+{
+    struct rule_binding *binding = pointer;
+    for (guint i = 0; i < binding->rule->scope.slot_names->len; i++)
+        g_free(binding->slots[i].text);
+    g_free(binding->slots);
+    g_clear_pointer(&binding->changed, g_array_unref);
+    g_clear_pointer(&binding->referenced, g_array_unref);
+}
+
+/* Returns whether the step may change that column. */
+static bool step_find(const struct builder *b, const struct step *step, const char *name, int from[2])
+{
+    from[0] = from[1] = step->key || !b->layout ? FROM_UNKNOWN : layout_find(b->layout, name);
+    for (guint i = 0; step->key && i < step->carried->len; i++) {
+        const struct carried_column *carried_column = &g_array_index(step->carried, struct carried_column, i);
+        if (text_equal_caseless(carried_column->name, name)) {
+            memcpy(from, carried_column->from, sizeof carried_column->from);
+            return true;
+        }
+    }
+    const struct column_spec *spec = table_find(step->table, name, false);
+    return !step->key || !spec || spec->generated;
+}
+
+/* A table that came and went unseen is taken to be like the others of its rule. */
+static struct column_spec spec_find(const struct catalog *catalog, const struct rule *rule, const struct table *table,
+                                    const char *name)
+{
+    const struct column_spec *spec = table ? table_find(table, name, true) : NULL;
+    g_autoptr(GPtrArray) others = spec ? NULL : catalog_list(catalog);
+    for (guint i = 0; !spec && i < others->len; i++) {
+        const struct table *other = others->pdata[i];
+        if (rule_matches(rule, other->db, other->name, catalog->fold_case))
+            spec = table_find(other, name, true);
+    }
+    return spec ? *spec : (struct column_spec){0};
+}
+
+struct slot *slots_of_unseen_table(const struct rule *rule, const struct catalog *catalog)
+{
+    struct slot *slots = g_new(struct slot, rule->scope.slot_names->len);
+    for (guint i = 0; i < rule->scope.slot_names->len; i++)
+        slots[i] = (struct slot){
+            {FROM_UNKNOWN, FROM_UNKNOWN}, NULL, spec_find(catalog, rule, NULL, rule->scope.slot_names->pdata[i])};
+    return slots;
+}
+
+static bool spec_prints_like(const struct column_spec *spec, const struct column *logged)
+{
+    if (!spec->name)
+        return true;
+    struct column declared;
+    column_parse(&declared, spec->name, spec->type, spec->charset);
+    bool alike = column_prints_alike(logged, &declared);
+    column_clear(&declared);
+    return alike;
+}
+
+/* No key can have been made from a column that a table never had, as when a glob takes an unrelated table. */
+static bool never_had(const struct builder *b, const struct step *step, const struct rule *rule, guint slot)
+{
+    const struct table *table = step->table;
+    if (step->key || !b->layout || !table->columns->len || table_find(table, rule->scope.slot_names->pdata[slot], true))
+        return false;
+    for (guint i = 0; i < table->columns->len; i++)
+        if (!g_array_index(table->columns, struct column_spec, i).name) /* it may be this one that is hidden from us */
+            return false;
+    for (guint i = 0; i < rule->conditions->len; i++)
+        if (g_array_index(rule->conditions, struct condition, i).slot == (int)slot) /* an unknown value passes `when` */
+            return false;
+    return true;
+}
+
+static void slot_fill(const struct builder *b, const struct step *step, const struct rule *rule, guint index,
+                      struct slot *slot)
+{
+    const char *name = rule->scope.slot_names->pdata[index];
+    if (rule->group_slots >> index & 1) {
+        slot->text = rule_group(rule, step->table->db, step->table->name, name);
+        slot->from[0] = slot->from[1] = FROM_TABLE_NAME;
+        return;
+    }
+    step_find(b, step, name, slot->from);
+    if (slot->from[0] == FROM_UNKNOWN && never_had(b, step, rule, index))
+        slot->from[0] = slot->from[1] = FROM_NULL;
+    slot->spec = spec_find(b->catalog, rule, step->table, name);
+    for (int side = 0; side < 2; side++) {
+        struct column *column = slot->from[side] >= 0 ? &b->layout->columns[slot->from[side]] : NULL;
+        if (column && step->key && !spec_prints_like(&slot->spec, column))
+            slot->from[side] = FROM_UNKNOWN;
+        else if (column)
+            column->printed = true;
+    }
+}
+
+/* Adds a column to a list of which one must change. One that is not in the row makes any change count. */
+static void column_watch(const struct builder *b, GArray **list, int column)
+{
+    if (column < 0) {
+        g_clear_pointer(list, g_array_unref);
+    } else if (*list) {
+        g_array_append_val(*list, column);
+        b->layout->columns[column].compared = true;
+    }
+}
+
+static void binding_add(struct builder *b, const struct step *step, const struct rule *rule)
+{
+    const struct node *changed = rule->settings->changed;
+    struct rule_binding binding = {.rule = rule, .cause = step->cause, .effect = step->effect};
+    bool counts = !changed || step->effect == EVENT_DELETE;
+    binding.changed = changed && !step->key ? g_array_new(FALSE, FALSE, sizeof(int)) : NULL;
+    for (size_t i = 0; i < node_count(changed); i++) {
+        int from[2];
+        counts |= step_find(b, step, node_item(changed, i)->text, from);
+        column_watch(b, &binding.changed, from[0]);
+    }
+    if (step->key && !(counts && rule->settings->events & step->effect))
+        return;
+    binding.referenced = step->referenced ? g_array_ref(step->referenced) : NULL;
+    binding.slots = g_new0(struct slot, rule->scope.slot_names->len);
+    for (guint i = 0; i < rule->scope.slot_names->len; i++)
+        slot_fill(b, step, rule, i, &binding.slots[i]);
+    g_array_append_val(b->bindings, binding);
+}
+
+static void step_follow(struct builder *b, const struct step *step, bool cascades);
+
+/* Self-references and diamonds reach the same table with the same knowledge again and again. */
+static bool step_is_new(struct builder *b, const struct step *step)
+{
+    GString *id = g_string_new(NULL);
+    g_string_printf(id, "%p %d %d", (const void *)step->key, step->cause, step->effect);
+    for (guint i = 0; i < step->carried->len; i++)
+        g_string_append_printf(id, " %d,%d", g_array_index(step->carried, struct carried_column, i).from[0],
+                               g_array_index(step->carried, struct carried_column, i).from[1]);
+    for (guint i = 0; step->referenced && i < step->referenced->len; i++)
+        g_string_append_printf(id, ";%d", g_array_index(step->referenced, int, i));
+    return g_hash_table_add(b->visited, g_string_free(id, FALSE));
+}
+
+static void key_follow(struct builder *b, const struct step *parent, enum row_event event, const struct table *child,
+                       const struct foreign_key *key)
+{
+    int reaction = event == EVENT_DELETE ? key->on_delete : key->on_update;
+    g_autoptr(GArray) carried = g_array_new(FALSE, FALSE, sizeof(struct carried_column));
+    g_autoptr(GArray) referenced = parent->key || event == EVENT_DELETE ? NULL : g_array_new(FALSE, FALSE, sizeof(int));
+    bool touched = event == EVENT_DELETE;
+    for (guint i = 0; i < key->columns->len; i++) {
+        struct carried_column carried_column = {.name = key->columns->pdata[i]};
+        touched |= step_find(b, parent, key->parent_columns->pdata[i], carried_column.from);
+        column_watch(b, &referenced, carried_column.from[0]);
+        carried_column.from[1] = reaction == REACTION_SET_NULL ? FROM_NULL : carried_column.from[1];
+        g_array_append_val(carried, carried_column);
+    }
+    struct step step = {.table = child,
+                        .key = key,
+                        .cause = parent->key ? parent->cause : event,
+                        .effect = event == EVENT_DELETE && reaction == REACTION_CASCADE ? EVENT_DELETE : EVENT_UPDATE,
+                        .carried = carried,
+                        .referenced = parent->key ? parent->referenced : referenced};
+    if (reaction != REACTION_NONE && touched && step_is_new(b, &step))
+        step_follow(b, &step, true);
+}
+
+static void step_follow(struct builder *b, const struct step *step, bool cascades)
+{
+    const struct table *table = step->table;
+    if (b->filter.accepts(b->filter.data, table->db, table->name, b->catalog->fold_case)) {
+        g_autoptr(GPtrArray) rules = ruleset_match(b->rules, table->db, table->name, b->catalog->fold_case);
+        for (guint i = 0; i < rules->len; i++)
+            binding_add(b, step, rules->pdata[i]);
+    }
+    const GPtrArray *children = cascades ? catalog_children(b->catalog, table->db, table->name) : NULL;
+    for (guint i = 0; children && i < children->len; i++) {
+        const struct table *child = children->pdata[i];
+        for (guint j = 0; j < child->foreign_keys->len; j++) {
+            const struct foreign_key *key = child->foreign_keys->pdata[j];
+            if (!catalog_names_equal(b->catalog, key->parent_db, table->db) ||
+                !catalog_names_equal(b->catalog, key->parent_name, table->name))
+                continue;
+            if (step->effect != EVENT_UPDATE)
+                key_follow(b, step, EVENT_DELETE, child, key);
+            if (step->effect != EVENT_DELETE)
+                key_follow(b, step, EVENT_UPDATE, child, key);
+        }
+    }
+}
+
+GArray *rule_bindings_list(const struct ruleset *rules, struct table_filter filter, const struct catalog *catalog,
+                           const struct table *table, struct layout *layout, bool cascades)
+{
+    g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct builder b = {rules,  filter, catalog, layout, g_array_new(FALSE, FALSE, sizeof(struct rule_binding)),
+                        visited};
+    g_array_set_clear_func(b.bindings, binding_clear);
+    step_follow(&b, &(struct step){.table = table}, cascades);
+    return b.bindings;
+}

@@ -1,0 +1,217 @@
+#include "invalidator/rules/schema_check.h"
+
+static bool column_check(const struct table *table, const char *name, const struct node *at, GError **error)
+{
+    if (table_find(table, name, false))
+        return true;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < table->columns->len; i++)
+        if (g_array_index(table->columns, struct column_spec, i).name)
+            g_ptr_array_add(names, (char *)g_array_index(table->columns, struct column_spec, i).name);
+    g_autofree char *hint = text_suggest(name, names);
+    return node_fail(at, error, "%s.%s has no column \"%s\"%s", table->db, table->name, name, hint);
+}
+
+/* Other tools write {id} or ${id}. Here that is literal text, and would silently match nothing. */
+static bool braces_check(const struct template *template, const struct table *table, GError **error)
+{
+    const char *text = template->at->text;
+    for (const char *open = strchr(text, '{'), *close; open && (close = strchr(open, '}'));
+         open = strchr(open + 1, '{')) {
+        g_autofree char *name = g_strstrip(g_strndup(open + 1, (size_t)(close - open - 1)));
+        if ((open == text || open[-1] != '\\') && table_find(table, name, false))
+            return node_fail(template->at, error,
+                             "{%s} is literal text; write <%s> for the column's value, {<%s>} for a hash tag, "
+                             "or \\{%s} if the key really holds that",
+                             name, name, name, name);
+    }
+    return true;
+}
+
+/* What is published or handed to a script may well be JSON. */
+static bool is_message(const struct rule *rule, const struct template *template)
+{
+    for (guint i = 0; i < rule->actions->len; i++) {
+        const struct action *action = &g_array_index(rule->actions, struct action, i);
+        if (g_ptr_array_find(action->args, template, NULL))
+            return action->kind == ACTION_PUBLISH || action->kind == ACTION_SCRIPT;
+    }
+    return false;
+}
+
+/* At least as generous as the test of `when` itself. */
+static gboolean label_equal(const void *label, const void *wanted)
+{
+    g_autofree char *a = g_utf8_casefold(label, -1), *b = g_utf8_casefold(wanted, -1);
+    long double x = 0, y = 0;
+    return g_str_equal(a, b) || (text_is_number(a, &x) && text_is_number(b, &y) && x == y);
+}
+
+static bool labels_check(const struct column *column, const struct node *value, GError **error)
+{
+    g_autoptr(GPtrArray) labels = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < column->labels->len; i++) {
+        GBytes *label = column->labels->pdata[i];
+        if (!label) /* it could be any */
+            return true;
+        gsize size = g_bytes_get_size(label);
+        g_ptr_array_add(labels, g_strndup(size ? g_bytes_get_data(label, NULL) : "", size));
+    }
+    g_auto(GStrv) parts = g_strsplit(value->text, ",", column->type == TYPE_SET ? -1 : 1);
+    for (char **part = parts; *part; part++) {
+        if (g_ptr_array_find_with_equal_func(labels, *part, label_equal, NULL))
+            continue;
+        g_autofree char *hint = text_suggest(*part, labels);
+        return node_fail(value, error, "%s is never \"%s\"%s", column->name, *part, hint);
+    }
+    return true;
+}
+
+/* A value that the column never prints would make a rule that silently never fires. */
+static bool value_check(const struct column *column, const struct node *value, GError **error)
+{
+    const char *text = value->text;
+    uint8_t type = column->type;
+    long double number = 0;
+    if (value->kind == NODE_NULL || node_is_boolean(value))
+        return true;
+    if (column_type_is_integer(type) || type == TYPE_BIT || type == TYPE_YEAR || type == TYPE_DECIMAL ||
+        type == TYPE_FLOAT || type == TYPE_DOUBLE)
+        return text_is_number(text, &number) ||
+               node_fail(value, error, "%s is never \"%s\"; write a number, true or false", column->name, text);
+    if (type == TYPE_DATE || type == TYPE_TIME || type == TYPE_DATETIME || type == TYPE_TIMESTAMP)
+        return g_ascii_isdigit(text[text[0] == '-']) ||
+               node_fail(value, error, "%s is never \"%s\"; write it as SELECT prints it", column->name, text);
+    return !column->labels || labels_check(column, value, error);
+}
+
+static bool conditions_check(const struct rule *rule, const struct table *table, GError **error)
+{
+    bool fine = true;
+    for (guint i = 0; fine && i < rule->conditions->len; i++) {
+        const struct condition *condition = &g_array_index(rule->conditions, struct condition, i);
+        if (rule->group_slots >> condition->slot & 1)
+            continue;
+        const struct column_spec *spec = table_find(table, rule->scope.slot_names->pdata[condition->slot], false);
+        struct column column;
+        column_parse(&column, spec->name, spec->type, spec->charset);
+        for (size_t j = 0; fine && j < node_count(condition->values); j++)
+            fine = value_check(&column, node_item(condition->values, j), error);
+        column_clear(&column);
+    }
+    return fine;
+}
+
+static bool table_check(const struct rule *rule, const struct table *table, GError **error)
+{
+    const struct scope *scope = &rule->scope;
+    const struct node *changed = rule->settings->changed;
+    for (guint i = 0; i < scope->slot_names->len; i++)
+        if (!(rule->group_slots >> i & 1) &&
+            !column_check(table, scope->slot_names->pdata[i], scope->slot_places->pdata[i], error))
+            return false;
+    for (size_t i = 0; i < node_count(changed); i++)
+        if (!column_check(table, node_item(changed, i)->text, node_item(changed, i), error))
+            return false;
+    for (guint i = 0; i < scope->templates->len; i++)
+        if (!is_message(rule, scope->templates->pdata[i]) && !braces_check(scope->templates->pdata[i], table, error))
+            return false;
+    return conditions_check(rule, table, error);
+}
+
+static bool pattern_check(const struct table_pattern *pattern, const struct catalog *catalog,
+                          const GPtrArray *all_tables, GError **error)
+{
+    const struct table *table = catalog_find(catalog, pattern->db, pattern->name);
+    if (table && table->view)
+        return node_fail(pattern->at, error, "%s is a view, and the binlog has only its base tables' rows; name those",
+                         pattern->at->text);
+    if (!pattern->literal || (table && !table->dropped))
+        return true;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; all_tables && i < all_tables->len; i++)
+        g_ptr_array_add(names, g_strconcat(((struct table *)all_tables->pdata[i])->db, ".",
+                                           ((struct table *)all_tables->pdata[i])->name, NULL));
+    g_autofree char *hint = text_suggest(pattern->at->text, names);
+    if (g_str_has_suffix(hint, "?"))
+        return node_fail(pattern->at, error, "there is no table %s%s", pattern->at->text, hint);
+    return node_fail(
+        pattern->at, error,
+        "there is no table %s that this user can see; correct the name, or run: GRANT REFERENCES ON *.* TO this user",
+        pattern->at->text);
+}
+
+static void rule_error_clear(void *rule_error)
+{
+    g_free(((struct rule_error *)rule_error)->text);
+}
+
+GArray *rules_check_schema(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *all_tables)
+{
+    g_autofree GError **errors = g_new0(GError *, rules->count + 1);
+    g_autoptr(GPtrArray) tables = catalog_list(catalog);
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        g_autoptr(GPtrArray) matched = ruleset_match(rules, table->db, table->name, catalog->fold_case);
+        for (guint j = 0; !table->dropped && !table->view && j < matched->len; j++) {
+            const struct rule *rule = matched->pdata[j];
+            if (!errors[rule->index])
+                table_check(rule, table, &errors[rule->index]);
+        }
+    }
+    GArray *rule_errors = g_array_new(FALSE, FALSE, sizeof(struct rule_error));
+    g_array_set_clear_func(rule_errors, rule_error_clear);
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->rules[i];
+        g_autoptr(GError) error = errors[i];
+        for (guint j = 0; j < rule->tables->len && !error; j++)
+            pattern_check(rule->tables->pdata[j], catalog, all_tables, &error);
+        if (error)
+            g_array_append_vals(rule_errors, &(struct rule_error){rule, g_strdup(error->message)}, 1);
+    }
+    return rule_errors;
+}
+
+static void node_digest(const struct node *node, GChecksum *checksum)
+{
+    g_checksum_update(checksum, (const guchar *)(node->text ? node->text : ""),
+                      node->text ? (gssize)strlen(node->text) + 1 : 1);
+    for (guint i = 0; node->items && i < node->items->len; i++)
+        node_digest(node->items->pdata[i], checksum);
+}
+
+static char *rule_fingerprint(const struct rule *rule)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    node_digest(rule->settings->at, checksum);
+    return g_strndup(g_checksum_get_string(checksum), 16);
+}
+
+bool rules_adopt_schema(const struct ruleset *rules, struct catalog *catalog, const struct schema_adoption *adoption,
+                        GError **error)
+{
+    const struct catalog *saved = adoption->saved;
+    g_autoptr(GArray) errors = adoption->lenient ? NULL : rules_check_schema(rules, catalog, adoption->all_tables);
+    for (guint i = 0; errors && i < errors->len; i++) {
+        const struct rule_error *each = &g_array_index(errors, struct rule_error, i);
+        g_autofree char *fingerprint = rule_fingerprint(each->rule);
+        if (!(saved && g_hash_table_contains(saved->accepted, fingerprint)))
+            return fail(error, ERROR_SETTINGS, "%s", each->text);
+    }
+    for (size_t i = 0; i < rules->count; i++)
+        g_hash_table_add(catalog->accepted, rule_fingerprint(&rules->rules[i]));
+    if (saved)
+        (adoption->use == SAVED_HOLDS ? catalog_resume : catalog_succeed)(catalog, saved);
+    return true;
+}
+
+GPtrArray *rules_tables(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case)
+{
+    GPtrArray *ruled = g_ptr_array_new();
+    for (guint i = 0; i < all_tables->len; i++) {
+        const struct table *table = all_tables->pdata[i];
+        if (ruleset_filter(rules).accepts(rules, table->db, table->name, fold_case))
+            g_ptr_array_add(ruled, all_tables->pdata[i]);
+    }
+    return ruled;
+}

@@ -1,0 +1,109 @@
+#include "invalidator/source/preflight.h"
+
+#include "base/backoff.h"
+#include "base/log.h"
+#include "base/task.h"
+#include "cdc/source/choose.h"
+#include "cdc/source/server_check.h"
+#include "invalidator/rules/schema_check.h"
+
+bool preflight_run(struct server *server, const struct ruleset *rules, struct preflight *preflight, GError **error)
+{
+    *preflight = (struct preflight){.all_tables = tables_list(server, error)};
+    g_autoptr(GPtrArray) ruled =
+        preflight->all_tables ? rules_tables(rules, preflight->all_tables, server->fold_case) : NULL;
+    g_auto(Replication) replication = {0};
+    g_auto(ServerFaults) faults = {0};
+    if (!ruled || !replication_read(server, &replication, error) ||
+        !server_check(server, &replication, ruled, &faults, error))
+        return false;
+    if (faults.texts->len) {
+        preflight->skips = faults.skips;
+        g_ptr_array_add(faults.texts, NULL);
+        g_autofree char *all = g_strjoinv("\n", (char **)faults.texts->pdata);
+        return fail(error, ERROR_REFUSED, "%s", all);
+    }
+    /* In this order, DDL between the two is read from the log rather than missed. */
+    return (preflight->present = server_present(server, error)) &&
+           (preflight->catalog = catalog_load(server, preflight->all_tables, ruleset_filter(rules), error));
+}
+
+void preflight_clear(struct preflight *preflight)
+{
+    g_clear_pointer(&preflight->present, position_unref);
+    g_clear_pointer(&preflight->catalog, catalog_unref);
+    g_clear_pointer(&preflight->all_tables, g_ptr_array_unref);
+}
+
+struct preflight_thread {
+    struct activity activity;
+    struct task *task;
+    struct ruleset *rules;
+    struct position *read;
+    enum preflight_mode mode;
+    preflight_handler *handler;
+    void *data;
+    struct preflight preflight;
+    GError *error;
+    atomic_bool done;
+};
+
+static void preflight_thread_run(struct task *task, void *pointer)
+{
+    enum { TRIES_FOR_ANY_HOST = 12 };
+    struct preflight_thread *s = pointer;
+    struct cancel *cancel = task_cancel(task);
+    for (unsigned failures = 0;; g_clear_error(&s->error)) {
+        g_autoptr(Server) server = server_choose(&s->rules->settings->mysql,
+                                                 failures < TRIES_FOR_ANY_HOST ? s->read : NULL, cancel, &s->error);
+        if (server && preflight_run(server, s->rules, &s->preflight, &s->error))
+            break;
+        preflight_clear(&s->preflight);
+        if (cancel_requested(cancel) || s->mode == PREFLIGHT_ONCE ||
+            (s->mode == PREFLIGHT_UNTIL_REFUSED && error_is(s->error, ERROR_REFUSED)))
+            break;
+        log_error("%s; waiting for it", s->error->message);
+        cancel_sleep(cancel, backoff_ms(failures++, 100, 1000));
+    }
+    s->done = true;
+    task_wake(task);
+}
+
+/* The handler stops the task, which may free this thread's data. */
+static void preflight_thread_woken(void *pointer)
+{
+    struct preflight_thread *s = pointer;
+    if (!s->done)
+        return;
+    g_auto(Preflight) preflight = s->preflight;
+    g_autoptr(GError) error = g_steal_pointer(&s->error);
+    s->preflight = (struct preflight){0};
+    s->handler(s->data, &preflight, error);
+}
+
+static void preflight_thread_free(void *pointer)
+{
+    struct preflight_thread *s = pointer;
+    preflight_clear(&s->preflight);
+    g_clear_error(&s->error);
+    position_unref(s->read);
+    ruleset_unref(s->rules);
+    g_free(s);
+}
+
+static void preflight_thread_stop(struct activity *thread)
+{
+    task_stop(((struct preflight_thread *)thread)->task);
+}
+
+struct activity *preflight_start(struct event_base *loop, const struct ruleset *rules, const struct position *read,
+                                 enum preflight_mode mode, preflight_handler *handler, void *data)
+{
+    static const struct task_calls calls = {"preflight", preflight_thread_run, preflight_thread_woken,
+                                            preflight_thread_free};
+    struct preflight_thread *s = g_new(struct preflight_thread, 1);
+    *s = (struct preflight_thread){
+        {preflight_thread_stop}, NULL, ruleset_ref(rules), position_ref(read), mode, handler, .data = data};
+    s->task = task_start(loop, &calls, s);
+    return &s->activity;
+}

@@ -1,0 +1,58 @@
+#pragma once
+
+/* One connection to one Redis process, on the loop: pipelined, logged in, and made again whenever it breaks. */
+
+#include "config/settings.h"
+#include "invalidator/ops/op.h"
+
+#include <event2/event.h>
+#include <hiredis/hiredis.h>
+#include <openssl/ssl.h>
+
+struct link;
+
+/* What all the links of a target share. It must outlast them. */
+struct link_options {
+    struct event_base *loop;
+    SSL_CTX *tls;
+    bool checks_host; /* in the TLS certificate */
+    const char *configured_host;
+    const struct login *login;
+    int64_t db;
+};
+
+struct link_calls {
+    void (*opened)(void *data);
+    void (*closed)(void *data, const char *reason); /* also after each failed try */
+};
+
+/* `reply` is NULL if the link broke first. It lasts for the call. */
+typedef void reply_handler(void *data, const redisReply *reply);
+
+struct link *link_new(const struct link_options *options, const struct address *address, const struct link_calls *calls,
+                      void *data);
+/* Waiting handlers are called. Do not call it from one of this link's own. */
+void link_free(struct link *link);
+bool link_is_open(const struct link *link);
+/* Closes it, once the current callback has returned, and opens it again after a backoff. */
+void link_reset(struct link *link, const char *reason);
+/* The next break is retried at once. */
+void link_mark_healthy(struct link *link);
+/* How long the oldest command has waited without any reply coming. */
+int64_t link_silence_ms(const struct link *link);
+
+/* Only while it is open. `args` is `count` arguments in wire form. The handler may be NULL. */
+void link_send(struct link *link, const char *verb, uint32_t count, struct bytes args, reply_handler *handler,
+               void *data);
+/* The same, from ARGS or NULL. */
+void link_ask(struct link *link, reply_handler *handler, void *data, const char *verb, const struct bytes *args);
+#define TEXT bytes_of_string
+
+/* These accept NULL. */
+bool reply_is_error(const redisReply *reply, const char *code);
+/* Whether it is what the SCAN commands give: a cursor and a list. */
+bool reply_is_page(const redisReply *reply);
+/* A string's or a status's bytes, which a NUL follows; empty for anything else. */
+struct bytes reply_bytes(const redisReply *reply);
+/* An error's text, less the keys and arguments that Redis repeats in some. */
+char *reply_problem(const redisReply *reply);

@@ -1,0 +1,39 @@
+#pragma once
+
+/* One Redis process of a target: a link, and what that process said of itself when the link opened. */
+
+#include "invalidator/target/redis/link.h"
+
+struct redis_node {
+    struct address *address;
+    struct link *link;
+    bool up;
+    bool primary;  /* we delete on it */
+    bool newcomer; /* it joined a Cluster that lost no primary, so it took over no one's data */
+    bool clustered;
+    char *run_id;        /* "" where INFO is denied */
+    uint64_t connection; /* differs for each time that any node came up */
+    int64_t down_since_ms;
+    char *problem; /* why it is down; NULL until a first try has failed */
+
+    const char *target_name;
+    void (*changed)(void *data, struct redis_node *node); /* it came up or went down */
+    void *data;
+    bool in_info, complained;
+    unsigned info_hangups; /* in a row */
+};
+
+struct redis_node *redis_node_new(const struct link_options *options, const struct address *address,
+                                  const char *target_name, void (*changed)(void *data, struct redis_node *node),
+                                  void *data);
+void redis_node_free(void *node);
+
+static inline bool redis_node_is_up(const struct redis_node *node)
+{
+    return node && node->up && link_is_open(node->link);
+}
+
+/* Takes it down, so that it is looked at afresh when it comes up again. */
+void redis_node_reset(struct redis_node *node, const char *reason);
+/* The value of a "name:value" line of INFO, or "". */
+char *info_field(const redisReply *info, const char *name);

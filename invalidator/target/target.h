@@ -1,0 +1,137 @@
+/* A cache that keys are removed from. The engine knows a target only by these calls; redis/ is the real one. */
+#pragma once
+
+#include "invalidator/rules/ruleset.h"
+#include "invalidator/rules/sweep_matcher.h"
+
+/* Named for what the caller must do. */
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_RETRY,    /* later: the node is down, or cannot serve just now */
+    OUTCOME_DENIED,   /* after someone has changed an ACL or a proxy */
+    OUTCOME_REJECTED, /* never: the key is of another type, or the script is at fault */
+};
+
+struct target_health {
+    unsigned up, down;   /* primaries; a target that has none yet counts as one that is down */
+    bool tried;          /* each has had its first try */
+    bool sharded;        /* each primary has only some of the keys */
+    const char *problem; /* of one that is down; it lasts until the loop runs */
+    const char *where;
+};
+
+/* Some ops, none of them a sweep. */
+struct op_span {
+    struct bytes ops;
+    atomic_uint_fast64_t *hits; /* counts the keys that were there; or NULL */
+};
+
+struct ops_result {
+    /* The ops that ended in each outcome but the first, and why; NULL if there are none. */
+    GString *ops[OUTCOME_REJECTED + 1];
+    char *reasons[OUTCOME_REJECTED + 1];
+};
+
+/* Why some ops that can still be done are not, or OUTCOME_DONE. */
+static inline enum outcome ops_result_owed(const struct ops_result *result)
+{
+    return result->ops[OUTCOME_RETRY] ? OUTCOME_RETRY : result->ops[OUTCOME_DENIED] ? OUTCOME_DENIED : OUTCOME_DONE;
+}
+
+typedef void ops_handler(void *data, const struct ops_result *result);
+
+struct scan_counts {
+    uint64_t scanned, removed, left;
+    uint64_t rejected; /* pages with an action that can never succeed */
+};
+
+struct scan_result {
+    enum outcome outcome; /* OUTCOME_DONE if every key that was there all along has been dealt with */
+    const char *problem;
+    uint64_t matched;
+    const struct sweep_matcher *matcher; /* with the counts of each pattern */
+};
+
+struct scan_options {
+    struct bytes sweeps;                        /* copied */
+    const char *node;                           /* only this one, or NULL */
+    struct scan_counts *counts;                 /* added to as it goes */
+    void (*list)(void *data, struct bytes ops); /* if set, it is given each page's ops, and nothing is removed */
+    void (*done)(void *data, const struct scan_result *result); /* never before the scan has been returned */
+    void *data;
+    int64_t deadline_us; /* monotonic; 0 for none */
+};
+
+/* One pass over the keys. It frees itself after `done`. */
+struct scan {
+    void (*cancel)(struct scan *scan);           /* no callback follows */
+    double (*progress)(const struct scan *scan); /* from 0 to 1 */
+};
+
+/* A primary that holds keys, and so a mark. The texts last until the loop runs. */
+struct target_node {
+    const char *label;
+    const char *run_id;  /* names its process; "" if it will not say */
+    uint64_t connection; /* differs each time that it comes up */
+    bool up;
+    bool newcomer; /* it joined without taking over the data of a node that was lost */
+};
+
+/* `value` is empty if there is no mark, and after a write. */
+typedef void mark_handler(void *data, enum outcome outcome, struct bytes value);
+
+enum lock_request { LOCK_ACQUIRE, LOCK_RENEW, LOCK_RELEASE };
+enum { LOCK_LEASE_MS = 3000 };
+typedef void lock_handler(void *data, enum outcome outcome, bool ours);
+
+struct target;
+
+/* Each handler is called exactly once, perhaps before the call returns, and at the latest when the target is freed. */
+struct target_calls {
+    struct target_health (*health)(const struct target *target);
+    /* What is in flight, less what waits for a node that has stopped answering and must hold up nothing else. */
+    size_t (*backlog_bytes)(struct target *target);
+    /* The spans' bytes must last until `done`. A publish is sent after the other ops have been answered. */
+    void (*run)(struct target *target, const struct op_span *spans, size_t count, ops_handler *done, void *data);
+    struct scan *(*scan)(struct target *target, const struct scan_options *options);
+    GArray *(*nodes)(const struct target *target); /* struct target_node */
+    /* Reads the mark on a node that is up or, given a value, writes it. */
+    void (*mark)(struct target *target, const char *node, const char *name, const char *value, mark_handler *done,
+                 void *data);
+    void (*lock)(struct target *target, enum lock_request request, const char *name, const char *token,
+                 lock_handler *done, void *data);
+    void (*rules_changed)(struct target *target);
+};
+
+struct target {
+    const struct target_calls *calls;
+    const char *name;
+    int index;
+    struct ruleset *rules; /* the latest */
+    uint64_t recoveries;   /* grows when more of its primaries are up than before */
+    /* Called when a node comes up, goes down or changes its role. Whoever uses the target may set it. */
+    void (*changed)(void *data);
+    void *changed_data;
+};
+
+static inline struct target_health target_health(const struct target *target)
+{
+    return target->calls->health(target);
+}
+
+static inline void target_run(struct target *target, struct bytes ops, ops_handler *done, void *data)
+{
+    target->calls->run(target, &(struct op_span){ops, NULL}, 1, done, data);
+}
+
+static inline void target_set_rules(struct target *target, const struct ruleset *rules)
+{
+    g_autoptr(Ruleset) old = target->rules;
+    target->rules = ruleset_ref(rules);
+    target->calls->rules_changed(target);
+}
+
+static inline const struct keyspace *target_keyspace(const struct target *target)
+{
+    return &target->rules->keyspaces[target->index];
+}
