@@ -39,6 +39,14 @@ static inline int64_t clock_wall_us(struct clock clock)
     return clock.calls->wall_us(clock.data);
 }
 
+/* When it was that time of day, as clock_now_ms counts: now at the latest, and never 0. */
+static inline int64_t clock_ms_of_wall(struct clock clock, int64_t wall_us)
+{
+    int64_t age_ms = (clock_wall_us(clock) - wall_us) / 1000;
+    int64_t ms = clock_now_ms(clock) - MAX(age_ms, 0);
+    return ms ? ms : -1;
+}
+
 /* The real monotonic time, for code that talks to real servers. */
 static inline int64_t clock_ms(void)
 {

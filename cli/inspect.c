@@ -38,6 +38,21 @@ struct answer inspect_ask(struct redis_target *target, const char *verb, const s
     return question.answer;
 }
 
+static void on_unlinked(void *question, const redisReply *reply)
+{
+    *(struct question *)question = (struct question){{.number = reply ? reply->integer : 0}, true};
+}
+
+long long inspect_unlink_on(struct redis_target *target, const struct redis_node *node, struct bytes key)
+{
+    struct question question = {.answered = !redis_node_is_up(node)};
+    if (!question.answered)
+        link_ask(node->link, on_unlinked, &question, "UNLINK", ARGS(key));
+    while (!question.answered)
+        event_base_loop(target->loop, EVLOOP_ONCE);
+    return question.answer.number;
+}
+
 struct scanning {
     struct inspection *inspection;
     GError *error;

@@ -7,8 +7,8 @@
 #include "invalidator/target/redis/redis.h"
 
 /*
- * Connects, surveys, and fails on a rule that never fitted the schema. The catalog also knows the columns and tables
- * that the saved schema remembers. `server` may be NULL if the connection is not wanted.
+ * Connects, runs the preflight, and fails on a rule that never fitted the schema. The catalog also knows the columns
+ * and tables that the saved schema remembers. `server` may be NULL if the connection is not wanted.
  */
 bool inspect_mysql(const struct ruleset *rules, struct server **server, struct preflight *preflight, GError **error);
 
@@ -19,6 +19,9 @@ struct answer {
 };
 /* One command with these ARGS, of which the first routes it. */
 struct answer inspect_ask(struct redis_target *target, const char *verb, const struct bytes *args);
+
+/* Deletes a key on that very node, and returns whether it was there. */
+long long inspect_unlink_on(struct redis_target *target, const struct redis_node *node, struct bytes key);
 
 struct inspection {
     void (*list)(void *data, struct bytes ops);                        /* NULL to act on the keys */

@@ -58,7 +58,7 @@ static char *trouble_find(const struct oneshot *oneshot, const struct engine_sta
         if (status->servers[i].problem || status->servers[i].behind_ms > SHOW_MS)
             return g_strdup_printf("%s does not show these changes yet, so their second deletes are not done",
                                    status->servers[i].label);
-    return status->refused ? g_strdup("Redis has refused some of the work") : NULL;
+    return status->refusal ? g_strconcat("Redis has refused some of the work: ", status->refusal, NULL) : NULL;
 }
 
 struct progress_check {

@@ -201,6 +201,9 @@ static bool scalar_convert(struct field_reader *reader, const struct node *node,
     case FIELD_PORT:
         return g_ascii_string_to_signed(text, 10, 1, 65535, out, NULL) ||
                node_fail(node, error, "%s takes a number from 1 to 65535, not \"%s\"", field->name, text);
+    case FIELD_NUMBER:
+        return g_ascii_string_to_signed(text, 10, 0, INT32_MAX, out, NULL) ||
+               node_fail(node, error, "%s takes a number, such as 0; not \"%s\"", field->name, text);
     case FIELD_RATE:
         *(int64_t *)out = OFF;
         return word_is_off(text) || g_ascii_string_to_signed(text, 10, 1, INT32_MAX, out, NULL) ||

@@ -10,6 +10,7 @@ enum field_type {
     FIELD_TEXT,      /* const char *, with ${NAME} expanded */
     FIELD_PATH,      /* the same, made absolute */
     FIELD_PORT,      /* int64_t */
+    FIELD_NUMBER,    /* int64_t: 0 or more */
     FIELD_RATE,      /* int64_t: a count a second, or OFF */
     FIELD_DURATION,  /* int64_t: milliseconds, or OFF */
     FIELD_CHOICE,    /* int: an index into `choices` */

@@ -34,7 +34,8 @@ struct sentinel_settings {
 struct target_settings {
     const char *name, *url, *prefix;
     struct address *address;
-    int64_t db;
+    int64_t db, backend_db;
+    GPtrArray *backends; /* struct address: the servers behind a proxy */
     struct login login;
     struct tls_settings tls; /* its mode is never TLS_AUTO */
     struct sentinel_settings sentinel;

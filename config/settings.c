@@ -32,6 +32,7 @@ const struct field TOP_FIELDS[] = {
     {"state_dir", FIELD_PATH, offsetof(struct settings, state_dir), NULL, NULL},
     {"second_delete", FIELD_DURATION, offsetof(struct settings, second_delete_ms), "1s", NULL},
     {"sweep_interval", FIELD_DURATION, offsetof(struct settings, sweep_interval_ms), "1m", NULL},
+    {"max_lag", FIELD_DURATION, offsetof(struct settings, max_lag_ms), "30s", NULL},
     {"sweep_rate", FIELD_RATE, offsetof(struct settings, sweep_rate), "10000", NULL},
     {"rate", FIELD_RATE, offsetof(struct settings, rate), "off", NULL},
     {"http", FIELD_ADDRESSES, offsetof(struct settings, http), "9713", NULL},
@@ -57,6 +58,8 @@ const struct field MYSQL_FIELDS[] = {
 const struct field TARGET_FIELDS[] = {
     {"url", FIELD_TEXT, offsetof(struct target_settings, url), NULL, NULL},
     {"sentinel", FIELD_NODE, offsetof(struct target_settings, sentinel_node), NULL, NULL},
+    {"backends", FIELD_ADDRESSES, offsetof(struct target_settings, backends), "6379", NULL},
+    {"backend_db", FIELD_NUMBER, offsetof(struct target_settings, backend_db), "0", NULL},
     {"prefix", FIELD_TEXT, offsetof(struct target_settings, prefix), "", NULL},
     {"key_encoding", FIELD_CHOICE, offsetof(struct target_settings, key_encoding), "raw", ENCODINGS},
     {"protect", FIELD_TEXTS, offsetof(struct target_settings, protect), NULL, NULL},
@@ -185,6 +188,9 @@ static bool target_read(struct settings *s, const struct node *map, const char *
         return false;
     if (!target->url && !target->sentinel.master)
         return node_fail(map, error, "%s needs a url; add \"url: redis://127.0.0.1:6379/0\"", name);
+    if (target->backends->len && target->sentinel.master)
+        return node_fail(node_find(map, "backends"), error,
+                         "backends are the servers behind a proxy, and do not go with sentinel");
     return keys_check(node_find(map, "protect"), error) && redis_url_read(target, map, s->reader.blocks, error) &&
            login_finish(s, map, &target->login, error) && tls_check(map, &target->tls, error);
 }

@@ -3,13 +3,14 @@
 # UNSTALE=build/unstale build/tests/scenarios/test_ddl '*truncate*mariadb'      only the cases that match
 
 UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+SIMULATION_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/simulation/test_*.c))
 SCENARIO_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/scenarios/test_*.c))
 # The other sources of a folder are helpers that its programs share.
 helper_objects = $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(1)/test_%,$(wildcard $(1)/*.c)))
 UNIT_HELPERS := $(call helper_objects,tests/unit)
 RIG_OBJECTS := $(call helper_objects,tests/rig) $(call helper_objects,tests/scenarios)
 
-TEST_PROGRAMS := $(SCENARIO_PROGRAMS) $(UNIT_PROGRAMS)
+TEST_PROGRAMS := $(SCENARIO_PROGRAMS) $(SIMULATION_PROGRAMS) $(UNIT_PROGRAMS)
 ifdef TESTS
 TEST_PROGRAMS := $(foreach name,$(TESTS),\
 	$(or $(filter %/test_$(name:test_%=%),$(TEST_PROGRAMS)),$(error there is no test named $(name))))
@@ -34,7 +35,8 @@ test: setup
 
 test-programs: $(TEST_PROGRAMS)
 
-$(UNIT_PROGRAMS): %: %.o $(UNIT_HELPERS) $(LIB_OBJECTS)
+$(SIMULATION_PROGRAMS): $(call helper_objects,tests/simulation)
+$(UNIT_PROGRAMS) $(SIMULATION_PROGRAMS): %: %.o $(UNIT_HELPERS) $(LIB_OBJECTS)
 	@echo "LD $@"
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LIBS) -lcmocka
 
@@ -48,4 +50,4 @@ $(SCENARIO_FILES): override CFLAGS = -g
 $(SCENARIO_FILES): override SANITIZE =
 $(RIG_OBJECTS) $(SCENARIO_PROGRAMS:=.o): override CPPFLAGS += -DSOURCE_DIR='"$(CURDIR)"'
 
--include $(wildcard $(BUILD)/tests/unit/*.d $(BUILD)/tests/rig/*.d $(BUILD)/tests/scenarios/*.d)
+-include $(wildcard $(foreach folder,unit simulation rig scenarios,$(BUILD)/tests/$(folder)/*.d))

@@ -23,4 +23,6 @@ void finding(struct findings *findings, enum verdict verdict, const char *format
 /* Returns the ruled tables, or NULL if they could not be read. */
 struct catalog *check_mysql(struct findings *findings, const struct ruleset *rules);
 /* `catalog` may be NULL. */
+/* `sweeps` has the shapes of the rules for this target, or is NULL. */
+void check_redis_commands(struct findings *findings, struct redis_target *target, const struct batch *sweeps);
 void check_redis(struct findings *findings, struct redis_target *target, const struct catalog *catalog);

@@ -13,96 +13,6 @@ struct looking {
     GHashTable *prefixes; /* by a missing pattern's first literal: how many keys have each text in front of that */
 };
 
-static bool command_check(struct looking *l, enum verdict verdict, const char *loss, const char *verb,
-                          const char *const *words)
-{
-    struct bytes args[8] = {0};
-    for (size_t i = 0; i + 1 < G_N_ELEMENTS(args) && words[i]; i++)
-        args[i] = bytes_of_string(words[i]);
-    struct answer answer = inspect_ask(l->target, verb, args);
-    g_autofree char *problem = answer.problem;
-    /* These got past the ACL's list of commands, and were stopped by our made-up key or channel. */
-    if (answer.outcome == OUTCOME_REJECTED || (problem && strstr(problem, "channel")))
-        return true;
-    if (problem)
-        finding(l->findings, verdict,
-                "Redis target \"%s\" refuses %s (%s), so %s; allow it in the ACL: see docs/redis.md",
-                l->target->settings->name, verb, problem, loss);
-    return !problem;
-}
-
-static bool has_action(const struct redis_target *target, enum action_kind kind)
-{
-    for (size_t i = 0; i < target->base.rules->count; i++) {
-        const struct rule *rule = &target->base.rules->rules[i];
-        for (guint j = 0; node_count(rule->settings->action_nodes[kind]) && j < rule->targets->len; j++)
-            if (g_array_index(rule->targets, int, j) == target->base.index)
-                return true;
-    }
-    return false;
-}
-
-/* On a key of ours that holds text, none of them can change anything. */
-static void actions_check(struct looking *l, const char *key)
-{
-    static const struct {
-        enum action_kind kind;
-        const char *verb, *arg;
-    } needs[] = {{ACTION_DELETE_TAGGED, "SSCAN", "0"}, {ACTION_DELETE_TAGGED, "SREM", "0"},
-                 {ACTION_DELETE_TAGGED, "ZSCAN", "0"}, {ACTION_DELETE_TAGGED, "ZREM", "0"},
-                 {ACTION_HDEL, "HDEL", "0"},           {ACTION_HDEL, "HSCAN", "0"},
-                 {ACTION_INCR, "INCR", NULL},          {ACTION_PUBLISH, "PUBLISH", ""}};
-    for (size_t i = 0; i < G_N_ELEMENTS(needs); i++)
-        if (has_action(l->target, needs[i].kind))
-            command_check(l, VERDICT_PROBLEM, "an action of the rules cannot work", needs[i].verb,
-                          (const char *[]){key, needs[i].arg, NULL});
-}
-
-/* With keys that no one else can have. */
-static void rights_check(struct looking *l)
-{
-    const struct ruleset *rules = l->target->base.rules;
-    g_autofree char *unique = g_uuid_string_random(), *mark = g_strconcat(MARK_PREFIX, unique, NULL);
-    if (command_check(l, VERDICT_WARNING,
-                      "it has no mark: a restart of it costs a sweep, and so does a standby's takeover", "SET",
-                      (const char *[]){mark, "", "EX", "60", NULL})) {
-        command_check(l, VERDICT_WARNING, "its mark cannot be read: a restart of it costs a sweep", "GET",
-                      (const char *[]){mark, NULL});
-        actions_check(l, mark);
-        g_free(inspect_ask(l->target, "UNLINK", ARGS(TEXT(mark))).problem);
-    }
-    if (g_hash_table_size(rules->scripts) || (rules->settings->ha_group && l->target->base.index == 0))
-        command_check(l, VERDICT_PROBLEM, "neither scripts nor the ha_group's lock can work", "EVAL",
-                      (const char *[]){"return 0", "0", NULL});
-    const GPtrArray *nodes = topology_nodes(l->target->topology);
-    for (guint i = 0; i < nodes->len; i++) {
-        const struct redis_node *node = nodes->pdata[i];
-        if (node->primary && !node->run_id[0])
-            finding(l->findings, VERDICT_WARNING,
-                    "Redis at %s refuses INFO, so only the mark shows that it restarted or is a replica; allow +info "
-                    "in the ACL",
-                    node->address->label);
-    }
-}
-
-static void delete_check(struct looking *l, const struct batch *batch)
-{
-    g_autofree char *unique = g_uuid_string_random();
-    for (guint i = 0; i < batch->lists->len; i++) {
-        const struct op_list *list = batch->lists->pdata[i];
-        struct op op;
-        for (struct cursor c = cursor_over(text_from(list->ops, 0)); list->kind == LIST_SWEEPS && op_next(&c, &op);) {
-            g_autoptr(GPtrArray) literals = glob_literals(sweep_of(op).glob);
-            if (!sweep_of(op).glob.size || target_keyspace(&l->target->base)->jdk)
-                continue;
-            g_autofree char *key = g_strconcat(text_end(literals->pdata[0]), unique, NULL);
-            g_autofree char *loss = g_strdup_printf("rule %s cannot reach its keys", list->rule->name);
-            if (!command_check(l, VERDICT_PROBLEM, loss, "UNLINK", (const char *[]){key, NULL}))
-                return;
-        }
-    }
-}
-
 static void on_nothing(void *data G_GNUC_UNUSED, struct bytes ops G_GNUC_UNUSED)
 {
 }
@@ -206,6 +116,7 @@ static void missing_report(struct looking *l, bool whole)
 
 static void shapes_check(struct looking *l, const struct batch *batch)
 {
+    bool has_patterns = false;
     g_autoptr(GString) sweeps = g_string_new(NULL);
     for (guint i = 0; i < batch->lists->len; i++) {
         const struct op_list *list = batch->lists->pdata[i];
@@ -214,6 +125,7 @@ static void shapes_check(struct looking *l, const struct batch *batch)
             if (sweep_of(op).glob.size) {
                 op_append(sweeps, op);
                 g_ptr_array_add(l->rules, (void *)list->rule);
+                has_patterns |= node_count(list->rule->settings->action_nodes[ACTION_DELETE_MATCHING]) > 0;
             }
         }
     }
@@ -222,10 +134,11 @@ static void shapes_check(struct looking *l, const struct batch *batch)
         inspect_scan(l->target, text_from(sweeps, 0),
                      &(struct inspection){on_nothing, on_patterns, l, .limit_ms = SCAN_LIMIT_MS}, &error);
     if (error && error_is(error, ERROR_REFUSED)) {
-        finding(l->findings, VERDICT_WARNING,
-                "Redis target \"%s\" refuses SCAN (%s), so nothing can be swept after a TRUNCATE, a cascade or a gap; "
-                "allow +scan in the ACL",
-                l->target->settings->name, error->message);
+        /* An ACL is someone's choice, but few who use a proxy know that it cannot scan. */
+        bool acl = strstr(error->message, "NOPERM");
+        finding(l->findings, acl && !has_patterns ? VERDICT_WARNING : VERDICT_PROBLEM,
+                "Redis target \"%s\" refuses SCAN (%s), so nothing can be swept after a TRUNCATE, a cascade or a gap%s",
+                l->target->settings->name, error->message, acl ? "; allow +scan in the ACL" : "");
         return;
     }
     if (error)
@@ -248,6 +161,7 @@ void check_redis(struct findings *findings, struct redis_target *target, const s
     const struct redis_node *first = topology_nodes(target->topology)->pdata[0];
     finding(findings, VERDICT_OK, "Redis target \"%s\" at %s, %s", target->settings->name, first->address->label,
             topology_is_cluster(target->topology) ? cluster
+            : target->settings->backends->len     ? "a proxy with its backends"
             : target->settings->sentinel.master   ? "found through Sentinel"
                                                   : "a single server");
     g_autoptr(GPtrArray) rules = g_ptr_array_new(), missing = g_ptr_array_new_with_free_func(text_free),
@@ -255,12 +169,11 @@ void check_redis(struct findings *findings, struct redis_target *target, const s
     g_autoptr(GHashTable) prefixes =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     struct looking l = {findings, target, rules, missing, missing_rules, prefixes};
-    rights_check(&l);
+
     g_autoptr(Batch) batch =
         catalog ? batch_of_everything(target->base.rules, catalog, (struct selection){.target = target->base.index})
                 : NULL;
-    if (batch) {
-        delete_check(&l, batch);
+    check_redis_commands(findings, target, batch);
+    if (batch)
         shapes_check(&l, batch);
-    }
 }

@@ -21,11 +21,11 @@ static bool retry(struct invocation *call, GError **error)
     if (!addresses->len && settings->http->len)
         log_info("http is the sidecar's listener; set retry_http for this worker's metrics");
     struct service service = {.loop = call->loop, .report = on_report, .data = worker};
-    struct evhttp *http = NULL;
+    struct http *http = NULL;
     bool listening = http_start(&service, addresses, &http, error);
     if (listening)
         service_run(&service);
-    g_clear_pointer(&http, evhttp_free);
+    g_clear_pointer(&http, http_stop);
     worker_free(worker);
     return listening;
 }

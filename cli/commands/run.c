@@ -55,12 +55,12 @@ static void sidecar_serve(struct running *running, const struct environment *wor
 {
     static const struct sidecar_calls calls = {on_failed, on_reloaded, on_run_loop};
     struct service service = {running->loop, on_reload, on_report, running};
-    struct evhttp *http = NULL;
+    struct http *http = NULL;
     running->sidecar = sidecar_new(world, rules, &calls, running);
     struct control *control = running->error ? NULL : control_start(&service, running->sidecar, &running->error);
     if (control && http_start(&service, rules->settings->http, &http, &running->error))
         service_run(&service);
-    g_clear_pointer(&http, evhttp_free);
+    g_clear_pointer(&http, http_stop);
     g_clear_pointer(&control, control_stop);
     sidecar_stop(running->sidecar);
     sidecar_free(running->sidecar);

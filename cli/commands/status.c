@@ -78,11 +78,12 @@ static void report_print(const json_t *report)
     g_autofree char *error =
         g_strdup_printf("%s (%.0f s ago)", text(report, "last_error"), number(report, "last_error_seconds_ago"));
     line_print("last error", text(report, "last_error")[0] ? error : "none");
-    printf("\n%12s %12s %12s %12s  rule\n", "rows", "keys", "hits", "skips");
+    printf("\n%12s %12s %12s %12s %8s %8s  rule\n", "rows", "keys", "hits", "skips", "sweeps", "lag");
     for (size_t i = 0; i < json_array_size(rules); i++) {
         const json_t *rule = json_array_get(rules, i);
-        printf("%12.0f %12.0f %12.0f %12.0f  %s\n", number(rule, "rows"), number(rule, "keys"), number(rule, "hits"),
-               number(rule, "skips"), text(rule, "name"));
+        printf("%12.0f %12.0f %12.0f %12.0f %8.0f %6.1f s  %s\n", number(rule, "rows"), number(rule, "keys"),
+               number(rule, "hits"), number(rule, "skips"), number(rule, "sweeps"), number(rule, "lag_seconds"),
+               text(rule, "name"));
     }
 }
 

@@ -3,8 +3,9 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "invalidator/rules/schema_check.h"
+#include "invalidator/sidecar/lag.h"
 
-enum { MAX_SILENCE_MS = 5000, MAX_REPLICA_BEHIND_MS = 60000 };
+enum { MAX_REPLICA_BEHIND_MS = 60000 };
 
 /* Servers supply parts of these texts. */
 static json_t *text_json(const char *text)
@@ -63,14 +64,16 @@ static json_t *report_end(json_t *report, const char *state)
     return report;
 }
 
-static json_t *rules_json(const struct ruleset *rules)
+static json_t *rules_json(const struct ruleset *rules, const struct lag *lag)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule_counters *c = rules->rules[i].counters;
-        json_array_append_new(list, json_pack("{ss sI sI sI sI}", "name", rules->rules[i].name, "rows",
-                                              (json_int_t)c->rows, "keys", (json_int_t)c->keys, "hits",
-                                              (json_int_t)c->hits, "skips", (json_int_t)c->skips));
+        json_array_append_new(list, json_pack("{ss sI sI sI sI sI sf}", "name", rules->rules[i].name, "rows",
+                                              (json_int_t)c->rows, "keys", (json_int_t)(c->keys + c->found), "hits",
+                                              (json_int_t)(c->hits + c->found), "skips", (json_int_t)c->skips, "sweeps",
+                                              (json_int_t)c->sweeps, "lag_seconds",
+                                              lag->rule_ms ? (double)lag->rule_ms[i] / 1000 : 0));
     }
     return list;
 }
@@ -79,7 +82,7 @@ static void engine_add(json_t *report, const struct engine_status *engine)
 {
     json_t *latencies = json_array(), *servers = json_array();
     for (size_t i = 0; i <= LATENCY_BUCKETS; i++)
-        json_array_append_new(latencies, json_integer((json_int_t)engine->latencies[i]));
+        json_array_append_new(latencies, json_integer((json_int_t)engine->latencies.buckets[i]));
     for (unsigned i = 0; i < engine->server_count; i++) {
         struct server_status server = engine->servers[i];
         json_array_append_new(servers, json_pack("{ss sb sf}", "address", server.label, "up", !server.problem,
@@ -97,32 +100,25 @@ static void engine_add(json_t *report, const struct engine_status *engine)
                           (json_int_t)engine->second_deletes, "owed_ranges", engine->owed_ranges, "sent",
                           (json_int_t)engine->sent, "failed_batches", (json_int_t)engine->failed, "rejected_batches",
                           (json_int_t)engine->rejected, "servers", servers, "latency", "buckets", latencies, "sum",
-                          engine->latency_sum_s, "sweeps", "pending", engine->sweeps_pending, "progress",
+                          engine->latencies.sum_s, "sweeps", "pending", engine->sweeps_pending, "progress",
                           engine->sweep_progress, "passes", (json_int_t)engine->sweep_passes, "keys_scanned",
                           (json_int_t)engine->swept.scanned, "keys_removed", (json_int_t)engine->swept.removed,
                           "keys_left", (json_int_t)engine->swept.left));
 }
 
-static const char *pipeline_add(json_t *report, const struct pipeline *pipeline)
+static const char *pipeline_add(json_t *report, const struct pipeline *pipeline, const struct lag *lag)
 {
 
     const struct stream_state *read = pipeline_read(pipeline);
     const struct log_report *log = &pipeline->monitor->report;
     const struct engine_status status = engine_status(pipeline->engine), *engine = &status;
-    bool behind = log->head && !position_covers(read->done, log->head),
-         silent = clock_ms() - read->heard_ms > MAX_SILENCE_MS;
+    bool behind = log->head && !position_covers(read->done, log->head), silent = stream_is_silent(pipeline);
     int64_t quiet_us = read->transaction.commit_us ? MAX(g_get_real_time() - read->transaction.commit_us, 0) : 0;
-    double lag_s = !read->connected || silent ? (double)(clock_ms() - MAX(read->heard_ms, pipeline->started_ms)) / 1000
-                   : behind                   ? (double)quiet_us / G_USEC_PER_SEC
-                                              : 0;
-    lag_s += (double)log->replication_lag_s;
-    bool refused = engine->refused;
-    if (engine->owing_since_ms)
-        lag_s = MAX(lag_s, (double)(clock_ms() - engine->owing_since_ms) / 1000);
+    int64_t max_lag_ms = pipeline->rules->settings->max_lag_ms;
     engine_add(report, engine);
     json_object_update_new(report, json_pack("{so so sf si}", "position", position_to_json(read->done), "settled",
                                              position_to_json(pipeline_settled(pipeline)), "lag_seconds",
-                                             pipeline->started_ms ? lag_s : 0, "broken_rules",
+                                             (double)lag->ms / 1000, "broken_rules",
                                              pipeline->rule_errors ? pipeline->rule_errors->len : 0));
     if (log->head)
         json_object_set_new(report, "binlog",
@@ -136,15 +132,17 @@ static const char *pipeline_add(json_t *report, const struct pipeline *pipeline)
         problem_add(report, "%s", g_array_index(pipeline->rule_errors, struct rule_error, i).text);
     if (pipeline->options.world.store->failing)
         problem_add(report, "the checkpoint cannot be written to %s", pipeline->rules->settings->state_dir);
-    if (refused)
-        problem_add(report, "Redis has not taken some work, which is owed");
+    if (engine->refusal)
+        problem_add(report, "Redis has not taken some work, which is owed: %s", engine->refusal);
     if (!read->connected || silent)
         problem_add(report, !pipeline->ready  ? "it has not started to read the binlog yet"
                             : read->connected ? "nothing has been read from MySQL for a while"
                                               : "it is not connected to MySQL");
+    if (max_lag_ms != OFF && lag->ms > max_lag_ms)
+        problem_add(report, "the lag of %.1f s is over max_lag: %s", (double)lag->ms / 1000, lag->cause);
     if (!pipeline->ready)
         return "starting";
-    if (!read->connected || silent || refused || engine->servers[0].problem)
+    if (!read->connected || silent || engine->refusal || engine->servers[0].problem)
         return "stuck";
     return behind || engine->pending_ranges || (quiet_us && quiet_us < G_USEC_PER_SEC) ? "streaming" : "idle";
 }
@@ -152,13 +150,15 @@ static const char *pipeline_add(json_t *report, const struct pipeline *pipeline)
 json_t *sidecar_report(const struct sidecar *sidecar, const struct producer *producer)
 {
     json_t *report = report_new(sidecar->pipeline ? "active" : "standby", sidecar->ready, producer);
-    const char *state = sidecar->pipeline ? pipeline_add(report, sidecar->pipeline)
+
+    g_auto(Lag) lag = sidecar->pipeline ? lag_measure(sidecar->pipeline) : (struct lag){0};
+    const char *state = sidecar->pipeline ? pipeline_add(report, sidecar->pipeline, &lag)
                         : sidecar->ready  ? "standby"
                                           : "starting";
     if (targets_add(report, sidecar->world.targets) && sidecar->pipeline && sidecar->ready)
         state = "stuck";
     json_object_set_new(report, "active", json_boolean(sidecar->pipeline));
-    json_object_set_new(report, "rules", rules_json(sidecar->rules));
+    json_object_set_new(report, "rules", rules_json(sidecar->rules, &lag));
     return report_end(report, state);
 }
 

@@ -9,9 +9,6 @@
 /* Re-reads pause sooner, so that live changes never queue behind much of theirs. */
 enum { MAX_LIVE_BYTES = 2 << 20, MAX_REREAD_BYTES = 512 << 10, MAX_WAITING_BYTES = 16 << 20 };
 
-const double LATENCY_BOUNDS_S[LATENCY_BUCKETS] = {0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1,
-                                                  0.25,   1,     2.5,    10,    60,   600};
-
 struct engine {
     struct replies replies;
     struct engine_options options;
@@ -21,7 +18,9 @@ struct engine {
     struct rereads *rereads;
     GPtrArray *sweeps, *marks; /* by target; the latter is empty until engine_restore */
     GPtrArray *doubts;         /* struct pending_range by target, while the log is known to lack changes */
+    int64_t doubted_ms;        /* since when */
     GQueue deliveries;
+    char *refusal;               /* the latest since first deletes have been owed without a break */
     struct engine_status counts; /* only its counters are kept up */
 };
 
@@ -31,6 +30,7 @@ struct delivery {
     struct engine *engine;
     struct target_batch *batch;
     bool first;
+    bool removed; /* all that is left is the second delete of a tag's members */
 };
 
 static struct target *target_of(const struct engine *engine, const struct target_batch *batch)
@@ -54,16 +54,6 @@ bool engine_has_room(const struct engine *engine)
     return has_room_for(engine, MAX_LIVE_BYTES);
 }
 
-static void latency_count(struct engine *engine, int64_t commit_us)
-{
-    double seconds = (double)MAX(clock_wall_us(engine->options.clock) - commit_us, 0) / G_USEC_PER_SEC;
-    size_t bucket = 0;
-    while (bucket < LATENCY_BUCKETS && seconds > LATENCY_BOUNDS_S[bucket])
-        bucket++;
-    engine->counts.latencies[bucket]++;
-    engine->counts.latency_sum_s += seconds;
-}
-
 /* Whether first deletes are owed. A range that has been read again counts until the target has answered. */
 static bool is_owing(const struct engine *engine, const GPtrArray *owed)
 {
@@ -77,14 +67,14 @@ static bool is_owing(const struct engine *engine, const GPtrArray *owed)
     return false;
 }
 
-/* Call it before anything new is owed. */
-static void owing_begin(struct engine *engine)
+static void on_removed(void *pointer)
 {
-    g_autoptr(GPtrArray) owed = rereads_list(engine->rereads);
-    if (!is_owing(engine, owed)) {
-        engine->counts.owing_since_ms = clock_now_ms(engine->options.clock);
-        engine->counts.refused = false;
-    }
+    struct delivery *delivery = pointer;
+    struct engine *engine = delivery->engine;
+    const struct target_batch *batch = delivery->batch;
+    delivery->removed = true;
+    if (delivery->first && batch->origin == ORIGIN_LIVE && batch->commit_us && !engine->replies.closed)
+        latencies_add(&engine->counts.latencies, clock_wall_us(engine->options.clock) - batch->commit_us);
 }
 
 static void delivery_settle(struct delivery *delivery, const struct ops_result *result)
@@ -92,14 +82,15 @@ static void delivery_settle(struct delivery *delivery, const struct ops_result *
     struct engine *engine = delivery->engine;
     struct target_batch *batch = delivery->batch;
     const struct retry_sink *sink = &engine->options.retry_sink;
-    bool failed = ops_result_owed(result) != OUTCOME_DONE, rejected = result->ops[OUTCOME_REJECTED];
+    enum outcome outcome = ops_result_owed(result);
+    bool failed = outcome != OUTCOME_DONE, rejected = result->ops[OUTCOME_REJECTED];
     engine->counts.failed += failed;
     engine->counts.rejected += rejected;
     if (failed) {
-        ledger_owe(batch->range, NO_SERVER, 0, true);
-        engine->counts.refused = true;
-    } else if (delivery->first && batch->origin == ORIGIN_LIVE && batch->commit_us) {
-        latency_count(engine, batch->commit_us);
+        ledger_owe((struct reread_range){batch->range, NO_SERVER, .failed = true,
+                                         .since_ms = delivery->first ? batch->since_ms : 0});
+        g_free(engine->refusal);
+        engine->refusal = g_strdup_printf("\"%s\": %s", target_of(engine, batch)->name, result->reasons[outcome]);
     }
     /* Ops that a re-read fails at went to the sink when they first failed, or could not go. */
     if ((failed || rejected) && batch->origin == ORIGIN_LIVE && sink->send)
@@ -123,7 +114,7 @@ static void on_delivered(void *pointer, const struct ops_result *result)
 static void ops_send(struct engine *engine, struct target_batch *batch, bool first)
 {
     struct delivery *delivery = g_new(struct delivery, 1);
-    *delivery = (struct delivery){{.data = delivery}, engine, target_batch_ref(batch), first};
+    *delivery = (struct delivery){{.data = delivery}, engine, target_batch_ref(batch), .first = first};
     g_queue_push_tail_link(&engine->deliveries, &delivery->entry);
     batch->sending++;
     g_autofree struct op_span *spans = g_new(struct op_span, batch->lists->len);
@@ -136,7 +127,9 @@ static void ops_send(struct engine *engine, struct target_batch *batch, bool fir
         spans[count++] = (struct op_span){text_from(list->ops, 0), &list->rule->counters->hits};
     }
     replies_await(&engine->replies);
-    target_of(engine, batch)->calls->run(target_of(engine, batch), spans, count, on_delivered, delivery);
+    target_of(engine, batch)
+        ->calls->run(target_of(engine, batch),
+                     &(struct run_options){spans, count, batch->delay_ms, on_removed, on_delivered, delivery});
 }
 
 /* A sweep for a target that is down waits here, and also goes to the sink, which outlives this process. */
@@ -155,7 +148,7 @@ static void sweeps_forward(struct engine *engine, const struct target_batch *bat
 }
 
 /* With no servers, the batch has only just come. That is soon enough for delete_matching, but not for other sweeps. */
-static void sweeps_request(struct engine *engine, const struct target_batch *batch, uint64_t servers, int64_t due_ms)
+static void sweeps_request(struct engine *engine, struct target_batch *batch, uint64_t servers, int64_t due_ms)
 {
     bool recovery = batch->origin == ORIGIN_RECOVERY, fits = true;
     struct sweep_request request = {.kinds = (servers ? 1U << OP_SWEEP : 0) |
@@ -163,17 +156,22 @@ static void sweeps_request(struct engine *engine, const struct target_batch *bat
                                     .servers = servers,
                                     .due_ms = recovery ? clock_now_ms(engine->options.clock) : due_ms,
                                     .urgent = recovery,
+                                    .since_ms = servers ? batch->sweep_since_ms : batch->since_ms,
+                                    .live = batch->origin == ORIGIN_LIVE,
                                     .range = batch->range};
     for (guint i = 0; i < batch->lists->len; i++) {
         const struct op_list *list = batch->lists->pdata[i];
         if (list->kind != LIST_SWEEPS)
             continue;
         request.ops = text_from(list->ops, 0);
+        request.rule = list->rule;
         fits &= sweeps_add(engine->sweeps->pdata[batch->range->target], &request);
         sweeps_forward(engine, batch, &request);
     }
     if (!fits)
-        ledger_owe(batch->range, NO_SERVER, 0, true);
+        ledger_owe((struct reread_range){batch->range, NO_SERVER, .failed = true, .since_ms = request.since_ms});
+    if (servers)
+        batch->sweep_since_ms = 0;
 }
 
 static void on_due(void *engine, struct target_batch *batch, uint64_t servers, int64_t due_ms)
@@ -210,6 +208,8 @@ static void batch_accept(void *pointer, struct batch *batch, enum origin origin,
 
 void engine_accept(struct engine *engine, struct batch *batch, enum origin origin)
 {
+    struct clock clock = engine->options.clock;
+    batch->since_ms = batch->commit_us ? clock_ms_of_wall(clock, batch->commit_us) : clock_now_ms(clock);
     batch_accept(engine, batch, origin, NULL);
 }
 
@@ -242,8 +242,9 @@ static struct pending_range *range_for(struct engine *engine, guint target, cons
                              ((struct target *)engine->options.targets->pdata[target])->rules);
 }
 
-void engine_doubt_log(struct engine *engine, const struct position *at)
+void engine_doubt_log(struct engine *engine, const struct position *at, int64_t since_ms)
 {
+    engine->doubted_ms = since_earliest(engine->doubts->len ? engine->doubted_ms : 0, since_ms);
     for (guint i = engine->doubts->len; i < engine->options.targets->len; i++) {
         struct pending_range *range = range_for(engine, i, NULL, at);
         range->gap = true;
@@ -257,19 +258,25 @@ bool engine_sweep_doubts(struct engine *engine, const struct position *present)
     for (guint i = 0; i < engine->doubts->len; i++) {
         g_autoptr(PendingRange) range = range_for(engine, i, NULL, present);
         range->gap = true;
-        ledger_owe(range, NO_SERVER, 0, false);
+        ledger_owe((struct reread_range){range, NO_SERVER, .since_ms = engine->doubted_ms});
     }
     g_ptr_array_set_size(engine->doubts, 0);
     return doubted;
 }
 
-void engine_bridge_gap(struct engine *engine, const struct position *present)
+static void earliest_note(void *since_ms, const struct unfinished *work)
 {
+    *(int64_t *)since_ms = since_earliest(*(int64_t *)since_ms, work->since_ms);
+}
+
+void engine_bridge_gap(struct engine *engine, const struct position *present, int64_t since_ms)
+{
+    engine_visit_unfinished(engine, earliest_note, &since_ms);
     ledger_forget(&engine->ledger);
     rereads_cancel(engine->rereads);
     second_deletes_drop_all(engine->second_deletes);
     visibility_forget(engine->visibility);
-    engine_doubt_log(engine, present);
+    engine_doubt_log(engine, present, since_ms);
     engine_sweep_doubts(engine, present);
 }
 
@@ -298,8 +305,8 @@ bool engine_restore(struct engine *engine, const json_t *saved, const char *owne
         struct target *target = engine->options.targets->pdata[i];
         json_auto_t *stored = saved_target(saved, target);
         whole &= ledger_from_json(&engine->ledger, (int)i, json_object_get(stored, "owed"), target->rules);
-        g_ptr_array_add(engine->marks,
-                        marks_new(&engine->ledger, target, owner, json_object_get(stored, "nodes"), inherited));
+        g_ptr_array_add(engine->marks, marks_new(engine->options.clock, &engine->ledger, target, owner,
+                                                 json_object_get(stored, "nodes"), inherited));
     }
     return whole;
 }
@@ -344,6 +351,31 @@ struct position *engine_acted_on(const struct engine *engine, const struct posit
     return ledger_end(&engine->ledger, seen);
 }
 
+void engine_visit_unfinished(const struct engine *engine, unfinished_visitor *visit, void *data)
+{
+    for (const GList *entry = engine->deliveries.head; entry; entry = entry->next) {
+        const struct delivery *delivery = entry->data;
+        if (delivery->first && !delivery->removed)
+            target_batch_visit(delivery->batch, false, "have been sent to Redis, which has not finished with them",
+                               visit, data);
+    }
+    second_deletes_visit(engine->second_deletes, visit, data);
+    for (guint i = 0; i < engine->sweeps->len; i++)
+        sweeps_visit(engine->sweeps->pdata[i], visit, data);
+    g_autoptr(GPtrArray) all_owed = rereads_list(engine->rereads);
+    for (guint i = 0; i < all_owed->len; i++) {
+        const struct reread_range *owed = all_owed->pdata[i];
+        const char *reason = owed->failed        ? "were not taken by Redis, and wait for another try"
+                             : owed->range->from ? "wait for a part of the binlog to be read again"
+                                                 : "wait for a sweep of every rule";
+        if (owed->since_ms)
+            visit(data, &(struct unfinished){owed->since_ms, NULL, owed->range->target, reason});
+    }
+    if (engine->doubts->len)
+        visit(data,
+              &(struct unfinished){engine->doubted_ms, NULL, ALL_TARGETS, "wait for the binlog to be complete again"});
+}
+
 struct engine_status engine_status(const struct engine *engine)
 {
     struct engine_status status = engine->counts;
@@ -357,16 +389,16 @@ struct engine_status engine_status(const struct engine *engine)
     status.rejected += sweeps.keys.rejected;
 
     g_autoptr(GPtrArray) owed = rereads_list(engine->rereads);
-    bool owing = is_owing(engine, owed);
+
     status.owed_ranges = owed->len;
-    status.owing_since_ms = owing ? status.owing_since_ms : 0;
-    status.refused = (owing && status.refused) || sweeps.failing;
+    status.refusal = engine->refusal && is_owing(engine, owed) ? engine->refusal : sweeps.problem;
     status.second_deletes = second_deletes_count(engine->second_deletes);
     status.pending_ranges = engine->ledger.ranges.length;
     for (const GList *entry = engine->ledger.ranges.head; entry; entry = entry->next)
         status.pending_targets |= (uint64_t)1 << ((struct pending_range *)entry->data)->target;
 
-    status.sending_ops = engine->deliveries.length;
+    for (const GList *entry = engine->deliveries.head; entry; entry = entry->next)
+        status.sending_ops |= !((struct delivery *)entry->data)->removed;
     for (guint i = 0; i < engine->marks->len; i++)
         status.sending_marks |= !marks_are_idle(engine->marks->pdata[i]);
     status.marks_current = marks_all_current(engine);
@@ -376,10 +408,15 @@ struct engine_status engine_status(const struct engine *engine)
     return status;
 }
 
-static void on_owed(void *engine)
+static void on_owed(void *pointer, struct reread_range *owed)
 {
-    owing_begin(engine);
-    rereads_wake(((struct engine *)engine)->rereads);
+    struct engine *engine = pointer;
+    g_autoptr(GPtrArray) others = rereads_list(engine->rereads);
+    if (!is_owing(engine, others))
+        g_clear_pointer(&engine->refusal, g_free);
+    if (owed->awaited_server == NO_SERVER && !owed->since_ms)
+        owed->since_ms = clock_now_ms(engine->options.clock);
+    rereads_wake(engine->rereads);
 }
 
 static void on_visible(void *engine)
@@ -393,7 +430,8 @@ static void on_replica_lacks(void *pointer, unsigned server, const struct positi
     struct engine *engine = pointer;
     for (guint i = 0; i < engine->options.targets->len; i++) {
         g_autoptr(PendingRange) range = range_for(engine, i, visible, head);
-        ledger_owe(range, (int)server, MAX(range->rules->settings->second_delete_ms, 0), false);
+        ledger_owe(
+            (struct reread_range){range, (int)server, .delay_ms = MAX(range->rules->settings->second_delete_ms, 0)});
     }
 }
 
@@ -402,9 +440,10 @@ static bool on_second_delete_room(void *engine)
     return engine_has_room(engine);
 }
 
-static bool on_reread_room(void *engine)
+static bool on_reread_room(void *pointer, int target)
 {
-    return has_room_for(engine, MAX_REREAD_BYTES);
+    const struct engine *engine = pointer;
+    return has_room_for(engine, MAX_REREAD_BYTES) && sweeps_have_room(engine->sweeps->pdata[target]);
 }
 
 static const struct catalog *on_catalog_asked(void *engine)
@@ -417,6 +456,7 @@ static void engine_free(void *pointer)
 {
     struct engine *engine = pointer;
     ledger_clear(&engine->ledger);
+    g_free(engine->refusal);
     g_free(engine);
 }
 
@@ -437,7 +477,8 @@ struct engine *engine_new(const struct engine_options *options)
     engine->second_deletes =
         second_deletes_new(options->clock, engine->visibility, max_bytes, &second_delete_calls, engine);
     for (guint i = 0; i < options->targets->len; i++)
-        g_ptr_array_add(engine->sweeps, sweeps_new(options->clock, options->targets->pdata[i], max_bytes / 2));
+        g_ptr_array_add(engine->sweeps, sweeps_new(options->clock, options->targets->pdata[i], max_bytes / 2,
+                                                   &engine->counts.latencies));
     engine->rereads = rereads_new(&(struct reread_options){
         options->clock, options->source, engine->visibility, &engine->ledger, options->targets, options->selection,
         options->rate, on_reread_room, batch_accept, on_catalog_asked, engine});

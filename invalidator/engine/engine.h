@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "invalidator/engine/lag.h"
 #include "invalidator/engine/origin.h"
 #include "invalidator/source/visibility.h"
 #include "invalidator/target/target.h"
@@ -50,12 +51,13 @@ void engine_follow_server(struct engine *engine, const char *label);
 /* The live stream begins here, and an earlier process settled all before. */
 void engine_start_at(struct engine *engine, const struct position *start);
 /* The log lacks changes. Every target needs a sweep, which the checkpoint records, but which waits for the next call.
+ * `since_ms` is when the oldest of those changes may have been committed.
  */
-void engine_doubt_log(struct engine *engine, const struct position *at);
+void engine_doubt_log(struct engine *engine, const struct position *at, int64_t since_ms);
 /* The log is complete again from `present` on. Returns whether there was such a doubt. */
 bool engine_sweep_doubts(struct engine *engine, const struct position *present);
 /* The log cannot be continued: drops what waits for it, and owes every target a sweep. */
-void engine_bridge_gap(struct engine *engine, const struct position *present);
+void engine_bridge_gap(struct engine *engine, const struct position *present, int64_t since_ms);
 
 /*
  * Takes on what an earlier process left, and keeps marks from now on. `saved` is from engine_save, or NULL. `owner`
@@ -73,20 +75,19 @@ const struct position *engine_settled(const struct engine *engine, const struct 
 /* A position that covers all that has been acted on, and `seen`. */
 struct position *engine_acted_on(const struct engine *engine, const struct position *seen);
 
-enum { LATENCY_BUCKETS = 13 };
-extern const double LATENCY_BOUNDS_S[LATENCY_BUCKETS];
+/* Calls `visit` for all work with a first removal that is not done. */
+void engine_visit_unfinished(const struct engine *engine, unfinished_visitor *visit, void *data);
 
 struct engine_status {
     uint64_t sent;             /* keys and other ops, second deletes included */
     uint64_t failed, rejected; /* batches that a target did not take; and those with an action that can never succeed */
-    uint64_t latencies[LATENCY_BUCKETS + 1];
-    double latency_sum_s;
+    struct latencies latencies; /* from a commit to the first removal */
 
     size_t second_deletes;
     unsigned pending_ranges, owed_ranges;
-    uint64_t pending_targets;        /* a bit for each that has any */
-    int64_t owing_since_ms;          /* since when first deletes have been owed without a break, or 0 */
-    bool refused;                    /* a target has not taken some work, and no try since has made that good */
+    uint64_t pending_targets; /* a bit for each that has any */
+    /* Why a target has not taken some work, if no try since has made that good. It lasts until the loop runs. */
+    const char *refusal;
     bool sending_ops, sending_marks; /* a reply is awaited */
     bool marks_current;              /* every node that is up has had its mark read */
     struct scan_counts swept;

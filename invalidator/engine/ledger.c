@@ -6,7 +6,7 @@ static void reread_range_free(void *reread)
     g_free(reread);
 }
 
-void ledger_init(struct ledger *ledger, void (*on_owed)(void *data), void *data)
+void ledger_init(struct ledger *ledger, owed_handler *on_owed, void *data)
 {
     *ledger =
         (struct ledger){.owed = g_ptr_array_new_with_free_func(reread_range_free), .on_owed = on_owed, .data = data};
@@ -108,25 +108,26 @@ static bool can_join(const struct pending_range *a, const struct pending_range *
                                            : are_ordered(a->from, b->from));
 }
 
-void ledger_owe(const struct pending_range *range, int awaited_server, int64_t delay_ms, bool failed)
+void ledger_owe(struct reread_range owed)
 {
+    const struct pending_range *range = owed.range;
     struct ledger *ledger = range->ledger;
     if (!is_current(range))
         return;
-    ledger->on_owed(ledger->data);
-    struct reread_range *reread = NULL;
-    for (guint i = 0; i < ledger->owed->len && !reread; i++) {
+    ledger->on_owed(ledger->data, &owed);
+    struct reread_range *joined = NULL;
+    for (guint i = 0; i < ledger->owed->len && !joined; i++) {
         struct reread_range *other = ledger->owed->pdata[i];
-        if (other->awaited_server == awaited_server && other->delay_ms == delay_ms && other->failed == failed &&
-            other->range->rules == range->rules && can_join(other->range, range))
-            reread = other;
+        if (other->awaited_server == owed.awaited_server && other->delay_ms == owed.delay_ms &&
+            other->failed == owed.failed && other->range->rules == range->rules && can_join(other->range, range))
+            joined = other;
     }
-    if (!reread)
-        g_ptr_array_add(ledger->owed, reread = g_memdup2(&(struct reread_range){.awaited_server = awaited_server,
-                                                                                .delay_ms = delay_ms,
-                                                                                .failed = failed},
-                                                         sizeof *reread));
-    pending_range_join(&reread->range, range);
+    if (!joined) {
+        g_ptr_array_add(ledger->owed, joined = g_memdup2(&owed, sizeof owed));
+        joined->range = NULL;
+    }
+    joined->since_ms = since_earliest(joined->since_ms, owed.since_ms);
+    pending_range_join(&joined->range, range);
 }
 
 struct reread_range ledger_take(struct ledger *ledger, guint index)
@@ -135,16 +136,19 @@ struct reread_range ledger_take(struct ledger *ledger, guint index)
     return *reread;
 }
 
-void ledger_absorb(const struct pending_range *range)
+void ledger_absorb(struct reread_range *wide)
 {
+    const struct pending_range *range = wide->range;
     GPtrArray *owed = range->ledger->owed;
     for (guint i = owed->len; i-- > 0;) {
         const struct reread_range *reread = owed->pdata[i];
         const struct pending_range *other = reread->range;
         if (other->target == range->target && other->rules == range->rules && !other->unverified &&
             reread->awaited_server == NO_SERVER && position_covers(other->from, range->from) &&
-            position_covers(range->to, other->to))
+            position_covers(range->to, other->to)) {
+            wide->since_ms = since_earliest(wide->since_ms, reread->since_ms);
             g_ptr_array_remove_index(owed, i);
+        }
     }
 }
 
@@ -215,7 +219,7 @@ bool ledger_from_json(struct ledger *ledger, int target, const json_t *ranges, c
         struct pending_range *range = pending_range_new(ledger, target, from, to, rules);
         range->node = g_strdup(json_string_value(json_object_get(item, "node")));
         range->unverified = from;
-        ledger_owe(range, NO_SERVER, 0, false);
+        ledger_owe_first_deletes(range);
         pending_range_release(range);
     }
     return true;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cdc/position.h"
+#include "invalidator/engine/lag.h"
 #include "invalidator/rules/ruleset.h"
 #include "invalidator/rules/selection.h"
 
@@ -32,18 +33,22 @@ struct reread_range {
      */
     int awaited_server;
     int64_t delay_ms;
-    bool failed; /* the target did not take it the last time */
+    bool failed;      /* the target did not take it the last time */
+    int64_t since_ms; /* as in struct unfinished */
 };
+
+/* Called just before a range becomes owed. It may change it. */
+typedef void owed_handler(void *data, struct reread_range *owed);
 
 struct ledger {
     GQueue ranges;
-    GPtrArray *owed;             /* struct reread_range */
-    unsigned epoch;              /* grows with each gap in the log */
-    void (*on_owed)(void *data); /* called just before a range is added to those */
+    GPtrArray *owed; /* struct reread_range */
+    unsigned epoch;  /* grows with each gap in the log */
+    owed_handler *on_owed;
     void *data;
 };
 
-void ledger_init(struct ledger *ledger, void (*on_owed)(void *data), void *data);
+void ledger_init(struct ledger *ledger, owed_handler *on_owed, void *data);
 /* Every range but the owed ones must have been released. */
 void ledger_clear(struct ledger *ledger);
 /* After a gap, which a sweep answers: positions from before it mean nothing any more. */
@@ -59,11 +64,16 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PendingRange, pending_range_release)
 void pending_range_join(struct pending_range **wide, const struct pending_range *other);
 
 /* Notes that this range must be read again. The caller keeps its own. */
-void ledger_owe(const struct pending_range *range, int awaited_server, int64_t delay_ms, bool failed);
+void ledger_owe(struct reread_range owed);
+
+static inline void ledger_owe_first_deletes(struct pending_range *range)
+{
+    ledger_owe((struct reread_range){range, .awaited_server = NO_SERVER});
+}
 /* Removes an owed range, and returns it. */
 struct reread_range ledger_take(struct ledger *ledger, guint index);
 /* Drops the owed ranges that lie within this one, which is being read again in full. */
-void ledger_absorb(const struct pending_range *range);
+void ledger_absorb(struct reread_range *wide);
 
 /* The position before which all is settled for a target, or for ALL_TARGETS. NULL if there is none to name. */
 const struct position *ledger_settled(const struct ledger *ledger, int target, const struct position *read);

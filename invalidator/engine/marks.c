@@ -7,6 +7,9 @@
 /* Stands among the known run_ids for the nodes that another instance knew. */
 #define UNKNOWN_PREDECESSOR "?"
 
+/* A node tells its uptime in whole seconds. The marks are written once a second. */
+enum { UPTIME_ERROR_MS = 2000, RECENT_MARKS = 5 };
+
 /* What is known of the mark on one connection to one node. */
 struct mark {
     struct replies replies;
@@ -15,16 +18,24 @@ struct mark {
     char *value;   /* as last read or written; NULL before the first read */
     char *offered; /* in a write that has not been answered */
     uint64_t connection;
-    bool newcomer;
+    int place;
+    bool newcomer, evicts;
+    bool replaced_by_empty; /* the node is a process that started with no data after the last one had answered */
+    bool moved;             /* by a reshard, since it was last written; what is under its new key is not its own */
+    int64_t answered_ms;
+    int64_t unwatched_ms; /* from when until its first read the node may have been serving stale keys */
+    struct position *recent[RECENT_MARKS]; /* written to this node or to those before it, oldest first */
 };
 
 struct marks {
+    struct clock clock;
     struct ledger *ledger;
     struct target *target;
     char *name;
     GHashTable *by_label;
     GHashTable *known; /* the run_ids of the processes that we have been deleting on; "" where INFO is denied */
     struct position *done, *seen;
+    int64_t renewed_ms;
     bool no_checkpoint; /* so the marks are all that is known of what was read before */
 };
 
@@ -35,6 +46,8 @@ static void mark_free(void *pointer)
     g_free(mark->run_id);
     g_free(mark->value);
     g_free(mark->offered);
+    for (size_t i = 0; i < RECENT_MARKS; i++)
+        position_unref(mark->recent[i]);
     g_free(mark);
 }
 
@@ -44,13 +57,14 @@ static void mark_close(void *mark)
 }
 
 /* With no `from`, a sweep of every rule; `node` may narrow that. */
-static void owe(struct marks *marks, const struct position *from, const char *node)
+static void owe(const struct mark *mark, const struct position *from, const char *node)
 {
+    const struct marks *marks = mark->marks;
     g_autoptr(PendingRange) range =
         pending_range_new(marks->ledger, marks->target->index, from, marks->seen, marks->target->rules);
     range->node = g_strdup(node);
     range->unverified = from;
-    ledger_owe(range, NO_SERVER, 0, false);
+    ledger_owe((struct reread_range){range, NO_SERVER, .since_ms = mark->value ? 0 : mark->unwatched_ms});
 }
 
 static void on_written(void *pointer, enum outcome outcome, struct bytes value G_GNUC_UNUSED)
@@ -59,6 +73,7 @@ static void on_written(void *pointer, enum outcome outcome, struct bytes value G
     if (replies_take(&mark->replies) && outcome == OUTCOME_DONE) {
         g_free(mark->value);
         mark->value = g_steal_pointer(&mark->offered);
+        mark->moved = false;
     }
 }
 
@@ -68,35 +83,47 @@ static void missing_judge(struct marks *marks, const struct mark *mark, bool ref
      * sweep. */
     bool same_process = mark->run_id[0] ? g_hash_table_contains(marks->known, mark->run_id)
                                         : refused && !g_hash_table_contains(marks->known, UNKNOWN_PREDECESSOR);
-    if (same_process || mark->newcomer || !g_hash_table_size(marks->known))
+    bool first_start = !g_hash_table_size(marks->known);
+    if (same_process || mark->newcomer || (first_start && !(mark->evicts && marks->target->rules->settings->ha_group)))
         return;
-    log_warning("Redis at %s is not the process that it was, and has no mark of what it holds; sweeping it",
+    /* It has undone nothing, but it may have been in use a moment before the old one stopped answering. */
+    if (mark->replaced_by_empty && mark->recent[0]) {
+        owe(mark, mark->recent[0], NULL);
+        return;
+    }
+    log_warning(first_start
+                    ? "Redis at %s has no mark of this ha_group, and may have evicted it; sweeping it"
+                    : "Redis at %s is not the process that it was, and has no mark of what it holds; sweeping it",
                 mark->label);
-    owe(marks, NULL, target_health(marks->target).sharded ? mark->label : NULL);
+    owe(mark, NULL, target_health(marks->target).sharded ? mark->label : NULL);
 }
 
 static void mark_judge(struct marks *marks, struct mark *mark, struct bytes value, bool refused)
 {
     /* A mark that vanishes while the connection lasts was evicted, or flushed with all the rest. */
-    if (mark->value && (!value.size || bytes_equal(value, bytes_of_string(mark->value))))
+    if (mark->value && (!value.size || mark->moved || bytes_equal(value, bytes_of_string(mark->value))))
         return;
+    if (mark->newcomer && !mark->value) /* any mark there came with a slot */
+        value.size = 0;
     g_autoptr(Position) position = mark_parse(value);
     if (!value.size)
         missing_judge(marks, mark, refused);
     /* Whoever wrote it may have read transactions from that server which never reached this one. */
     bool failed_over = position && marks->no_checkpoint && !g_str_equal(position->server, marks->seen->server);
-    if (value.size && (!position || failed_over) && !ledger_owes_sweep(marks->ledger, marks->target->index)) {
+    /* A sweep that is already under way will not do: it may have passed this node before the node went back. */
+    if (value.size && (!position || failed_over)) {
         log_warning("Redis at %s is marked as %s; sweeping every rule", mark->label,
                     failed_over ? "following another MySQL server" : "waiting for a sweep");
-        owe(marks, NULL, NULL);
+        owe(mark, NULL, NULL);
     }
     if (position && !position_equal(position, marks->seen)) {
         g_autofree char *text = position_text(position);
         log_info("Redis at %s is marked as settled up to %s; reading again from there", mark->label, text);
-        owe(marks, position, NULL);
+        owe(mark, position, NULL);
     }
     g_free(mark->value);
     mark->value = g_strndup((const char *)value.data, value.size);
+    mark->moved = mark->newcomer && !value.size;
 }
 
 /* Only once every primary has been judged may we forget which were there before. */
@@ -114,6 +141,12 @@ static void known_update(struct marks *marks, const struct mark *judged)
         g_hash_table_add(marks->known, g_strdup(((struct mark *)mark)->run_id));
 }
 
+static void recent_add(struct mark *mark, const struct position *settled)
+{
+    for (size_t i = 0; i < RECENT_MARKS; i++)
+        position_assign(&mark->recent[i], i + 1 < RECENT_MARKS && mark->recent[i + 1] ? mark->recent[i + 1] : settled);
+}
+
 static void on_read(void *pointer, enum outcome outcome, struct bytes value)
 {
     struct mark *mark = pointer;
@@ -124,6 +157,7 @@ static void on_read(void *pointer, enum outcome outcome, struct bytes value)
     struct target *target = marks->target;
     mark_judge(marks, mark, value, outcome != OUTCOME_DONE);
     known_update(marks, mark);
+    mark->answered_ms = clock_now_ms(marks->clock);
 
     /* Work counts as settled only once the target has answered it, so the mark is always written after that work. */
     const struct position *settled = ledger_settled(marks->ledger, target->index, marks->done);
@@ -131,23 +165,34 @@ static void on_read(void *pointer, enum outcome outcome, struct bytes value)
         return;
     g_free(mark->offered);
     mark->offered = mark_format(settled);
+    recent_add(mark, settled);
     replies_await(&mark->replies);
     target->calls->mark(target, mark->label, marks->name, mark->offered, on_written, mark);
 }
 
 static struct mark *mark_get(struct marks *marks, const struct target_node *node)
 {
-    struct mark *mark = g_hash_table_lookup(marks->by_label, node->label);
-    if (mark && mark->connection == node->connection)
-        return mark;
-    bool newcomer = node->newcomer && !mark;
-    mark = g_new(struct mark, 1);
+    struct mark *old = g_hash_table_lookup(marks->by_label, node->label);
+    if (old && old->connection == node->connection) {
+        old->moved |= old->place != node->mark_place;
+        old->place = node->mark_place;
+        return old;
+    }
+    struct mark *mark = g_new(struct mark, 1);
     *mark = (struct mark){.replies = {.free = mark_free, .owner = mark},
                           .marks = marks,
                           .label = g_strdup(node->label),
                           .run_id = g_strdup(node->run_id),
                           .connection = node->connection,
-                          .newcomer = newcomer};
+                          .place = node->mark_place,
+                          .newcomer = node->newcomer && !old,
+                          .evicts = node->evicts,
+                          .unwatched_ms = marks->renewed_ms,
+                          .answered_ms = old ? old->answered_ms : 0};
+    mark->replaced_by_empty =
+        node->empty_ms && mark->answered_ms && node->empty_ms > mark->answered_ms - UPTIME_ERROR_MS;
+    for (size_t i = 0; old && i < RECENT_MARKS; i++)
+        mark->recent[i] = position_ref(old->recent[i]);
     g_hash_table_replace(marks->by_label, mark->label, mark);
     return mark;
 }
@@ -175,6 +220,7 @@ void marks_renew(struct marks *marks, const struct position *done, const struct 
             marks->target->calls->mark(marks->target, mark->label, marks->name, NULL, on_read, mark);
         }
     }
+    marks->renewed_ms = clock_now_ms(marks->clock);
 }
 
 bool marks_are_idle(const struct marks *marks)
@@ -208,11 +254,13 @@ json_t *marks_nodes(const struct marks *marks)
     return list;
 }
 
-struct marks *marks_new(struct ledger *ledger, struct target *target, const char *owner, const json_t *nodes,
-                        bool inherited)
+struct marks *marks_new(struct clock clock, struct ledger *ledger, struct target *target, const char *owner,
+                        const json_t *nodes, bool inherited)
 {
     struct marks *marks = g_new(struct marks, 1);
-    *marks = (struct marks){.ledger = ledger,
+    *marks = (struct marks){.clock = clock,
+                            .renewed_ms = clock_now_ms(clock),
+                            .ledger = ledger,
                             .target = target,
                             .name = g_strconcat(owner, ":", target->name, NULL),
                             .by_label = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mark_close),

@@ -48,11 +48,14 @@ static struct target *target_of(const struct rereads *all, const struct reread_r
     return all->options.targets->pdata[owed->range->target];
 }
 
-/* The batches that have come so far have pending ranges of their own. */
 static void range_advance(struct reread *reread)
 {
+    const struct stream_state *state = &reread->stream->state;
     if (!reread->owed.range->unverified)
-        position_assign(&reread->owed.range->from, reread->stream->state.done);
+        position_assign(&reread->owed.range->from, state->done);
+    if (reread->owed.since_ms && state->transaction.commit_us)
+        reread->owed.since_ms =
+            MAX(reread->owed.since_ms, clock_ms_of_wall(reread->all->options.clock, state->transaction.commit_us));
 }
 
 /* Ends the re-read, and owes what is left of its range. */
@@ -61,20 +64,21 @@ static void reread_suspend(struct reread *reread)
     const struct reread_range *owed = &reread->owed;
     range_advance(reread);
     if (owed->range->unverified || !position_covers(owed->range->from, owed->range->to))
-        ledger_owe(owed->range, owed->awaited_server, owed->delay_ms, owed->failed);
+        ledger_owe(*owed);
     g_ptr_array_remove(reread->all->running, reread);
 }
 
-static bool on_room(void *reread)
+static bool on_room(void *pointer)
 {
-    const struct reread_options *options = &((struct reread *)reread)->all->options;
-    return options->has_room(options->data);
+    const struct reread *reread = pointer;
+    return reread->all->options.has_room(reread->all->options.data, reread->owed.range->target);
 }
 
 static void on_batch(void *pointer, struct batch *batch)
 {
     struct reread *reread = pointer;
     const struct reread_options *options = &reread->all->options;
+    batch->since_ms = reread->owed.since_ms;
     options->accept(options->data, batch,
                     reread->owed.awaited_server == NO_SERVER ? ORIGIN_RECOVERY : ORIGIN_SECOND_DELETE, NULL);
     range_advance(reread);
@@ -85,7 +89,7 @@ static void on_connected(void *pointer, const char *label G_GNUC_UNUSED)
     struct reread *reread = pointer;
     reread->owed.range->unverified = false;
     if (reread->owed.awaited_server == NO_SERVER)
-        ledger_absorb(reread->owed.range);
+        ledger_absorb(&reread->owed);
 }
 
 static void on_ended(void *pointer, const GError *error)
@@ -101,7 +105,7 @@ static void on_ended(void *pointer, const GError *error)
               target_of(reread->all, &reread->owed)->name, error->message);
     position_assign(&range->from, NULL);
     range->gap = true;
-    ledger_owe(range, NO_SERVER, 0, false);
+    ledger_owe((struct reread_range){range, NO_SERVER, .since_ms = reread->owed.since_ms});
     g_ptr_array_remove(reread->all->running, reread);
 }
 
@@ -117,6 +121,7 @@ static void owed_start(struct rereads *all, struct reread_range owed, const stru
     if (!range->from) {
         g_autoptr(Batch) batch = batch_of_everything(range->rules, catalog, selection);
         batch->to = position_ref(range->to);
+        batch->since_ms = owed.since_ms;
         options->accept(options->data, batch, ORIGIN_RECOVERY, range->node);
         if (range->gap)
             all->pacing[range->target].gap_swept_ms = clock_now_ms(options->clock);

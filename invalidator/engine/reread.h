@@ -15,10 +15,10 @@ struct reread_options {
     GPtrArray *targets;
     struct selection selection; /* but for its target */
     int64_t rate;               /* keys a second; 0 for that of the settings */
-    bool (*has_room)(void *data);
+    bool (*has_room)(void *data, int target);
     void (*accept)(void *data, struct batch *batch, enum origin origin, const char *node);
-    const struct catalog *(*catalog)(
-        void *data); /* one that holds up to the end of every owed range, or NULL for now */
+    /* One that holds up to the end of every owed range, or NULL for now. */
+    const struct catalog *(*catalog)(void *data);
     void *data;
 };
 

@@ -139,7 +139,8 @@ static bool oldest_evict(struct second_deletes *queue, bool drop)
                                                : (struct due){g_queue_pop_head(oldest),
                                                               .servers = (uint64_t)1 << (oldest - group->invisible)};
     for (; due.servers && !drop; due.servers &= due.servers - 1)
-        ledger_owe(due.batch->range, __builtin_ctzll(due.servers), group->delay_ms, false);
+        ledger_owe((struct reread_range){due.batch->range, __builtin_ctzll(due.servers), group->delay_ms,
+                                         .since_ms = due.batch->sweep_since_ms});
     batch_dequeue(queue, due.batch);
     return true;
 }
@@ -194,6 +195,19 @@ void second_deletes_drop_all(struct second_deletes *queue)
 {
     while (oldest_evict(queue, true))
         continue;
+}
+
+void second_deletes_visit(const struct second_deletes *queue, unfinished_visitor *visit, void *data)
+{
+    for (guint i = 0; i < queue->groups->len; i++) {
+        const struct delay_group *group = queue->groups->pdata[i];
+        for (const GList *entry = group->invisible[0].head; entry; entry = entry->next)
+            target_batch_visit(entry->data, true, "wait for a sweep, which starts once MySQL shows the change", visit,
+                               data);
+        for (const GList *entry = group->visible.head; entry; entry = entry->next)
+            target_batch_visit(((struct due *)entry->data)->batch, true,
+                               "wait for a sweep, which starts after second_delete", visit, data);
+    }
 }
 
 size_t second_deletes_count(const struct second_deletes *queue)

@@ -28,6 +28,10 @@ struct job {
     GList entry;
     struct sweeps *sweeps;
     struct pending_range *range;
+    struct ruleset *rules; /* keeps `rule` alive */
+    const struct rule *rule;
+    int64_t since_ms;
+    bool live, started;
     void (*done)(void *data, enum outcome outcome, const char *problem);
     void *data;
     unsigned remaining;  /* sweeps that it waits for */
@@ -56,13 +60,25 @@ struct sweeps {
     GPtrArray *passes;
     struct timer *timer;
     struct sweep_counts counts;
+    struct latencies *latencies;
     unsigned failures;
+    char *problem; /* of the last failure */
     int64_t retry_ms;
 };
 
 static int64_t interval_ms(const struct sweeps *s)
 {
     return s->target->rules->settings->sweep_interval_ms;
+}
+
+static bool is_full(const struct sweeps *s)
+{
+    return s->bytes > s->max_bytes;
+}
+
+bool sweeps_have_room(const struct sweeps *s)
+{
+    return !is_full(s) || s->failures;
 }
 
 static void paced_sweep_free(void *pointer)
@@ -113,6 +129,7 @@ static void job_free(struct job *job)
     job->sweeps->bytes -= job->id.size + OVERHEAD_BYTES;
     g_queue_unlink(&job->sweeps->jobs, &job->entry);
     pending_range_release(job->range);
+    ruleset_unref(job->rules);
     text_free(job->follow_ups);
     text_free(job->actions);
     g_free((void *)job->id.data);
@@ -131,6 +148,8 @@ static void job_fail(struct job *job, enum outcome outcome, const char *problem)
 static void failure_note(struct sweeps *s, const char *problem)
 {
     s->retry_ms = clock_now_ms(s->clock) + backoff_ms(++s->failures, TICK_MS, MAX_RETRY_MS);
+    g_free(s->problem);
+    s->problem = g_strdup_printf("a sweep of \"%s\" fails: %s", s->target->name, problem);
     log_error("a sweep of \"%s\" did not finish, and will be tried again: %s", s->target->name, problem);
 }
 
@@ -168,6 +187,8 @@ static void job_advance(struct job *job)
     if (!job->follow_ups || job->outcome != OUTCOME_DONE) {
         if (job->done)
             job->done(job->data, job->outcome, job->problem);
+        if (job->live && job->since_ms)
+            latencies_add(job->sweeps->latencies, (clock_now_ms(job->sweeps->clock) - job->since_ms) * 1000);
         job_free(job);
         return;
     }
@@ -209,6 +230,30 @@ static void paced_sweep_end(struct paced_sweep *sweep, const struct scan_result 
     }
 }
 
+static struct op paced_sweep_op(const struct paced_sweep *sweep)
+{
+    struct cursor id = cursor_over(sweep->id);
+    struct op op;
+    op_next(&id, &op);
+    return op;
+}
+
+/* Where several rules have asked for one pattern, its keys count for the first. */
+static void matches_count(const struct pass *pass, const struct sweep_matcher *matcher)
+{
+    for (guint i = 0, number = 0; i < pass->members->len; i++) {
+        const struct paced_sweep *member = pass->members->pdata[i];
+        const struct rule *rule = ((struct job *)member->scanning->pdata[0])->rule;
+        struct sweep sweep = sweep_of(paced_sweep_op(member));
+        uint64_t matched =
+            sweep_is_follow_up(&sweep) ? 0 : g_array_index(matcher->patterns, struct pattern, number++).matched;
+        if (rule) {
+            rule->counters->found += matched;
+            rule->counters->sweeps += sweep.kind == OP_SWEEP;
+        }
+    }
+}
+
 static void on_pass_done(void *pointer, const struct scan_result *result)
 {
     struct pass *pass = pointer;
@@ -222,6 +267,7 @@ static void on_pass_done(void *pointer, const struct scan_result *result)
         log_write(pass->announced ? LEVEL_INFO : LEVEL_DEBUG, "swept %lu keys of %u patterns from \"%s\" in %ld ms",
                   result->matched, pass->members->len, s->target->name, clock_now_ms(s->clock) - pass->started_ms);
     }
+    matches_count(pass, result->matcher);
     for (guint i = 0; i < pass->members->len; i++)
         paced_sweep_end(pass->members->pdata[i], result);
     g_ptr_array_remove(s->passes, pass);
@@ -234,19 +280,19 @@ static bool is_ready(const struct sweeps *s, const struct paced_sweep *sweep, bo
         return false;
     if (sweep->failed)
         return may_retry;
-    return sweep->urgent || !sweep->swept || sweep->servers & ~sweep->swept ||
+    return sweep->urgent || is_full(s) || !sweep->swept || sweep->servers & ~sweep->swept ||
            clock_now_ms(s->clock) >= sweep->window_ms + interval_ms(s);
 }
 
 static void pass_add(struct pass *pass, struct paced_sweep *sweep, GString *ops)
 {
-    struct cursor id = cursor_over(sweep->id);
-    struct op op;
-    op_next(&id, &op);
+    struct op op = paced_sweep_op(sweep);
     op_append(ops, op);
     pass->announced |= op.kind == OP_SWEEP;
-    for (guint i = 0; i < sweep->waiting->len; i++)
+    for (guint i = 0; i < sweep->waiting->len; i++) {
         job_unshare(sweep->waiting->pdata[i]);
+        ((struct job *)sweep->waiting->pdata[i])->started = true;
+    }
     g_ptr_array_extend_and_steal(sweep->scanning, sweep->waiting);
     sweep->waiting = g_ptr_array_new();
     if (pass->started_ms >= sweep->window_ms + interval_ms(pass->sweeps) || !sweep->swept) {
@@ -342,7 +388,13 @@ static bool paced_sweep_request(struct paced_sweep *sweep, struct op op, const s
 static struct job *job_new(struct sweeps *s, const GString *id, const struct sweep_request *request)
 {
     struct job *job = g_new(struct job, 1);
-    *job = (struct job){bytes_keep(s, id), {.data = job}, s, .done = request->done, .data = request->data};
+    *job = (struct job){bytes_keep(s, id),
+                        {.data = job},
+                        s,
+                        .rules = request->rule ? ruleset_ref(request->range->rules) : NULL,
+                        .rule = request->rule,
+                        .done = request->done,
+                        .data = request->data};
     g_queue_push_tail_link(&s->jobs, &job->entry);
     return job;
 }
@@ -359,11 +411,12 @@ bool sweeps_add(struct sweeps *s, const struct sweep_request *request)
         return true;
     const char *node = request->range ? request->range->node : NULL;
     g_autoptr(GString) id = g_string_new_len((const char *)request->ops.data, (gssize)request->ops.size);
-    g_string_append_printf(id, "%u %d %s", request->kinds, request->range && request->range->from, node ? node : "");
+    g_string_append_printf(id, "%p %u %d %s", (const void *)request->rule, request->kinds,
+                           request->range && request->range->from, node ? node : "");
     struct job *shared =
         request->done ? NULL : g_hash_table_lookup(s->shareable, &(struct bytes){(const uint8_t *)id->str, id->len});
-    if (!shared && s->bytes > s->max_bytes && request->range &&
-        request->range->from) /* the schema bounds a sweep of everything */
+    /* A sweep of every rule is always taken, as the schema bounds its size. */
+    if (!shared && is_full(s) && (request->live || s->failures) && request->range && request->range->from)
         return false;
 
     struct job *job = shared ? shared : job_new(s, id, request);
@@ -377,11 +430,26 @@ bool sweeps_add(struct sweeps *s, const struct sweep_request *request)
     }
     if (request->range)
         pending_range_join(&job->range, request->range);
+    job->since_ms = since_earliest(job->since_ms, request->since_ms);
+    job->live |= request->live;
     if (!shared && all_wait && !request->done)
         g_hash_table_add(s->shareable, job);
     timer_within(s->timer, s->passes->len ? TICK_MS : GATHER_MS);
     job_advance(job);
     return true;
+}
+
+void sweeps_visit(const struct sweeps *s, unfinished_visitor *visit, void *data)
+{
+    for (const GList *entry = s->jobs.head; entry; entry = entry->next) {
+        const struct job *job = entry->data;
+        const char *reason = s->failures || target_health(s->target).down ? "wait for a scan that Redis does not serve"
+                             : job->started
+                                 ? "wait for a scan that is under way, at sweep_rate"
+                                 : "wait for a scan that has not started; a repeated sweep waits for sweep_interval";
+        if (job->since_ms)
+            visit(data, &(struct unfinished){job->since_ms, job->rule, s->target->index, reason});
+    }
 }
 
 void sweeps_count(const struct sweeps *s, struct sweep_counts *counts)
@@ -391,7 +459,7 @@ void sweeps_count(const struct sweeps *s, struct sweep_counts *counts)
     counts->keys.left += s->counts.keys.left;
     counts->keys.rejected += s->counts.keys.rejected;
     counts->passes += s->counts.passes;
-    counts->failing |= s->failures > 1;
+    counts->problem = s->failures > 1 ? s->problem : counts->problem;
     GHashTableIter iter;
     void *sweep = NULL;
     for (g_hash_table_iter_init(&iter, s->by_id); g_hash_table_iter_next(&iter, &sweep, NULL);)
@@ -406,10 +474,11 @@ static void sweeps_free(void *pointer)
     struct sweeps *s = pointer;
     while (s->jobs.head)
         job_free(s->jobs.head->data);
+    g_free(s->problem);
     g_free(s);
 }
 
-struct sweeps *sweeps_new(struct clock clock, struct target *target, size_t max_bytes)
+struct sweeps *sweeps_new(struct clock clock, struct target *target, size_t max_bytes, struct latencies *latencies)
 {
     struct sweeps *s = g_new(struct sweeps, 1);
     *s = (struct sweeps){.replies = {.free = sweeps_free, .owner = s},
@@ -418,6 +487,7 @@ struct sweeps *sweeps_new(struct clock clock, struct target *target, size_t max_
                          .by_id = g_hash_table_new_full(bytes_table_hash, bytes_table_equal, paced_sweep_free, NULL),
                          .shareable = g_hash_table_new(bytes_table_hash, bytes_table_equal),
                          .max_bytes = max_bytes,
+                         .latencies = latencies,
                          .passes = g_ptr_array_new_with_free_func(pass_free),
                          .timer = timer_new(clock, on_timer, s)};
     return s;

@@ -7,7 +7,7 @@ static struct target_batch *part_for(GPtrArray *parts, const struct batch *batch
 {
     for (guint i = 0; i < parts->len; i++) {
         struct target_batch *part = parts->pdata[i];
-        if (part->range->target == list->target && part->delay_ms == list->second_delete_ms)
+        if (op_lists_go_together(part->lists->pdata[0], list))
             return part;
     }
     struct target_batch *part = g_new(struct target_batch, 1);
@@ -15,6 +15,7 @@ static struct target_batch *part_for(GPtrArray *parts, const struct batch *batch
                                   pending_range_new(ledger, list->target, batch->from, batch->to, batch->rules),
                                   .delay_ms = list->second_delete_ms,
                                   .commit_us = batch->commit_us,
+                                  .since_ms = batch->since_ms,
                                   .lists = g_ptr_array_new_with_free_func(op_list_free),
                                   .bytes = OVERHEAD_BYTES};
     g_ptr_array_add(parts, part);
@@ -33,6 +34,8 @@ GPtrArray *target_batches_split(struct batch *batch, struct ledger *ledger, enum
         part->bytes += lists[i]->ops->allocated_len;
         part->count += lists[i]->count;
         part->has_sweeps |= lists[i]->count && lists[i]->kind == LIST_SWEEPS;
+        if (lists[i]->kind == LIST_SWEEPS && op_list_has(lists[i], OP_SWEEP))
+            part->sweep_since_ms = batch->since_ms;
         part->has_others |= lists[i]->count && lists[i]->kind != LIST_SWEEPS;
     }
     return parts;
@@ -46,6 +49,17 @@ void target_batch_unref(void *pointer)
     g_ptr_array_unref(batch->lists);
     pending_range_release(batch->range);
     g_free(batch);
+}
+
+void target_batch_visit(const struct target_batch *batch, bool sweeps, const char *reason, unfinished_visitor *visit,
+                        void *data)
+{
+    int64_t since_ms = sweeps ? batch->sweep_since_ms : batch->since_ms;
+    for (guint i = 0; since_ms && i < batch->lists->len; i++) {
+        const struct op_list *list = batch->lists->pdata[i];
+        if ((list->kind == LIST_SWEEPS) == sweeps)
+            visit(data, &(struct unfinished){since_ms, list->rule, list->target, reason});
+    }
 }
 
 static void ops_replace(struct target_batch *batch, struct op_list *list, GString *ops)

@@ -1,5 +1,4 @@
-/* The part of a batch that goes to one target with one second_delete. Its range is pending until the last reference
- * goes. */
+/* The lists of a batch that go together to one target. Its range is pending until the last reference goes. */
 #pragma once
 
 #include "invalidator/engine/ledger.h"
@@ -13,8 +12,9 @@ struct target_batch {
     struct pending_range *range;
     enum origin origin;
     int64_t delay_ms; /* or OFF */
-    int64_t commit_us;
-    GPtrArray *lists; /* struct op_list */
+    int64_t commit_us, since_ms;
+    int64_t sweep_since_ms; /* the latter, while its sweeps wait for the change to be visible; else 0 */
+    GPtrArray *lists;       /* struct op_list */
     size_t bytes, count;
     bool has_sweeps, has_others;
     unsigned sending; /* deliveries to the target that are under way, and so read its lists */
@@ -27,6 +27,10 @@ struct target_batch {
 
 /* Steals the batch's lists, and returns them as struct target_batch, each with one reference. */
 GPtrArray *target_batches_split(struct batch *batch, struct ledger *ledger, enum origin origin);
+
+/* Visits its lists of sweeps, or its other lists. */
+void target_batch_visit(const struct target_batch *batch, bool sweeps, const char *reason, unfinished_visitor *visit,
+                        void *data);
 
 /* Compresses its large lists, or undoes that, and brings `bytes` up to date. */
 void target_batch_compress(struct target_batch *batch, ZSTD_CCtx *context);

@@ -14,3 +14,12 @@ void batch_free(struct batch *batch)
     position_unref(batch->to);
     g_free(batch);
 }
+
+bool op_list_has(const struct op_list *list, enum op_kind kind)
+{
+    struct op op;
+    for (struct cursor c = cursor_over(text_from(list->ops, 0)); op_next(&c, &op);)
+        if (op.kind == kind)
+            return true;
+    return false;
+}

@@ -18,8 +18,16 @@ struct op_list {
     GString *ops;
     size_t count;    /* a delete counts once for each key */
     size_t open;     /* where the delete starts that can take more keys */
+    bool slow;       /* its rule walks through sets, so other rules must not wait for it */
     bool compressed; /* `ops` is, while it waits for its second delete */
 };
+
+/* Whether they are sent, and deleted again, as one. */
+static inline bool op_lists_go_together(const struct op_list *a, const struct op_list *b)
+{
+    return a->target == b->target && a->second_delete_ms == b->second_delete_ms &&
+           (a->rule == b->rule || (!a->slow && !b->slow));
+}
 
 struct batch {
     struct ruleset *rules; /* keeps the lists' rules alive */
@@ -30,8 +38,10 @@ struct batch {
      * would bring about again has no `from`. */
     struct position *from, *to;
     int64_t commit_us; /* of its oldest change; 0 if not known */
+    int64_t since_ms;  /* the same by the monotonic clock, for the lag; 0 if it has only second deletes */
 };
 
+bool op_list_has(const struct op_list *list, enum op_kind kind);
 void op_list_free(void *list);
 void batch_free(struct batch *batch);
 typedef struct batch Batch;

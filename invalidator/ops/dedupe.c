@@ -65,8 +65,7 @@ static guint group_find(GPtrArray *groups, struct op_list *list)
 {
     for (guint i = 0; i < groups->len; i++) {
         const struct op_list *first = groups->pdata[i];
-        if (first->target == list->target && first->second_delete_ms == list->second_delete_ms &&
-            list->kind != LIST_SWEEPS && first->kind != LIST_SWEEPS)
+        if (list->kind != LIST_SWEEPS && first->kind != LIST_SWEEPS && op_lists_go_together(first, list))
             return i;
     }
     g_ptr_array_add(groups, list);

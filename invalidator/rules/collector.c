@@ -36,7 +36,8 @@ static struct op_list *list_new(struct collector *c, const struct rule *rule, gu
                              .kind = kind,
                              .second_delete_ms = rule->settings->second_delete_ms,
                              .ops = g_string_sized_new(c->used->len ? 0 : c->expected),
-                             .open = SIZE_MAX};
+                             .open = SIZE_MAX,
+                             .slow = node_count(rule->settings->action_nodes[ACTION_DELETE_TAGGED])};
     g_ptr_array_add(c->used, list);
     return list;
 }

@@ -5,13 +5,17 @@
 #include "config/settings.h"
 #include "invalidator/rules/shape.h"
 
-/* No sweep takes our marks and locks. */
+/* No sweep takes our own keys. */
 #define MARK_PREFIX "unstale:mark:"
 #define LOCK_PREFIX "unstale:lock:"
+#define HEARTBEAT_PREFIX "unstale:heartbeat:"
+#define REMOVED_PREFIX "unstale:removed:"
 
 static inline bool is_own_key(struct bytes key)
 {
-    return bytes_start_with(key, bytes_of_string(MARK_PREFIX)) || bytes_start_with(key, bytes_of_string(LOCK_PREFIX));
+    return bytes_start_with(key, bytes_of_string(MARK_PREFIX)) || bytes_start_with(key, bytes_of_string(LOCK_PREFIX)) ||
+           bytes_start_with(key, bytes_of_string(HEARTBEAT_PREFIX)) ||
+           bytes_start_with(key, bytes_of_string(REMOVED_PREFIX));
 }
 
 struct keyspace {

@@ -23,6 +23,8 @@ struct condition {
 
 struct rule_counters {
     atomic_uint_fast64_t rows, keys, hits, skips;
+    uint64_t found;  /* keys that a scan found for it; they count among its keys and its hits */
+    uint64_t sweeps; /* passes, once for each pattern */
 };
 
 struct rule {

@@ -19,8 +19,15 @@ const struct stream_state *pipeline_read(const struct pipeline *p)
 
 void pipeline_poll(struct pipeline *p)
 {
-    if (p->stream)
-        p->stream->poll(p->stream);
+    if (!p->stream)
+        return;
+    p->stream->poll(p->stream);
+    read_lag_update(&p->read_lag, &p->stream->state, &p->monitor->report);
+}
+
+int64_t pipeline_caught_up_ms(const struct pipeline *p)
+{
+    return p->read_lag.caught_up_ms ? p->read_lag.caught_up_ms : p->made_ms;
 }
 
 const struct position *pipeline_settled(const struct pipeline *p)
@@ -64,9 +71,11 @@ static bool on_room(void *p)
     return engine_has_room(((struct pipeline *)p)->engine);
 }
 
-static void on_batch(void *p, struct batch *batch)
+static void on_batch(void *pointer, struct batch *batch)
 {
-    engine_accept(((struct pipeline *)p)->engine, batch, ORIGIN_LIVE);
+    struct pipeline *p = pointer;
+    batch->commit_us = read_lag_commit_us(&p->read_lag, batch->commit_us, p->options.world.clock);
+    engine_accept(p->engine, batch, ORIGIN_LIVE);
 }
 
 static void on_connected(void *pointer, const char *label)
@@ -75,6 +84,7 @@ static void on_connected(void *pointer, const char *label)
     g_autofree char *at = position_text(pipeline_read(p)->done);
     log_info("streaming from MySQL at %s, at %s", label, at);
     engine_follow_server(p->engine, label);
+    p->unmonitored = true;
 }
 
 static void on_preflight(void *pointer, struct preflight *preflight, const GError *error);
@@ -96,7 +106,7 @@ static void on_ended(void *pointer, const GError *error)
 {
     struct pipeline *p = pointer;
     /* Saved first, since after a restart the same position may show no sign of the gap. */
-    engine_doubt_log(p->engine, pipeline_read(p)->seen);
+    engine_doubt_log(p->engine, pipeline_read(p)->seen, pipeline_caught_up_ms(p));
     pipeline_save(p);
     gap_open(p, error ? error->message : "the stream ended");
     preflight_begin(p, PREFLIGHT_UNTIL_DONE);
@@ -132,7 +142,7 @@ static void on_preflight(void *pointer, struct preflight *preflight, const GErro
     if (error || !rules_adopt_schema(p->rules, preflight->catalog, &adoption, &rule_error)) {
         if (preflight->skips && p->last.done && saved) { /* the start after the server's repair must sweep */
             catalog_assign(&p->last.catalog, saved);
-            engine_doubt_log(p->engine, p->last.seen);
+            engine_doubt_log(p->engine, p->last.seen, pipeline_caught_up_ms(p));
         }
         p->options.failed(p->options.data, error ? error : rule_error);
         return;
@@ -143,7 +153,7 @@ static void on_preflight(void *pointer, struct preflight *preflight, const GErro
         position_assign(&p->last.seen, preflight->present);
     }
     if (p->gap)
-        engine_bridge_gap(p->engine, preflight->present);
+        engine_bridge_gap(p->engine, preflight->present, pipeline_caught_up_ms(p));
     else
         engine_start_at(p->engine, p->last.done);
     p->gaps += p->gap;
@@ -159,11 +169,12 @@ static void on_monitored(void *pointer, const char *reconnect)
 {
     struct pipeline *p = pointer;
     const struct log_report *log = &p->monitor->report;
+    p->unmonitored = false;
     if (!p->stream)
         return;
     pipeline_poll(p); /* so that a stream that has caught up is not shown as behind this report's head */
     if (log->skips)
-        engine_doubt_log(p->engine, pipeline_read(p)->seen);
+        engine_doubt_log(p->engine, pipeline_read(p)->seen, pipeline_caught_up_ms(p));
     else if (log->head && engine_sweep_doubts(p->engine, pipeline_read(p)->seen))
         log_warning("the binlog is complete again; sweeping every rule for what it left out");
     if (!reconnect)
@@ -343,7 +354,8 @@ struct pipeline *pipeline_new(const struct pipeline_options *options, const stru
                            .rules = ruleset_ref(rules),
                            .engine = engine_new(&engine),
                            .schema_drift = schema_drift_new(world->clock, world->source, rules, &schema_calls, p),
-                           .timer = timer_new(world->clock, on_timer, p)};
+                           .timer = timer_new(world->clock, on_timer, p),
+                           .made_ms = clock_now_ms(world->clock)};
     monitor_begin(p);
     if (!checkpoint_restore(p, error)) {
         pipeline_free(p);
@@ -380,6 +392,7 @@ void pipeline_free(struct pipeline *p)
     timer_free(p->timer);
     g_clear_pointer(&p->rule_errors, g_array_unref);
     catalog_unref(p->checked);
+    position_unref(p->read_lag.ahead);
     stream_state_clear(&p->last);
     ruleset_unref(p->rules);
     g_free(p);

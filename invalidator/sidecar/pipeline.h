@@ -3,6 +3,7 @@
 
 #include "base/timer.h"
 #include "invalidator/engine/engine.h"
+#include "invalidator/sidecar/read_lag.h"
 #include "invalidator/sidecar/schema_drift.h"
 #include "invalidator/sidecar/store.h"
 
@@ -37,7 +38,9 @@ struct pipeline {
     struct timer *timer;
     bool gap, ready;
     unsigned gaps; /* crossed so far; positions from either side of one cannot be compared */
-    int64_t started_ms, renewed_ms;
+    int64_t made_ms, started_ms, renewed_ms;
+    struct read_lag read_lag;
+    bool unmonitored; /* the stream has connected, and the monitor has not looked since */
 
     struct catalog *checked; /* the one that `rule_errors` is of */
     GArray *rule_errors;
@@ -60,5 +63,7 @@ bool pipeline_reload(struct pipeline *pipeline, const struct ruleset *rules, str
 void pipeline_poll(struct pipeline *pipeline);
 /* Its `done` is NULL before there is any position. */
 const struct stream_state *pipeline_read(const struct pipeline *pipeline);
+/* When the stream was last known to have read the whole log; or else when the pipeline was made. */
+int64_t pipeline_caught_up_ms(const struct pipeline *pipeline);
 /* The position before which all is settled, or NULL. */
 const struct position *pipeline_settled(const struct pipeline *pipeline);

@@ -40,6 +40,16 @@ static inline enum outcome ops_result_owed(const struct ops_result *result)
 
 typedef void ops_handler(void *data, const struct ops_result *result);
 
+struct run_options {
+    const struct op_span *spans; /* their bytes must last until `removed` or `done` is called */
+    size_t count;
+    int64_t second_delete_ms; /* for the members of tags, which only the target gets to know; or OFF */
+    /* Called before `done` if no op has failed by the time that all keys have been removed once. May be NULL. */
+    void (*removed)(void *data);
+    ops_handler *done;
+    void *data;
+};
+
 struct scan_counts {
     uint64_t scanned, removed, left;
     uint64_t rejected; /* pages with an action that can never succeed */
@@ -74,7 +84,10 @@ struct target_node {
     const char *run_id;  /* names its process; "" if it will not say */
     uint64_t connection; /* differs each time that it comes up */
     bool up;
-    bool newcomer; /* it joined without taking over the data of a node that was lost */
+    bool newcomer;    /* it joined without taking over the data of a node that was lost */
+    bool evicts;      /* it may have evicted a mark */
+    int64_t empty_ms; /* when its process started, if that was with no data; else 0 */
+    int mark_place;   /* changes when a reshard moves its mark to another key */
 };
 
 /* `value` is empty if there is no mark, and after a write. */
@@ -91,8 +104,8 @@ struct target_calls {
     struct target_health (*health)(const struct target *target);
     /* What is in flight, less what waits for a node that has stopped answering and must hold up nothing else. */
     size_t (*backlog_bytes)(struct target *target);
-    /* The spans' bytes must last until `done`. A publish is sent after the other ops have been answered. */
-    void (*run)(struct target *target, const struct op_span *spans, size_t count, ops_handler *done, void *data);
+    /* A publish is sent after the other ops have been answered. */
+    void (*run)(struct target *target, const struct run_options *options);
     struct scan *(*scan)(struct target *target, const struct scan_options *options);
     GArray *(*nodes)(const struct target *target); /* struct target_node */
     /* Reads the mark on a node that is up or, given a value, writes it. */
@@ -121,7 +134,8 @@ static inline struct target_health target_health(const struct target *target)
 
 static inline void target_run(struct target *target, struct bytes ops, ops_handler *done, void *data)
 {
-    target->calls->run(target, &(struct op_span){ops, NULL}, 1, done, data);
+    target->calls->run(target, &(struct run_options){&(struct op_span){ops, NULL}, 1,
+                                                     target->rules->settings->second_delete_ms, NULL, done, data});
 }
 
 static inline void target_set_rules(struct target *target, const struct ruleset *rules)

@@ -209,7 +209,7 @@ static bool settings_run(struct bytes input)
     return rules;
 }
 
-static void on_owed(void *data G_GNUC_UNUSED)
+static void on_owed(void *data G_GNUC_UNUSED, struct reread_range *owed G_GNUC_UNUSED)
 {
 }
 

@@ -194,7 +194,18 @@ static void test_the_worker_has_its_own_listener(struct stack *s)
                "check does not show the backlog:\n%s%s", check.out, check.err);
 }
 
+static void test_the_page_opens_with_its_history(struct stack *s)
+{
+    int port = listen_with(s, "http");
+    users_create(s, 1);
+    start(s, USER_RULES);
+    users_change(s, 1, 1);
+    eventually(matches(body_of(get(port, "/history.json")), "\"lag\":\\[[^]]*,.*\"rate\":\\[[^]]*[1-9]"),
+               "there is no history");
+}
+
 SCENARIOS(SCENARIO(test_the_alert_rules_are_valid, ON_NO_MYSQL), SCENARIO(test_a_port_in_use_is_named, ON_NO_MYSQL),
           SCENARIO(test_metrics, ON_MARIADB), SCENARIO(test_probes_follow_the_servers, ON_MARIADB),
           SCENARIO(test_requests_are_limited, ON_MARIADB), SCENARIO(test_the_page, ON_MARIADB),
-          SCENARIO(test_the_worker_has_its_own_listener, ON_MARIADB))
+          SCENARIO(test_the_worker_has_its_own_listener, ON_MARIADB),
+          SCENARIO(test_the_page_opens_with_its_history, ON_MARIADB))

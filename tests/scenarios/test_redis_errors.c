@@ -266,7 +266,34 @@ static void test_slow_replies_are_not_taken_for_silence(struct stack *s)
     assert_int_equal(status_number(s, "failed_batches"), 0);
 }
 
-SCENARIOS(SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loading, ON_MARIADB),
+static void expect_refused_replay_keeps_user_2(struct stack *s, const char *options)
+{
+    cache_fill(s, "user:1", "user:2");
+    set_acl(s, EVERYTHING " -unlink");
+    struct process *replay = unstale_start(s, "replay %s", options);
+    process_expect_log(replay, "refused UNLINK");
+    set_acl(s, EVERYTHING);
+    expect_exit(process_finish(replay), 0);
+    expect_gone(s, "user:1");
+    keys_expect_present(s->redis, LIST("user:2"));
+}
+
+static void test_a_replay_that_reads_again_keeps_its_selection(struct stack *s)
+{
+    start_with_two_users(s, EVERYTHING, USER_RULES);
+    stop(s);
+    const char *before = database_position(s->mysql);
+    users_change(s, 1, 2);
+    expect_refused_replay_keeps_user_2(s, text("--from-position %s --key user:1", before));
+
+    g_autoptr(GDateTime) between = g_date_time_new_from_unix_local(g_get_real_time() / G_USEC_PER_SEC + 1);
+    eventually(g_get_real_time() / G_USEC_PER_SEC >= g_date_time_to_unix(between), "time stands still");
+    users_change(s, 1, 1);
+    expect_refused_replay_keeps_user_2(s, text("--since '%s'", (char *)rig_keep(g_date_time_format(between, "%F %T"))));
+}
+
+SCENARIOS(SCENARIO(test_a_replay_that_reads_again_keeps_its_selection, ON_MARIADB),
+          SCENARIO(test_documented_acl_is_enough, ON_MARIADB), SCENARIO(test_loading, ON_MARIADB),
           SCENARIO(test_readonly, ON_MARIADB), SCENARIO(test_busy, ON_MARIADB),
           SCENARIO(test_full_redis_still_deletes, ON_MARIADB),
           SCENARIO(test_full_redis_gets_its_increment_later, ON_MARIADB),

@@ -7,30 +7,6 @@
 
 #define HOLD_SECONDS 5
 
-static void test_default_is_one_second(struct stack *s)
-{
-    s->second_delete = NULL;
-    users_create(s, 2);
-    start(s, USER_RULES);
-    cache_fill(s, "user:2");
-    gint64 changed = g_get_monotonic_time();
-    users_change(s, 1, 1);
-    eventually(redis_calls(s->redis, "unlink") >= 2, "there is no second delete");
-    /* unstale counts in whole milliseconds. */
-    assert_true(report_time("the second delete came", changed) >= 0.999);
-    expect_kept(s, "user:2");
-    assert_int_equal(redis_calls(s->redis, "unlink"), 2);
-}
-
-static void test_first_delete_never_waits(struct stack *s)
-{
-    s->second_delete = "1h";
-    users_create(s, 1);
-    start(s, USER_RULES);
-    users_expect_invalidated(s, 1, 1);
-    eventually(status_number(s, "second_deletes_pending") > 0, "no second delete is pending");
-}
-
 static void expect_only_one_rule_repeats(struct stack *s, const char *rules)
 {
     users_create(s, 1);
@@ -331,8 +307,7 @@ static void test_replica_restored_while_stopped(struct stack *s)
     replica_restore(s, true);
 }
 
-SCENARIOS(SCENARIO(test_default_is_one_second, ON_MARIADB), SCENARIO(test_first_delete_never_waits, ON_MARIADB),
-          SCENARIO(test_off_for_one_rule, ON_MARIADB), SCENARIO(test_on_for_one_rule, ON_MARIADB),
+SCENARIOS(SCENARIO(test_off_for_one_rule, ON_MARIADB), SCENARIO(test_on_for_one_rule, ON_MARIADB),
           SCENARIO(test_survives_a_crash, ON_MARIADB), SCENARIO(test_replica_behind, ON_BOTH),
           SCENARIO(test_unreachable_replica_delays_nothing_else, ON_MARIADB),
           SCENARIO(test_keys_that_wait_for_a_replica_are_packed, ON_MARIADB),

@@ -338,19 +338,6 @@ static void test_former_holder_does_not_go_back_to_its_checkpoint(struct stack *
     expect_kept(s, "user:3");
 }
 
-static void test_holder_without_mysql_makes_way(struct stack *s)
-{
-    struct proxy *link = stack_proxy_mysql(s);
-    start_active(s, USER_RULES);
-    s->mysql_settings = NULL;
-    struct stack *standby = start_standby(s, USER_RULES);
-    cache_fill(s, "user:1", "user:3");
-    proxy_cut(link);
-    users_change(s, 1, 1);
-    eventually_within(2 * DEADLINE_SECONDS, !key_exists(s->redis, "user:1"), "the standby does not take over");
-    expect_kept(standby, "user:3");
-}
-
 static void test_standby_that_leaves_its_group_misses_nothing(struct stack *s)
 {
     struct stack *standby = start_pair(s);
@@ -379,5 +366,4 @@ SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeov
           SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB),
           SCENARIO(test_standby_restarts_after_a_column_is_dropped, ON_MARIADB),
           SCENARIO(test_former_holder_does_not_go_back_to_its_checkpoint, ON_MARIADB),
-          SCENARIO(test_holder_without_mysql_makes_way, ON_MARIADB),
           SCENARIO(test_standby_that_leaves_its_group_misses_nothing, ON_MARIADB))

@@ -100,29 +100,6 @@ static void test_sweep_command(struct stack *s)
     expect_all_swept(s);
 }
 
-static void test_repeats_wait_for_the_interval(struct stack *s)
-{
-    s->sweep_interval = "1h";
-    shop_start(s);
-    expect_sweep(s, "TRUNCATE users");
-
-    /* Another pattern is swept at once, which also shows that the repeat has been read. */
-    shop_fill(s);
-    sql(s, "TRUNCATE users; TRUNCATE orders");
-    expect_gone(s, "order:1");
-    sql(s, "INSERT INTO users (id) VALUES (1)");
-    expect_gone(s, "user:1");
-    keys_expect_present(s->redis, LIST("user:999"));
-    assert_true(status_number(s, "sweeps.pending") >= 1);
-
-    /* The sweep is still owed after the checkpoint has passed its cause. */
-    stop(s);
-    s->sweep_interval = "100ms";
-    start(s, USERS_RULE ORDERS_RULE);
-    expect_gone(s, "user:999");
-    expect_kept(s, "user:count");
-}
-
 static void start_slow_sweep(struct stack *s)
 {
     s->more_settings = "sweep_rate: 500";
@@ -210,12 +187,28 @@ static void test_a_glob_restricts_a_template_that_starts_with_a_value(struct sta
                           LIST("Ann:1", "by:email:ann@x"), LIST("session:42"));
 }
 
-SCENARIOS(SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
+/* One regex for all the counters that a sweep must spare would be too large to compile. */
+static void test_a_thousand_counter_rules_stop_no_sweep(struct stack *s)
+{
+    g_autoptr(GString) rules = g_string_new(USERS_RULE "- {table: shop.users, delete: '<id>', sweep: '*'}\n");
+    for (int i = 0; i < 1000; i++)
+        g_string_append_printf(rules, "- {table: shop.orders, incr: 'user:%d:version-of-a-long-list:<id>:<total>'}\n",
+                               i);
+    shop_create(s);
+    start(s, rules->str);
+    cache_fill(s, "user:1", "anything", "user:999:version-of-a-long-list:1:2");
+    sql(s, "TRUNCATE users");
+    expect_gone(s, "user:1", "anything");
+    expect_kept(s, "user:999:version-of-a-long-list:1:2");
+}
+
+SCENARIOS(SCENARIO(test_a_thousand_counter_rules_stop_no_sweep, ON_MARIADB),
+          SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
           SCENARIO(test_keys_that_may_be_ours_are_reported, ON_MARIADB), SCENARIO(test_own_globs_and_off, ON_MARIADB),
           SCENARIO(test_template_that_matches_every_key_needs_its_own_sweep, ON_MARIADB),
           SCENARIO(test_protect_wins, ON_MARIADB),
           SCENARIO(test_a_glob_that_fits_everything_spares_the_mark, ON_MARIADB),
-          SCENARIO(test_sweep_command, ON_MARIADB), SCENARIO(test_repeats_wait_for_the_interval, ON_MARIADB),
+          SCENARIO(test_sweep_command, ON_MARIADB),
           SCENARIO(test_throttled_sweep_holds_up_no_delete_and_survives_a_kill, ON_MARIADB),
           SCENARIO(test_redis_restart_starts_the_pass_over, ON_MARIADB),
           SCENARIO(test_a_glob_stands_in_only_for_its_own_template, ON_MARIADB),

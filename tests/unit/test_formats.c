@@ -6,7 +6,7 @@
 #include "invalidator/target/mark.h"
 #include "retry/message.h"
 
-static void on_owed(void *data G_GNUC_UNUSED)
+static void on_owed(void *data G_GNUC_UNUSED, struct reread_range *owed G_GNUC_UNUSED)
 {
 }
 

@@ -2,7 +2,7 @@
 
 #include "invalidator/engine/ledger.h"
 
-static void on_owed(void *data G_GNUC_UNUSED)
+static void on_owed(void *data G_GNUC_UNUSED, struct reread_range *owed G_GNUC_UNUSED)
 {
 }
 
@@ -46,7 +46,7 @@ TEST(test_an_outage_of_any_length_is_one_range_and_outlasts_a_restart)
     ledger_init(&restarted, on_owed, NULL);
     for (uint64_t offset = 100; offset < 900; offset++) {
         struct pending_range *range = range_at(&ledger, 0, offset, offset + 1);
-        ledger_owe(range, NO_SERVER, 0, true);
+        ledger_owe((struct reread_range){range, NO_SERVER, .failed = true});
         pending_range_release(range);
     }
     struct pending_range *in_flight = range_at(&ledger, 0, 950, 960);
@@ -68,7 +68,7 @@ TEST(test_work_from_before_a_gap_counts_no_more)
     ledger_init(&ledger, on_owed, NULL);
     struct pending_range *old = range_at(&ledger, 0, 100, 200);
     ledger_forget(&ledger);
-    ledger_owe(old, NO_SERVER, 0, true);
+    ledger_owe((struct reread_range){old, NO_SERVER, .failed = true});
     assert_int_equal(ledger.owed->len, 0);
     assert_int_equal(settled_of(&ledger, 0), 1000);
     pending_range_release(old);

@@ -149,3 +149,10 @@ void commands_add(struct commands *commands, struct op op, atomic_uint_fast64_t 
             router_send(target, &command->request);
     }
 }
+
+void commands_add_all(struct commands *commands, struct bytes ops, atomic_uint_fast64_t *hits)
+{
+    struct op op;
+    for (struct cursor c = cursor_over(ops); op_next(&c, &op);)
+        commands_add(commands, op, hits);
+}

@@ -19,6 +19,7 @@ void commands_release(struct commands *commands);
 
 /* The op's bytes, and `hits` unless it is NULL, must last until `idle`. */
 void commands_add(struct commands *commands, struct op op, atomic_uint_fast64_t *hits);
+void commands_add_all(struct commands *commands, struct bytes ops, atomic_uint_fast64_t *hits);
 void commands_note_failure(struct commands *commands, struct op op, enum outcome outcome, const char *reason);
 
 /* By the latest `protect`, since work may be older than that, or come from a tag set or from Kafka. */

@@ -1,12 +1,13 @@
 #include "invalidator/target/redis/job.h"
 
-#include "invalidator/target/redis/members.h"
+#include "invalidator/target/redis/commands.h"
+#include "invalidator/target/redis/walks.h"
 
 struct job {
     struct commands commands;
-    ops_handler *done;
-    void *data;
-    GArray *publishes; /* struct op, held back until the rest is done */
+    struct run_options options;
+    unsigned unsettled; /* walks whose members wait for their second delete, and 1 until the commands are idle */
+    GArray *publishes;  /* struct op, held back until the rest is done */
 };
 
 /* A subscriber that hears of a change before the delete would fill its own cache from the stale key. */
@@ -25,6 +26,15 @@ static void publishes_send(struct job *job)
     commands_release(&job->commands);
 }
 
+static void job_release(struct job *job)
+{
+    if (--job->unsettled)
+        return;
+    job->options.done(job->options.data, &job->commands.result);
+    commands_clear(&job->commands);
+    g_free(job);
+}
+
 static void on_idle(struct commands *commands)
 {
     struct job *job = (struct job *)commands;
@@ -32,9 +42,20 @@ static void on_idle(struct commands *commands)
         publishes_send(job);
         return;
     }
-    job->done(job->data, &commands->result);
-    commands_clear(commands);
-    g_free(job);
+    if (job->options.removed && ops_result_owed(&commands->result) == OUTCOME_DONE)
+        job->options.removed(job->options.data);
+    job_release(job);
+}
+
+static void on_walk_report(void *pointer, struct op op, enum outcome outcome, const char *reason, bool last)
+{
+    struct job *job = pointer;
+    if (outcome != OUTCOME_DONE)
+        commands_note_failure(&job->commands, op, outcome, reason);
+    if (last)
+        job_release(job);
+    else
+        commands_release(&job->commands);
 }
 
 static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
@@ -46,18 +67,21 @@ static void op_start(struct job *job, struct op op, atomic_uint_fast64_t *hits)
     } else if (op.kind != OP_TAGGED && op.kind != OP_HDEL_MATCHING) {
         commands_add(&job->commands, op, hits);
     } else if (op_is_allowed(target_keyspace(&job->commands.target->base), op)) {
-        members_start(&job->commands, op, hits);
+        commands_hold(&job->commands);
+        job->unsettled++;
+        walks_add(job->commands.target, op,
+                  (struct walk_request){hits, job->options.second_delete_ms, on_walk_report, job});
     }
 }
 
-void job_start(struct redis_target *target, const struct op_span *spans, size_t count, ops_handler *done, void *data)
+void job_start(struct redis_target *target, const struct run_options *options)
 {
     struct job *job = g_new(struct job, 1);
-    *job = (struct job){.done = done, .data = data};
+    *job = (struct job){.options = *options, .unsettled = 1};
     commands_init(&job->commands, target, on_idle);
     struct op op;
-    for (size_t i = 0; i < count; i++)
-        for (struct cursor c = cursor_over(spans[i].ops); op_next(&c, &op);)
-            op_start(job, op, spans[i].hits);
+    for (size_t i = 0; i < options->count; i++)
+        for (struct cursor c = cursor_over(options->spans[i].ops); op_next(&c, &op);)
+            op_start(job, op, options->spans[i].hits);
     commands_release(&job->commands);
 }

@@ -4,4 +4,4 @@
 #include "invalidator/target/redis/router.h"
 
 /* As struct target_calls describes `run`. */
-void job_start(struct redis_target *target, const struct op_span *spans, size_t count, ops_handler *done, void *data);
+void job_start(struct redis_target *target, const struct run_options *options);

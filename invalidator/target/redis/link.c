@@ -3,24 +3,24 @@
 #include "base/backoff.h"
 #include "base/clock.h"
 #include "base/socket.h"
-#include "base/task.h"
 #include "base/timer.h"
+#include "invalidator/target/redis/resolver.h"
 #include "invalidator/target/redis/tls.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
-#include <netdb.h>
 
 #include <sys/un.h>
 
-enum { TIMEOUT_MS = 2500, FIRST_RETRY_MS = 20, MAX_RETRY_MS = 500, MAX_GATHER_MS = 20 };
+enum { TIMEOUT_MS = 2500, FIRST_RETRY_MS = 20, MAX_RETRY_MS = 500, MAX_GATHER_MS = 20, RESOLVE_MS = 3000 };
 
 enum link_state { LINK_CLOSED, LINK_CONNECTING, LINK_OPEN };
 
 struct recipient {
     reply_handler *handler;
     void *data;
+    bool refused; /* a PING was sent in its place, which keeps the replies in order */
 };
 
 struct link {
@@ -34,7 +34,12 @@ struct link {
     char *doomed; /* why it is about to be closed */
     struct timer *timer;
     int64_t heard_ms;
-    struct task *lookup;
+    struct task *resolver;
+    struct timer *resolve_timer;
+    char **fallbacks;
+    unsigned host_number; /* 0 for its own, else 1 more than an index into those */
+    struct sockaddr_storage peer;
+    const GPtrArray *refused;
     struct bufferevent *stream;
     redisReader *reader;
     GArray *recipients; /* a queue that starts at `answered` */
@@ -56,15 +61,19 @@ static void recipient_answer(struct link *link, const redisReply *reply)
         g_array_remove_range(link->recipients, 0, link->answered);
         link->answered = 0;
     }
+    static char refusal[] = "ERR unknown command: the server hangs up on it, as some proxies do";
     if (recipient.handler)
-        recipient.handler(recipient.data, reply);
+        recipient.handler(recipient.data, reply && recipient.refused
+                                              ? &(redisReply){.type = REDIS_REPLY_ERROR, .str = refusal}
+                                              : reply);
 }
 
 static void connection_drop(struct link *link)
 {
     link->state = LINK_CLOSED;
     link->unsent->len = 0;
-    g_clear_pointer(&link->lookup, task_stop);
+    g_clear_pointer(&link->resolver, task_stop);
+    timer_clear(link->resolve_timer);
     g_clear_pointer(&link->stream, bufferevent_free);
     g_clear_pointer(&link->reader, redisReaderFree);
 }
@@ -72,6 +81,8 @@ static void connection_drop(struct link *link)
 static void link_close(struct link *link, const char *reason)
 {
     g_autofree char *doomed = g_steal_pointer(&link->doomed);
+    if (link->failures && link->fallbacks) /* the first try after a break is with the host that worked */
+        link->host_number = (link->host_number + 1) % (1 + g_strv_length(link->fallbacks));
     connection_drop(link);
     timer_set(link->timer, backoff_ms(link->failures++, FIRST_RETRY_MS, MAX_RETRY_MS));
     link->calls->closed(link->data, doomed ? doomed : reason);
@@ -131,7 +142,13 @@ void link_send(struct link *link, const char *verb, uint32_t count, struct bytes
     }
     if (!link->unsent->len)
         event_active(link->flush, EV_WRITE, 0);
-    g_array_append_vals(link->recipients, &(struct recipient){handler, data}, 1);
+    bool refused =
+        link->refused && g_ptr_array_find_with_equal_func((GPtrArray *)link->refused, verb, g_str_equal, NULL);
+    g_array_append_vals(link->recipients, &(struct recipient){handler, data, refused}, 1);
+    if (refused) {
+        verb = "PING";
+        args.size = count = 0;
+    }
     text_add_char(link->unsent, '*');
     text_add_number(link->unsent, (uint64_t)count + 1, 0);
     text_add(link->unsent, bytes_of_string("\r\n"));
@@ -243,55 +260,58 @@ static void socket_connect(struct link *link, const struct sockaddr *address, so
         link_close(link, g_strerror(errno));
 }
 
-/* The system's resolver blocks, so it gets a thread. It has its own timeouts, which are longer than ours. */
-struct lookup {
-    struct link *link;
-    char *host, *port;
-    struct addrinfo *_Atomic found;
-};
-
-static void lookup_run(struct task *task, void *pointer)
+static bool is_peer(const struct link *link, const struct addrinfo *address)
 {
-    struct lookup *lookup = pointer;
-    struct addrinfo *found = NULL;
-    if (getaddrinfo(lookup->host, lookup->port, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found) == 0)
-        lookup->found = found;
-    task_wake(task);
+    return memcmp(&link->peer, address->ai_addr, address->ai_addrlen) == 0;
 }
 
-static void lookup_done(void *pointer)
+/* The old server may stay writable when its name moves, and would go on taking our deletes. */
+static void on_resolved_again(void *pointer, const struct addrinfo *found)
 {
-    struct lookup *lookup = pointer;
-    struct link *link = lookup->link;
-    const struct addrinfo *first = lookup->found, *choice = first;
-    if (!first) {
+    struct link *link = pointer;
+    const struct addrinfo *same = found;
+    while (same && !is_peer(link, same))
+        same = same->ai_next;
+    if (found && !same)
+        link_reset(link, "its host name now leads to another address");
+    g_clear_pointer(&link->resolver, task_stop);
+    timer_set(link->resolve_timer, RESOLVE_MS);
+}
+
+static const char *link_host(const struct link *link)
+{
+    return link->host_number ? link->fallbacks[link->host_number - 1] : link->address->host;
+}
+
+static void on_resolve_timer(void *pointer)
+{
+    struct link *link = pointer;
+    link->resolver = resolver_start(link->options->loop, link_host(link), link->address->port, on_resolved_again, link);
+}
+
+static void on_resolved(void *pointer, const struct addrinfo *found)
+{
+    struct link *link = pointer;
+    g_clear_pointer(&link->resolver, task_stop);
+    if (!found) {
         link_close(link, "its host name does not resolve");
         return;
     }
-    for (unsigned i = 0; i < link->failures % 64; i++) /* each try takes the next address */
-        choice = choice->ai_next ? choice->ai_next : first;
+    const struct addrinfo *choice = found;
+    unsigned hosts = 1 + (link->fallbacks ? g_strv_length(link->fallbacks) : 0);
+    for (unsigned i = 0; i < link->failures / hosts % 64; i++) /* each try takes the next address */
+        choice = choice->ai_next ? choice->ai_next : found;
+    memcpy(&link->peer, choice->ai_addr, choice->ai_addrlen);
+    if (!g_hostname_is_ip_address(link_host(link)))
+        timer_set(link->resolve_timer, RESOLVE_MS);
     socket_connect(link, choice->ai_addr, choice->ai_addrlen);
-}
-
-static void lookup_free(void *pointer)
-{
-    struct lookup *lookup = pointer;
-    if (lookup->found)
-        freeaddrinfo(lookup->found);
-    g_free(lookup->host);
-    g_free(lookup->port);
-    g_free(lookup);
 }
 
 static void link_connect(struct link *link)
 {
-    static const struct task_calls calls = {"lookup", lookup_run, lookup_done, lookup_free};
     link->state = LINK_CONNECTING;
     if (link->address->port) {
-        struct lookup *lookup = g_new(struct lookup, 1);
-        *lookup = (struct lookup){
-            .link = link, .host = g_strdup(link->address->host), .port = g_strdup_printf("%d", link->address->port)};
-        link->lookup = task_start(link->options->loop, &calls, lookup);
+        link->resolver = resolver_start(link->options->loop, link_host(link), link->address->port, on_resolved, link);
         return;
     }
     struct sockaddr_un path = {.sun_family = AF_UNIX};
@@ -326,7 +346,8 @@ struct link *link_new(const struct link_options *options, const struct address *
                           .address = address_new(address->host, address->port),
                           .calls = calls,
                           .data = data,
-                          .timer = timer_new(loop_clock(options->loop), on_timer, link)};
+                          .timer = timer_new(loop_clock(options->loop), on_timer, link),
+                          .resolve_timer = timer_new(loop_clock(options->loop), on_resolve_timer, link)};
     link->recipients = g_array_new(FALSE, FALSE, sizeof(struct recipient));
     link->unsent = g_string_new(NULL);
     link->flush = event_new(options->loop, -1, 0, on_flush, link);
@@ -341,6 +362,8 @@ void link_free(struct link *link)
         recipient_answer(link, NULL);
     event_free(link->flush);
     timer_free(link->timer);
+    timer_free(link->resolve_timer);
+    g_strfreev(link->fallbacks);
     g_array_unref(link->recipients);
     text_free(link->unsent);
     address_free(link->address);
@@ -358,38 +381,28 @@ void link_mark_healthy(struct link *link)
     link->failures = 0;
 }
 
+void link_refuse(struct link *link, const GPtrArray *verbs)
+{
+    link->refused = verbs && verbs->len ? verbs : NULL;
+}
+
+void link_set_fallbacks(struct link *link, const char *const *hosts)
+{
+    if (link->fallbacks && g_strv_equal((const char *const *)link->fallbacks, hosts))
+        return;
+    if (link->host_number)
+        link_reset(link, "its address has changed");
+    link->host_number = 0;
+    g_strfreev(link->fallbacks);
+    link->fallbacks = g_strdupv((char **)hosts);
+}
+
+bool link_has_fallen_back(const struct link *link)
+{
+    return link->host_number;
+}
+
 int64_t link_silence_ms(const struct link *link)
 {
     return is_waiting(link) ? clock_ms() - link->heard_ms : 0;
-}
-
-bool reply_is_error(const redisReply *reply, const char *code)
-{
-    return reply && reply->type == REDIS_REPLY_ERROR && g_str_has_prefix(reply->str, code);
-}
-
-bool reply_is_page(const redisReply *reply)
-{
-    return reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == 2 && reply_bytes(reply->element[0]).size &&
-           reply->element[1]->type == REDIS_REPLY_ARRAY;
-}
-
-struct bytes reply_bytes(const redisReply *reply)
-{
-    bool text = reply && (reply->type == REDIS_REPLY_STRING || reply->type == REDIS_REPLY_STATUS);
-    return text ? bytes_of(reply->str, reply->len) : bytes_of("", 0);
-}
-
-char *reply_problem(const redisReply *reply)
-{
-    static const char *const cuts[] = {" the '", ", with args"};
-    if (!reply_is_error(reply, ""))
-        return g_strdup(reply ? "it gave an unexpected reply" : "it does not answer");
-    char *problem = g_strndup(reply->str, 300);
-    for (size_t i = g_str_has_suffix(problem, "command"); i < G_N_ELEMENTS(cuts); i++) {
-        char *cut = strstr(problem, cuts[i]);
-        if (cut)
-            g_strlcpy(cut, i ? "" : " a key", strlen(cuts[i]) + 1);
-    }
-    return problem;
 }

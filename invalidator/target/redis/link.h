@@ -4,9 +4,10 @@
 
 #include "config/settings.h"
 #include "invalidator/ops/op.h"
+#include "invalidator/target/redis/reply.h"
 
 #include <event2/event.h>
-#include <hiredis/hiredis.h>
+
 #include <openssl/ssl.h>
 
 struct link;
@@ -38,6 +39,13 @@ bool link_is_open(const struct link *link);
 void link_reset(struct link *link, const char *reason);
 /* The next break is retried at once. */
 void link_mark_healthy(struct link *link);
+/* Until the next call, these commands are not sent, and get an error for a reply. It borrows the list, or takes NULL.
+ */
+void link_refuse(struct link *link, const GPtrArray *verbs);
+/* Hosts to try in turn if its own cannot be reached. It copies the list. */
+void link_set_fallbacks(struct link *link, const char *const *hosts);
+/* Whether the connection is to one of those. */
+bool link_has_fallen_back(const struct link *link);
 /* How long the oldest command has waited without any reply coming. */
 int64_t link_silence_ms(const struct link *link);
 
@@ -47,12 +55,3 @@ void link_send(struct link *link, const char *verb, uint32_t count, struct bytes
 /* The same, from ARGS or NULL. */
 void link_ask(struct link *link, reply_handler *handler, void *data, const char *verb, const struct bytes *args);
 #define TEXT bytes_of_string
-
-/* These accept NULL. */
-bool reply_is_error(const redisReply *reply, const char *code);
-/* Whether it is what the SCAN commands give: a cursor and a list. */
-bool reply_is_page(const redisReply *reply);
-/* A string's or a status's bytes, which a NUL follows; empty for anything else. */
-struct bytes reply_bytes(const redisReply *reply);
-/* An error's text, less the keys and arguments that Redis repeats in some. */
-char *reply_problem(const redisReply *reply);

@@ -2,16 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-
-enum { MAX_INFO_HANGUPS = 3 }; /* some proxies hang up on a command that they do not know */
-
-char *info_field(const redisReply *info, const char *name)
-{
-    g_autofree char *start = g_strconcat("\n", name, ":", NULL);
-    const char *found = strstr((const char *)reply_bytes(info).data, start),
-               *value = found ? found + strlen(start) : "";
-    return g_strndup(value, strcspn(value, "\r\n"));
-}
+#include "invalidator/target/redis/slots.h"
 
 static void node_rise(struct redis_node *node)
 {
@@ -19,21 +10,44 @@ static void node_rise(struct redis_node *node)
         log_info("%s at %s is back", node->target_name, node->address->label);
     node->up = true;
     node->complained = false;
-    node->info_hangups = 0;
+
     node->connection = (uint64_t)g_get_monotonic_time();
     g_clear_pointer(&node->problem, g_free);
     link_mark_healthy(node->link);
     node->changed(node->data, node);
 }
 
-static void on_cluster_probe(void *pointer, const redisReply *reply)
+static void on_cluster_nodes(void *pointer, const redisReply *reply)
 {
     struct redis_node *node = pointer;
     if (!reply)
         return;
-    node->in_info = false;
     node->clustered = reply_bytes(reply).size;
-    node_rise(node);
+    g_autoptr(GPtrArray) members = members_parse((const char *)reply_bytes(reply).data, node->address->host);
+    bool expected = !link_has_fallen_back(node->link);
+    for (guint i = 0; i < members->len; i++)
+        expected |= ((struct member *)members->pdata[i])->myself &&
+                    !g_strcmp0(((struct member *)members->pdata[i])->id, node->cluster_id);
+    if (expected)
+        node_rise(node);
+    else
+        link_reset(node->link, "it cannot be reached at the address that it announces");
+}
+
+static bool info_is(const redisReply *info, const char *name, const char *start)
+{
+    g_autofree char *value = info_field(info, name);
+    return g_str_has_prefix(value, start);
+}
+
+/* Only Redis 7 and later say what they loaded. A server that has been a replica has another's data. */
+static void history_read(struct redis_node *node, const redisReply *info)
+{
+    g_autofree char *uptime_s = info_field(info, "uptime_in_seconds");
+    bool empty = info_is(info, "rdb_last_load_keys_loaded", "0") && info_is(info, "aof_enabled", "0") &&
+                 info_is(info, "second_repl_offset", "-1");
+    node->empty_ms = empty ? clock_ms() - 1000 * g_ascii_strtoll(uptime_s, NULL, 10) : 0;
+    node->evicts = info_is(info, "maxmemory_policy", "allkeys") && !(empty && info_is(info, "evicted_keys", "0"));
 }
 
 static void on_info(void *pointer, const redisReply *reply)
@@ -41,33 +55,32 @@ static void on_info(void *pointer, const redisReply *reply)
     struct redis_node *node = pointer;
     if (!reply)
         return;
-    g_autofree char *role = info_field(reply, "role"), *cluster = info_field(reply, "cluster_enabled");
     g_free(node->run_id);
     node->run_id = info_field(reply, "run_id");
-    node->clustered = g_str_equal(cluster, "1");
-    if (reply_is_error(reply, "NOPERM")) {
-        link_ask(node->link, on_cluster_probe, node, "CLUSTER", ARGS(TEXT("NODES")));
-        return;
-    }
-    node->in_info = false;
-    if (g_str_equal(role, "slave") && !node->clustered)
+    node->clustered = info_is(reply, "cluster_enabled", "1");
+    history_read(node, reply);
+    if (reply_is_error(reply, "NOPERM") || link_has_fallen_back(node->link))
+        link_ask(node->link, on_cluster_nodes, node, "CLUSTER", ARGS(TEXT("NODES")));
+    else if (info_is(reply, "role", "slave") && !node->clustered)
         link_reset(node->link, "it is a replica; point the url at the primary, or use sentinel");
     else
         node_rise(node);
+}
+
+static void on_capabilities(void *pointer)
+{
+    struct redis_node *node = pointer;
+    link_ask(node->link, on_info, node, "INFO", NULL);
 }
 
 /* PING is refused for all the reasons that would refuse a delete: loading, a busy script, a failed save. */
 static void on_ping(void *pointer, const redisReply *reply)
 {
     struct redis_node *node = pointer;
-    if (reply_is_error(reply, "") && !reply_is_error(reply, "NOPERM") && !reply_is_error(reply, "ERR unknown")) {
+    if (reply_is_error(reply, "") && !reply_is_error(reply, "NOPERM") && !reply_is_error(reply, "ERR unknown"))
         link_reset(node->link, reply->str);
-    } else if (reply && node->info_hangups >= MAX_INFO_HANGUPS) {
-        on_info(node, &(redisReply){.type = REDIS_REPLY_NIL});
-    } else if (reply) {
-        node->in_info = true;
-        link_ask(node->link, on_info, node, "INFO", NULL);
-    }
+    else if (reply)
+        capabilities_learn(&node->capabilities);
 }
 
 static void on_opened(void *pointer)
@@ -93,8 +106,8 @@ static void node_fall(struct redis_node *node, const char *reason)
 static void on_closed(void *pointer, const char *reason)
 {
     struct redis_node *node = pointer;
-    node->info_hangups = node->in_info ? node->info_hangups + 1 : 0;
-    node->in_info = false;
+    if (node->capabilities.probing)
+        return;
     node_fall(node, reason);
     node->changed(node->data, node);
 }
@@ -112,6 +125,7 @@ struct redis_node *redis_node_new(const struct link_options *options, const stru
                                 .changed = changed,
                                 .data = data};
     node->link = link_new(options, address, &calls, node);
+    capabilities_init(&node->capabilities, node->link, on_capabilities, node);
     return node;
 }
 
@@ -121,6 +135,8 @@ void redis_node_free(void *pointer)
     node->up = false;
     link_free(node->link);
     address_free(node->address);
+    capabilities_clear(&node->capabilities);
+    g_free(node->cluster_id);
     g_free(node->run_id);
     g_free(node->problem);
     g_free(node);

@@ -2,7 +2,7 @@
 
 /* One Redis process of a target: a link, and what that process said of itself when the link opened. */
 
-#include "invalidator/target/redis/link.h"
+#include "invalidator/target/redis/capabilities.h"
 
 struct redis_node {
     struct address *address;
@@ -10,7 +10,11 @@ struct redis_node {
     bool up;
     bool primary;  /* we delete on it */
     bool newcomer; /* it joined a Cluster that lost no primary, so it took over no one's data */
+    bool proxy;    /* the keys are on the target's `backends` */
     bool clustered;
+    bool evicts;         /* it may have evicted a key that has no TTL */
+    int64_t empty_ms;    /* when its process started, if that was with no data; else 0 */
+    char *cluster_id;    /* as the Cluster knows it, or NULL */
     char *run_id;        /* "" where INFO is denied */
     uint64_t connection; /* differs for each time that any node came up */
     int64_t down_since_ms;
@@ -19,8 +23,8 @@ struct redis_node {
     const char *target_name;
     void (*changed)(void *data, struct redis_node *node); /* it came up or went down */
     void *data;
-    bool in_info, complained;
-    unsigned info_hangups; /* in a row */
+    struct capabilities capabilities;
+    bool complained;
 };
 
 struct redis_node *redis_node_new(const struct link_options *options, const struct address *address,
@@ -33,7 +37,11 @@ static inline bool redis_node_is_up(const struct redis_node *node)
     return node && node->up && link_is_open(node->link);
 }
 
+/* Whether it is scanned, and holds a mark. */
+static inline bool redis_node_has_keys(const struct redis_node *node)
+{
+    return node->primary && !node->proxy;
+}
+
 /* Takes it down, so that it is looked at afresh when it comes up again. */
 void redis_node_reset(struct redis_node *node, const char *reason);
-/* The value of a "name:value" line of INFO, or "". */
-char *info_field(const redisReply *info, const char *name);

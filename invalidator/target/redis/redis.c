@@ -3,6 +3,7 @@
 #include "invalidator/target/redis/job.h"
 #include "invalidator/target/redis/lock.h"
 #include "invalidator/target/redis/marks.h"
+#include "invalidator/target/redis/removed.h"
 #include "invalidator/target/redis/scan.h"
 
 static struct target_health health(const struct target *target)
@@ -15,9 +16,9 @@ static size_t backlog_bytes(struct target *target)
     return router_backlog_bytes((struct redis_target *)target);
 }
 
-static void run(struct target *target, const struct op_span *spans, size_t count, ops_handler *done, void *data)
+static void run(struct target *target, const struct run_options *options)
 {
-    job_start((struct redis_target *)target, spans, count, done, data);
+    job_start((struct redis_target *)target, options);
 }
 
 static struct scan *scan(struct target *target, const struct scan_options *options)
@@ -40,6 +41,10 @@ static void target_free(void *pointer)
 {
     struct redis_target *target = pointer;
     router_close(target);
+    removed_close_all(target);
+    g_hash_table_unref(target->walked);
+    g_hash_table_unref(target->mark_keys);
+    g_free(target->heartbeat);
     g_hash_table_unref(target->scripts);
     ruleset_unref(target->base.rules);
     settings_unref(target->settings_owner);
@@ -58,6 +63,8 @@ GPtrArray *redis_targets_new(struct event_base *loop, const struct ruleset *rule
                                         .settings = settings,
                                         .settings_owner = settings_ref(rules->settings),
                                         .loop = loop,
+                                        .walked = g_hash_table_new(bytes_table_hash, bytes_table_equal),
+                                        .mark_keys = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                                         .scripts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
         g_ptr_array_add(targets, target);
         target_set_rules(&target->base, rules);

@@ -7,34 +7,8 @@ enum { MAX_REDIRECTS = 5, QUICK_RETRY_MS = 20, MAX_PARKED_MS = 300, FIRST_TRY_MS
 /* A node that has been silent for this long is given nothing more once the target holds this much. */
 enum { STALL_MS = 250, MAX_STALLED_BYTES = 256 << 10 };
 
-static bool has_any(const char *text, const char *const *parts)
-{
-    while (*parts && !strstr(text, *parts))
-        parts++;
-    return *parts;
-}
-
-enum outcome reply_outcome(const redisReply *reply)
-{
-    /* Codes first: the text behind them can hold any host name. Older servers wrap them when a script was refused. */
-    static const char *const codes[] = {"MOVED ", "ASK ",       "TRYAGAIN", "CLUSTERDOWN", "LOADING",
-                                        "BUSY",   "MASTERDOWN", "NOAUTH",   NULL};
-    static const char *const denied[] = {
-        "NOPERM", "unknown command", "CROSSSLOT", "ACL failure", "executing the script can't", NULL};
-    static const char *const passing[] = {"OOM ",          "READONLY", "MISCONF", "NOREPLICAS", "cluster is down",
-                                          "non local key", NULL};
-    static const char *const hopeless[] = {"WRONGTYPE",   "not an integer", "would overflow",
-                                           "user_script", " script: ",      NULL};
-    if (!reply_is_error(reply, ""))
-        return reply ? OUTCOME_DONE : OUTCOME_RETRY;
-    for (const char *const *code = codes; *code; code++)
-        if (reply_is_error(reply, *code))
-            return OUTCOME_RETRY;
-    if (has_any(reply->str, denied))
-        return OUTCOME_DENIED;
-    /* What we do not know may pass, and to give up would lose work. */
-    return !has_any(reply->str, passing) && has_any(reply->str, hopeless) ? OUTCOME_REJECTED : OUTCOME_RETRY;
-}
+/* Walks through sets are slow, so this many may wait before they hold up the stream. */
+enum { FREE_WALK_BYTES = 8 << 20 };
 
 static void request_park(struct request *request, int64_t deadline_ms)
 {
@@ -206,5 +180,5 @@ size_t router_backlog_bytes(struct redis_target *target)
     /* The other nodes have answered by the time that one counts as stalled, so what is left then is stuck. */
     size_t stuck = target->bytes_stuck ? MIN(target->bytes_stuck, target->bytes_in_flight) : target->bytes_in_flight;
     target->bytes_stuck = stalled ? stuck : 0;
-    return target->bytes_in_flight - target->bytes_stuck;
+    return target->bytes_in_flight - target->bytes_stuck + MAX(target->walk_bytes, FREE_WALK_BYTES) - FREE_WALK_BYTES;
 }

@@ -17,6 +17,14 @@ struct request {
     int64_t deadline_ms;
 };
 
+enum page_size { PAGE_FIRST, PAGE_LATER, PAGE_SIZES };
+
+struct page_queue {
+    GQueue waiting; /* walks */
+    unsigned running;
+    bool starting;
+};
+
 struct redis_target {
     struct target base;
     const struct target_settings *settings;
@@ -31,6 +39,20 @@ struct redis_target {
     struct timer *timer;
     unsigned last_up;
     bool closing;
+
+    /* For walks.c, members.c and removed.c. */
+    GHashTable *walked;
+    size_t walk_bytes, removed_bytes;
+    struct page_queue pages[PAGE_SIZES];
+    GQueue removed;
+    int64_t removed_refused_until_ms;
+
+    /* For marks.c: the key of each mark that has been written to a Cluster, by its slot. */
+    GHashTable *mark_keys;
+
+    /* For lock.c: another holder's heartbeat, and when it was first seen. */
+    char *heartbeat;
+    int64_t heartbeat_ms;
 };
 
 bool router_open(struct redis_target *target, GError **error);
@@ -45,4 +67,3 @@ void router_ask(struct redis_target *target, const char *verb, const struct byte
 /* Runs the loop until every primary has had its first try, and fails unless they are all up. */
 bool router_await(struct redis_target *target, GError **error);
 size_t router_backlog_bytes(struct redis_target *target);
-enum outcome reply_outcome(const redisReply *reply);

@@ -77,7 +77,7 @@ static void scan_release(struct redis_scan *scan)
         timer_set(scan->timer, 0);
 }
 
-/* NULL, with the pass failed, unless it is still the process and the connection that the lane began with. */
+/* NULL, with the pass failed, unless it is still the process and the connection that its scan began with. */
 static struct redis_node *node_scan_node(struct node_scan *part)
 {
     struct redis_scan *scan = part->scan;
@@ -98,19 +98,40 @@ static enum outcome result_note(struct redis_scan *scan, const struct ops_result
     return outcome;
 }
 
+/* The ops of one page. With tags they are done a while after their keys are removed, and the scan goes on meanwhile. */
+struct page {
+    struct node_scan *part;
+    bool passed;
+};
+
+static void page_pass(struct page *page, bool go_on)
+{
+    struct node_scan *part = page->part;
+    page->passed = true;
+    if (!go_on || g_str_equal(part->cursor, "0"))
+        scan_release(part->scan);
+    else
+        timer_set(part->timer, part->ops->len
+                                   ? rate_limit_wait_us(&part->scan->target->sweep_limit, g_get_monotonic_time()) / 1000
+                                   : 0);
+}
+
+static void on_page_removed(void *page)
+{
+    if (!((struct page *)page)->part->scan->replies.closed)
+        page_pass(page, true);
+}
+
 static void on_page_done(void *pointer, const struct ops_result *result)
 {
-    struct node_scan *part = pointer;
-    struct redis_scan *scan = part->scan;
+    g_autofree struct page *page = pointer;
+    struct redis_scan *scan = page->part->scan;
     if (!replies_take(&scan->replies))
         return;
     enum outcome outcome = result_note(scan, result);
-    if (outcome == OUTCOME_RETRY || g_str_equal(part->cursor, "0")) {
-        scan_release(scan);
-        return;
-    }
-    timer_set(part->timer,
-              part->ops->len ? rate_limit_wait_us(&scan->target->sweep_limit, g_get_monotonic_time()) / 1000 : 0);
+    if (!page->passed)
+        page_pass(page, outcome != OUTCOME_RETRY);
+    scan_release(scan);
 }
 
 static void on_page(void *pointer, const redisReply *reply)
@@ -122,7 +143,9 @@ static void on_page(void *pointer, const redisReply *reply)
         return;
     if (!reply_is_page(reply)) {
         g_autofree char *problem = reply_problem(reply);
-        scan_fail(scan, reply_outcome(reply), problem);
+        g_autofree char *advised = g_strconcat(problem, "; list the servers behind the proxy under `backends`", NULL);
+        scan_fail(scan, reply_outcome(reply),
+                  reply_outcome(reply) == OUTCOME_DENIED && !reply_is_error(reply, "NOPERM") ? advised : problem);
         scan_release(scan);
         return;
     }
@@ -146,7 +169,11 @@ static void on_page(void *pointer, const redisReply *reply)
         rate_limit_spend(&target->sweep_limit, g_get_monotonic_time(), matched,
                          target->base.rules->settings->sweep_rate);
     replies_await(&scan->replies);
-    job_start(target, &(struct op_span){text_from(part->ops, 0), NULL}, 1, on_page_done, part);
+    scan->busy++;
+    job_start(target,
+              &(struct run_options){&(struct op_span){text_from(part->ops, 0), NULL}, 1,
+                                    target->base.rules->settings->second_delete_ms, on_page_removed, on_page_done,
+                                    g_memdup2(&(struct page){.part = part}, sizeof(struct page))});
 }
 
 static void page_ask(void *pointer)
@@ -184,7 +211,7 @@ static void on_facts(void *pointer, const redisReply *reply)
     for (guint i = 0; i < members->len; i++) {
         const struct member *member = members->pdata[i];
         g_autofree char *slots = g_strjoinv(" ", member->slots);
-        /* A primary that we have no lane for may hold keys already. */
+        /* A primary that is not being scanned may hold keys already. */
         if (member->primary && member->slots[0] && !part->scan->only_node) {
             const struct redis_node *node = topology_find(part->scan->target->topology, member->address->label);
             if (!member->myself && (!node || !node->primary))
@@ -212,7 +239,7 @@ static void facts_ask(struct node_scan *part)
 
 static bool is_wanted(const struct redis_scan *scan, const struct redis_node *node)
 {
-    return scan->matcher->patterns->len && node->primary &&
+    return scan->matcher->patterns->len && redis_node_has_keys(node) &&
            (!scan->only_node || g_str_equal(node->address->label, scan->only_node));
 }
 
@@ -292,11 +319,11 @@ static void phase_next(void *pointer)
     if (++scan->phase == PHASE_BEFORE)
         node_scans_open(scan);
     if (scan->phase == PHASE_FINAL) {
-        struct op_span follow_ups = {text_from(scan->matcher->final, 0), NULL};
+        struct bytes follow_ups = text_from(scan->matcher->final, 0);
         if (scan->options.list)
-            scan->options.list(scan->options.data, follow_ups.ops);
+            scan->options.list(scan->options.data, follow_ups);
         replies_await(&scan->replies);
-        job_start(scan->target, &follow_ups, !scan->options.list, on_final_done, scan);
+        target_run(&scan->target->base, scan->options.list ? TEXT("") : follow_ups, on_final_done, scan);
         return;
     }
     for (guint i = 0; i < scan->parts->len; i++) {

@@ -43,6 +43,8 @@ static void member_free(void *pointer)
 {
     struct member *member = pointer;
     address_free(member->address);
+    g_free(member->id);
+    g_free(member->ip);
     g_free(member->ip_label);
     g_strfreev(member->slots);
     g_free(member);
@@ -62,6 +64,8 @@ GPtrArray *members_parse(const char *text, const char *asked_host)
         g_auto(GStrv) names = g_strsplit(fields[1], ",", 3);
         struct member *member = g_new(struct member, 1);
         *member = (struct member){.address = address_new(names[1] && names[1][0] ? names[1] : by_ip->host, by_ip->port),
+                                  .id = g_strdup(fields[0]),
+                                  .ip = g_strdup(by_ip->host),
                                   .ip_label = g_strdup(by_ip->label),
                                   .myself = strstr(fields[2], "myself"),
                                   /* One that failed and has no slots has been replaced. */

@@ -16,7 +16,8 @@ unsigned slot_tag(unsigned slot);
 /* One line of CLUSTER NODES. */
 struct member {
     struct address *address; /* by host name, if it announces one */
-    char *ip_label;          /* as MOVED may spell it */
+    char *id, *ip;
+    char *ip_label; /* as MOVED may spell it */
     bool myself, primary;
     uint64_t epoch;
     char **slots; /* "0-5460", "7", and in brackets those that are moving */

@@ -10,7 +10,7 @@ enum { REFRESH_MS = 1000, URGENT_REFRESH_MS = 100 };
 
 struct topology {
     const struct target_settings *settings;
-    struct link_options options;
+    struct link_options options, backend_options;
     char *title;
     void (*changed)(void *data);
     void *data;
@@ -32,7 +32,7 @@ struct topology {
 static void on_node_changed(void *pointer, struct redis_node *node)
 {
     struct topology *t = pointer;
-    if (node->up && node->clustered && !t->slots && !t->sentinels) {
+    if (node->up && node->clustered && !t->slots && !t->sentinels && !t->settings->backends->len) {
         t->slots = g_new0(struct redis_node *, SLOT_COUNT);
         t->seed = node;
         node->primary = false;
@@ -44,7 +44,9 @@ static void on_node_changed(void *pointer, struct redis_node *node)
 
 static struct redis_node *node_add(struct topology *t, const struct address *address, bool primary)
 {
-    struct redis_node *node = redis_node_new(&t->options, address, t->title, on_node_changed, t);
+    struct redis_node *node =
+        redis_node_new(t->settings->backends->len && t->nodes->len ? &t->backend_options : &t->options, address,
+                       t->title, on_node_changed, t);
     node->primary = primary;
     g_ptr_array_add(t->nodes, node);
     return node;
@@ -74,9 +76,29 @@ static void on_primary_found(void *pointer, const struct address *address)
     t->changed(t->data);
 }
 
+/*
+ * A node may announce a name that resolves only elsewhere. Behind a load balancer, as with unknown-endpoint, its IP is
+ * no use either, and it is at the host in the settings.
+ */
+static void fallbacks_set(const struct topology *t, struct redis_node *node, const struct member *member)
+{
+    const char *hosts[3] = {NULL}, **next = hosts, *configured = t->settings->address->host;
+    if (!g_str_equal(member->ip, member->address->host))
+        *next++ = member->ip;
+    if (t->settings->address->port && !g_str_equal(configured, member->address->host) &&
+        !g_str_equal(configured, member->ip))
+        *next = configured;
+    g_free(node->cluster_id);
+    node->cluster_id = g_strdup(member->id);
+    link_set_fallbacks(node->link, hosts);
+}
+
 static void member_apply(struct topology *t, const struct member *member, bool none_lost, GHashTable *kept)
 {
     struct redis_node *node = topology_find(t, member->address->label);
+    /* A proxy that poses as a Cluster lists primaries and replicas at its one address. */
+    if (!member->primary && g_hash_table_contains(kept, node))
+        return;
     bool new = !node;
     node = node ? node : node_add(t, member->address, member->primary);
     if (member->primary && (new || !node->primary))
@@ -84,6 +106,7 @@ static void member_apply(struct topology *t, const struct member *member, bool n
     if (member->primary && !node->primary) /* its mark must be read, as after any connect */
         redis_node_reset(node, "it became a primary");
     node->primary = member->primary;
+    fallbacks_set(t, node, member);
     g_hash_table_add(kept, node);
     g_hash_table_insert(t->aliases, g_strdup(member->ip_label), g_strdup(member->address->label));
     unsigned first = 0, last = 0;
@@ -124,8 +147,10 @@ static void nodes_apply(struct topology *t, const char *nodes_text)
     g_autoptr(GPtrArray) gone = g_ptr_array_new_with_free_func(redis_node_free);
     memset(t->slots, 0, SLOT_COUNT * sizeof(struct redis_node *));
     g_hash_table_remove_all(t->aliases);
-    for (guint i = 0; i < members->len; i++)
-        member_apply(t, members->pdata[i], none_lost, kept);
+    for (int primaries = true; primaries >= 0; primaries--)
+        for (guint i = 0; i < members->len; i++)
+            if (((struct member *)members->pdata[i])->primary == primaries)
+                member_apply(t, members->pdata[i], none_lost, kept);
     for (guint i = t->nodes->len; i-- > 0;)
         if (t->nodes->pdata[i] != t->seed && !g_hash_table_contains(kept, t->nodes->pdata[i]))
             g_ptr_array_add(gone, g_ptr_array_steal_index(t->nodes, i));
@@ -195,6 +220,7 @@ struct topology *topology_new(struct event_base *loop, const struct target_setti
     struct topology *t = g_new(struct topology, 1);
     *t = (struct topology){.settings = settings,
                            .options = options,
+                           .backend_options = options,
                            .changed = changed,
                            .data = data,
                            .nodes = g_ptr_array_new(),
@@ -205,7 +231,10 @@ struct topology *topology_new(struct event_base *loop, const struct target_setti
     if (settings->sentinel.master)
         t->sentinels = sentinels_new(&t->options, &settings->sentinel, on_primary_found, t);
     else
-        node_add(t, settings->address, true);
+        node_add(t, settings->address, true)->proxy = settings->backends->len;
+    t->backend_options.db = settings->backend_db;
+    for (guint i = 0; i < settings->backends->len; i++)
+        node_add(t, settings->backends->pdata[i], true);
     return t;
 }
 
@@ -264,7 +293,9 @@ struct target_health topology_health(const struct topology *t)
                                             .problem = node->problem ? node->problem : "not connected yet",
                                             .where = node->address->label};
     }
-    health.sharded = t->slots;
+    health.sharded = t->slots || t->settings->backends->len > 1;
+    if (t->settings->backends->len && !redis_node_is_up(t->nodes->pdata[0])) /* all deletes go through the proxy */
+        health.up = 0;
     if (health.up || health.down)
         return health;
     const char *problem = t->sentinels ? sentinels_problem(t->sentinels) : t->problem;
