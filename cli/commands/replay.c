@@ -108,6 +108,10 @@ static bool range_replay(struct event_base *loop, const struct replay_options *o
     while (o->dry_run && r.oneshot.reading)
         event_base_loop(loop, EVLOOP_ONCE);
     bool settled = o->dry_run || oneshot_finish(&r.oneshot, r.error ? NULL : &r.error);
+    if (!o->dry_run && !r.error && engine_status(r.oneshot.engine).swept.left_untyped)
+        fail(&r.error, ERROR_FAILED,
+             "not finished: a sweep left keys that may be stale, because a column's type is not known; "
+             "run this again with MySQL up or with the saved schema, or add the sweep: line shown above to the rule");
     meter_clear(&r.meter);
     g_autofree char *end = position_text(r.stream->state.done);
     log_info("replayed up to %s in %.1f s: %lu keys and %lu sweeps%s", end, (double)(clock_ms() - start_ms) / 1000,

@@ -389,6 +389,7 @@ void sweeps_count(const struct sweeps *s, struct sweep_counts *counts)
     counts->keys.scanned += s->counts.keys.scanned;
     counts->keys.removed += s->counts.keys.removed;
     counts->keys.left += s->counts.keys.left;
+    counts->keys.left_untyped += s->counts.keys.left_untyped;
     counts->keys.rejected += s->counts.keys.rejected;
     counts->passes += s->counts.passes;
     counts->failing |= s->failures > 1;

@@ -203,13 +203,17 @@ char *pattern_text(const struct pattern *pattern)
     return text_printable(pattern->sweep.title);
 }
 
+bool pattern_is_untyped(const struct pattern *pattern)
+{
+    return memmem(pattern->sweep.regex.data, pattern->sweep.regex.size, UNTYPED_VALUE, strlen(UNTYPED_VALUE));
+}
+
 void sweep_matcher_report(const struct sweep_matcher *matcher)
 {
     for (guint i = 0; i < matcher->patterns->len; i++) {
         const struct pattern *pattern = &g_array_index(matcher->patterns, struct pattern, i);
         g_autofree char *glob = pattern->near_misses ? pattern_text(pattern) : NULL;
-        bool untyped =
-            glob && memmem(pattern->sweep.regex.data, pattern->sweep.regex.size, UNTYPED_VALUE, strlen(UNTYPED_VALUE));
+        bool untyped = glob && pattern_is_untyped(pattern);
         if (glob)
             log_error("a sweep left %lu keys that match only if %s; if they are the rule's, "
                       "add this line to it: sweep: '%s'",

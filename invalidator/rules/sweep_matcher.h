@@ -31,5 +31,7 @@ bool sweep_matcher_apply(struct sweep_matcher *matcher, const struct keyspace *k
                          size_t *open);
 /* Logs the near misses, with the line that would claim them. */
 void sweep_matcher_report(const struct sweep_matcher *matcher);
+/* Whether it has a column of unknown type. */
+bool pattern_is_untyped(const struct pattern *pattern);
 /* The glob of a pattern as a rule's `sweep:` would spell it. */
 char *pattern_text(const struct pattern *pattern);

@@ -42,7 +42,8 @@ typedef void ops_handler(void *data, const struct ops_result *result);
 
 struct scan_counts {
     uint64_t scanned, removed, left;
-    uint64_t rejected; /* pages with an action that can never succeed */
+    uint64_t left_untyped; /* of those left, the near misses of a column of unknown type */
+    uint64_t rejected;     /* pages with an action that can never succeed */
 };
 
 struct scan_result {

@@ -275,7 +275,7 @@ static void test_file_columns_from_elsewhere(struct stack *s)
 
     make_mysql_unreachable(without_state);
     cache_fill(s, "user:1", "user:2", "user:count", "user:1:cart");
-    struct result result = expect_exit(unstale(without_state, "replay %s", options), 0);
+    struct result result = expect_exit(unstale(without_state, "replay %s", options), 1);
     expect_match(result.err, "no known definition of shop\\.users.*sweeping");
     expect_match(result.err, "left 2 keys that match only if a column of unknown type is text");
     keys_expect_gone(s->redis, LIST("user:1", "user:2"));
@@ -290,7 +290,7 @@ static void test_file_alone_with_ddl(struct stack *s)
     write_settings(s, "[{table: shop.users, delete: ['user:<id>', 'email:<email>', 'users:all']}]");
     for (int file = 1; file <= 3; file++) {
         cache_fill(s, "user:1", "email:ann@x", "users:all", "user:count", "email:queue");
-        expect_exit(unstale(s, "replay --file %s", binlog_path(s, file)), 0);
+        expect_exit(unstale(s, "replay --file %s", binlog_path(s, file)), 1);
         assert_int_equal(keys_count(s->redis, "*"), 2);
         keys_expect_present(s->redis, LIST("user:count", "email:queue"));
     }
@@ -396,8 +396,22 @@ static void test_start_that_the_log_never_held(struct stack *s)
     keys_expect_present(s->redis, LIST("user:1"));
 }
 
-SCENARIOS(SCENARIO(test_wrong_usage, ON_NO_MYSQL), SCENARIO(test_from_position, ON_BOTH),
-          SCENARIO(test_from_gtid, ON_BOTH), SCENARIO(test_since, ON_MARIADB),
+static void test_keys_of_unknown_type_are_no_success(struct stack *s)
+{
+    sql(s, "CREATE TABLE pages (slug VARCHAR(20) PRIMARY KEY); INSERT INTO pages VALUES ('about'); FLUSH BINARY LOGS");
+    make_mysql_unreachable(s);
+    write_settings(s, "[{table: shop.pages, delete: 'page:<slug>'}]");
+    expect_exit(unstale(s, "replay --file %s", binlog_path(s, 1)), 0);
+    cache_fill(s, "page:about");
+    expect_match(expect_exit(unstale(s, "replay --file %s", binlog_path(s, 1)), 1).err, "left keys that may be stale");
+
+    write_settings(s, "[{table: shop.pages, delete: 'page:<slug>', sweep: 'page:*'}]");
+    expect_exit(unstale(s, "replay --file %s", binlog_path(s, 1)), 0);
+    assert_false(key_exists(s->redis, "page:about"));
+}
+
+SCENARIOS(SCENARIO(test_keys_of_unknown_type_are_no_success, ON_MARIADB), SCENARIO(test_wrong_usage, ON_NO_MYSQL),
+          SCENARIO(test_from_position, ON_BOTH), SCENARIO(test_from_gtid, ON_BOTH), SCENARIO(test_since, ON_MARIADB),
           SCENARIO(test_since_reads_few_files, ON_MARIADB), SCENARIO(test_narrowed_by_table, ON_MARIADB),
           SCENARIO(test_truncate_is_replayed_as_a_sweep, ON_MARIADB), SCENARIO(test_dry_run_prints_keys, ON_MARIADB),
           SCENARIO(test_key_shows_when_and_by_whom, ON_BOTH), SCENARIO(test_beside_the_sidecar, ON_BOTH),

@@ -267,6 +267,8 @@ static void scan_end(struct redis_scan *scan)
     for (guint i = 0; i < scan->matcher->patterns->len; i++) {
         const struct pattern *pattern = &g_array_index(scan->matcher->patterns, struct pattern, i);
         scan->options.counts->left += pattern->near_misses;
+        scan->options.counts->left_untyped +=
+            pattern->near_misses && pattern_is_untyped(pattern) ? pattern->near_misses : 0;
         result.matched += pattern->matched;
     }
     if (!scan->options.list)
