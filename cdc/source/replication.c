@@ -46,7 +46,8 @@ static bool group_read(struct server *server, struct replication *r, GError **er
     g_autoptr(Result) members = connection_query_row(
         server->connection, &cause,
         "SELECT SUM(MEMBER_ID = @@server_uuid AND MEMBER_STATE = 'ONLINE'), "
-        "2 * SUM(MEMBER_STATE IN ('ONLINE', 'RECOVERING')) > COUNT(*), %s "
+        "2 * SUM(MEMBER_STATE IN ('ONLINE', 'RECOVERING')) > COUNT(*), %s, "
+        "COUNT(*) = 0 OR SUM(MEMBER_STATE = 'OFFLINE') = COUNT(*) "
         "FROM performance_schema.replication_group_members",
         server->version_id < 80000
             ? "0"
@@ -62,7 +63,11 @@ static bool group_read(struct server *server, struct replication *r, GError **er
         return is_denied(cause, error);
     }
     r->lag_s = MAX(result_number(members, 2), 0);
-    if (!result_number(members, 0) || !result_number(members, 1))
+    if (result_number(members, 3))
+        problem_set(r, server,
+                    "is outside the quorum of its replication group, since it is OFFLINE; start Group Replication, or "
+                    "unset group_replication_group_name");
+    else if (!result_number(members, 0) || !result_number(members, 1))
         problem_set(r, server, "is outside the quorum of its replication group; list the other members in mysql.hosts");
     return true;
 }

@@ -128,7 +128,7 @@ static void test_group_changes_its_primary(struct stack *s)
     expect_no_sweep_so_far(s);
 
     database_sql(cluster.members[2], "STOP GROUP_REPLICATION");
-    await_problem(alone, "outside the quorum");
+    await_problem(alone, "start Group Replication, or unset group_replication_group_name");
 
     sql(s, "REVOKE SELECT ON *.* FROM unstale");
     await_problem(s, "GRANT SELECT ON performance_schema\\.\\* TO");
