@@ -2,16 +2,24 @@
 
 #include "cdc/source/replication.h"
 
+struct candidate {
+    struct server *server;
+    int merit;     /* higher is better, and 0 will not do */
+    bool complete; /* it has all that was read so far */
+    bool writable; /* it can commit writes, and logs them */
+};
+
 /*
- * Higher is better, and 0 will not do. Best is a server whose log is current; then the primary, which takes writes
+ * Best is a server whose log is current; then the primary, which takes writes
  * and follows no other. Among equals, stay where we are.
  */
-static int server_merit(struct server *server, const struct position *read, GError **error)
+static bool candidate_rate(struct candidate *candidate, const struct position *read, GError **error)
 {
+    struct server *server = candidate->server;
     const char *label = server->connection->address->label;
     g_auto(Replication) replication = {0};
     if (!replication_read(server, &replication, error))
-        return 0;
+        return false;
     if (replication.receives && !server->logs_replicated) {
         g_autofree char *fix = server_setting_advice(server, "log_slave_updates=ON");
         return fail(error, ERROR_DOWN, "MySQL at %s does not log what it replicates; %s", label, fix);
@@ -23,8 +31,30 @@ static int server_merit(struct server *server, const struct position *read, GErr
     if (!complete && !server->cluster && (server->read_only || replication.receives))
         return fail(error, ERROR_DOWN, "MySQL at %s is not a primary, and lacks some of what was read so far", label);
     bool current = !replication.problem || replication.unknown;
-    return 1 + same + 2 * complete + 4 * !replication.follows + 8 * !server->read_only + 16 * current +
-           32 * server->log_bin;
+    candidate->complete = complete;
+    candidate->writable = !server->read_only && !replication.cut_off && server->log_bin;
+    candidate->merit = 1 + same + 2 * complete + 4 * !replication.follows + 8 * !server->read_only + 16 * current +
+                       32 * server->log_bin;
+    return true;
+}
+
+/*
+ * Closes the others. While a writable server has all that was read, one that lacks some of it is ruled out, whatever
+ * its merit: it is a former primary that has come back, and the writes are going to its successor.
+ */
+static struct server *best_take(struct candidate *candidates, guint count)
+{
+    bool only_complete = false;
+    for (guint i = 0; i < count; i++)
+        only_complete |= candidates[i].complete && candidates[i].writable;
+    struct candidate *best = NULL;
+    for (struct candidate *c = candidates; c < candidates + count; c++)
+        if ((c->complete || !only_complete) && c->merit > (best ? best->merit : 0))
+            best = c;
+    struct server *server = best ? g_steal_pointer(&best->server) : NULL;
+    for (guint i = 0; i < count; i++)
+        server_close(candidates[i].server);
+    return server;
 }
 
 struct server *server_choose(const struct mysql_settings *settings, const struct position *read, struct cancel *cancel,
@@ -32,18 +62,13 @@ struct server *server_choose(const struct mysql_settings *settings, const struct
 {
     if (settings->hosts->len == 1)
         return server_open(settings, settings->hosts->pdata[0], QUERY_TIMEOUT_S, cancel, error);
-    struct server *best = NULL;
+    g_autofree struct candidate *candidates = g_new0(struct candidate, settings->hosts->len);
     g_autoptr(GError) problems = NULL;
-    int best_merit = 0;
     for (guint i = 0; i < settings->hosts->len && !cancel_requested(cancel); i++) {
         g_autoptr(GError) problem = NULL;
-        g_autoptr(Server) server = server_open(settings, settings->hosts->pdata[i], QUERY_TIMEOUT_S, cancel, &problem);
-        int merit = server ? server_merit(server, read, &problem) : 0;
-        if (merit > best_merit) {
-            server_close(best);
-            best = g_steal_pointer(&server);
-            best_merit = merit;
-        }
+        candidates[i].server = server_open(settings, settings->hosts->pdata[i], QUERY_TIMEOUT_S, cancel, &problem);
+        if (candidates[i].server)
+            candidate_rate(&candidates[i], read, &problem);
         if (problem && problems)
             g_prefix_error(&problem, "%s; and ", problems->message);
         if (problem) {
@@ -51,6 +76,7 @@ struct server *server_choose(const struct mysql_settings *settings, const struct
             problems = g_steal_pointer(&problem);
         }
     }
+    struct server *best = best_take(candidates, settings->hosts->len);
     if (!best && problems)
         g_propagate_error(error, g_steal_pointer(&problems));
     else if (!best)

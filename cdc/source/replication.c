@@ -145,8 +145,10 @@ bool replication_read(struct server *server, struct replication *r, GError **err
     *r = (struct replication){.receives = server->cluster != CLUSTER_NONE,
                               .filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref)};
     if ((server->cluster == CLUSTER_GALERA && !galera_read(server, r, error)) ||
-        (server->cluster == CLUSTER_GROUP_REPLICATION && !group_read(server, r, error)) ||
-        !channels_read(server, r, error))
+        (server->cluster == CLUSTER_GROUP_REPLICATION && !group_read(server, r, error)))
+        return false;
+    r->cut_off = r->problem && !r->unknown;
+    if (!channels_read(server, r, error))
         return false;
     if (r->lag_s > MAX_REPLICATION_LAG_S)
         problem_set(r, server, "is more than %d s behind its own source, and keys stay stale for as long",

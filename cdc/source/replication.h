@@ -10,6 +10,7 @@ struct replication {
     bool receives; /* it applies other servers' writes, as a replica or in a cluster */
     int64_t lag_s;
     char *problem; /* why its binlog may not be current, with the fix; or NULL */
+    bool cut_off;  /* the problem is that it is outside its cluster's quorum, or behind its cluster */
     bool unknown;  /* the problem is only that this user may not look */
     /* For each channel, its filters that are set: a GHashTable from names such as "replicate-do-db" to string vectors.
      */

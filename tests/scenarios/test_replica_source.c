@@ -237,8 +237,30 @@ static void test_encrypted_binlog(struct stack *s)
     expect_match(expect_exit(unstale(s, "replay --file %s/data/binlog.000001", s->mysql->dir), 1).err, "is encrypted");
 }
 
-SCENARIOS(SCENARIO(test_encrypted_binlog, ON_NO_MYSQL), SCENARIO(test_stopped_replica_is_a_problem, ON_BOTH),
-          SCENARIO(test_replica_lag_counts_as_lag, ON_BOTH),
+static void test_former_primary_comes_back_writable(struct stack *s)
+{
+    struct server *former = s->mysql, *replica = replica_start(s, LOGGING);
+    hosts_set(s, former->port, replica);
+    start_again(s);
+    settle(s);
+    shop_fill(s);
+    server_stop(former);
+    replica_run(replica, "STOP", "");
+    s->mysql = replica;
+    sql(s, "DELETE FROM shop.users WHERE id = 2");
+    expect_gone(s, "user:2");
+
+    server_restart(former);
+    stop(s);
+    start_again(s);
+    await_problem(s, "if it has been promoted");
+    promote(s, replica);
+    expect_streaming(s);
+    expect_no_match(process_log(s->sidecar), "gap in the binlog");
+}
+
+SCENARIOS(SCENARIO(test_former_primary_comes_back_writable, ON_BOTH), SCENARIO(test_encrypted_binlog, ON_NO_MYSQL),
+          SCENARIO(test_stopped_replica_is_a_problem, ON_BOTH), SCENARIO(test_replica_lag_counts_as_lag, ON_BOTH),
           SCENARIO(test_mariadb_replica_without_the_monitor_privilege, ON_MARIADB),
           SCENARIO(test_replication_filter_is_reported_and_swept, ON_BOTH),
           SCENARIO(test_sweeps_for_gaps_obey_the_interval, ON_MARIADB),
