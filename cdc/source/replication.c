@@ -101,14 +101,14 @@ static void channel_read(struct server *server, const struct result *channel, st
 
 /*
  * MariaDB shows its channels only with a privilege of their own. Without it, the signs of a replica are a running SQL
- * thread, and that it has written nothing since the last transaction that it applied.
+ * thread, and that it has ever applied a transaction. A Galera node can have the latter from its cluster.
  */
 static bool hidden_channels_read(struct server *server, struct replication *r, GError **error)
 {
     g_autoptr(Result) row = connection_query_row(
         server->connection, error,
         "SELECT (SELECT VARIABLE_VALUE FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME = 'SLAVES_RUNNING'), "
-        "@@global.gtid_slave_pos <> '' AND @@global.gtid_slave_pos = @@global.gtid_current_pos");
+        "@@global.gtid_slave_pos <> ''");
     if (!row)
         return false;
     r->follows = result_number(row, 0) > 0;

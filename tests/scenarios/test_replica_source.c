@@ -88,11 +88,14 @@ static void test_mariadb_replica_without_the_monitor_privilege(struct stack *s)
     shop_fill(s);
     sql(s, "DELETE FROM users WHERE id = 1");
     expect_only_user_1_gone(s);
+    database_sql(replica, "SET gtid_domain_id = 7; CREATE DATABASE own; SET gtid_domain_id = 0");
     replica_run(replica, "STOP", "");
     expect_check_fails(s, "GRANT SLAVE MONITOR ON");
 
     promote(s, replica);
     expect_streaming(s);
+    expect_check_fails(s, "GRANT SLAVE MONITOR ON");
+    sql(s, "GRANT SLAVE MONITOR ON *.* TO unstale");
     await_healthy(s);
 }
 
