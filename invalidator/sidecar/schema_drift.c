@@ -8,7 +8,6 @@
 enum { MIN_PAUSE_MS = 10000, MAX_PAUSE_MS = 3600000, PAUSE_PER_READ = 200, POLL_MS = 50 };
 
 struct schema_drift {
-    struct clock clock;
     struct source *source;
     struct ruleset *rules;
     const struct schema_drift_calls *calls;
@@ -16,7 +15,7 @@ struct schema_drift {
     struct timer *timer;
     struct activity *preflight;
     struct schema_comparison comparison; /* has a `fresh` while the stream has yet to reach where that was read */
-    int64_t started_ms, pause_ms;
+    int64_t last_read_ms, pause_ms;
     bool asked;
 };
 
@@ -56,8 +55,10 @@ static void on_preflight(void *pointer, struct preflight *preflight, const GErro
         return;
     }
     g_clear_pointer(&drift->preflight, activity_stop);
-    drift->pause_ms =
-        CLAMP((clock_now_ms(drift->clock) - drift->started_ms) * PAUSE_PER_READ, MIN_PAUSE_MS, MAX_PAUSE_MS);
+    /* The shorter of the last two, so that one read that waited for a lock does not cause a long pause. */
+    int64_t read_ms = MIN(preflight->read_ms, drift->last_read_ms);
+    drift->last_read_ms = preflight->read_ms;
+    drift->pause_ms = CLAMP(read_ms * PAUSE_PER_READ, MIN_PAUSE_MS, MAX_PAUSE_MS);
     catalog_assign(&drift->comparison.fresh, preflight->catalog);
     comparison_finish(drift);
 }
@@ -70,7 +71,6 @@ static bool comparison_begin(struct schema_drift *drift, const struct stream_sta
         return false;
     timer_clear(drift->timer);
     drift->comparison = (struct schema_comparison){catalog_ref((*stream)->catalog), NULL, ruleset_filter(drift->rules)};
-    drift->started_ms = clock_now_ms(drift->clock);
     return true;
 }
 
@@ -113,7 +113,7 @@ struct schema_drift *schema_drift_new(struct clock clock, struct source *source,
 {
     struct schema_drift *drift = g_new(struct schema_drift, 1);
     *drift = (struct schema_drift){
-        clock, source, ruleset_ref(rules), calls, data, timer_new(clock, on_timer, drift), .pause_ms = MIN_PAUSE_MS};
+        source, ruleset_ref(rules), calls, data, timer_new(clock, on_timer, drift), .pause_ms = MIN_PAUSE_MS};
     return drift;
 }
 

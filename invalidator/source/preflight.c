@@ -1,31 +1,50 @@
 #include "invalidator/source/preflight.h"
 
 #include "base/backoff.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/task.h"
 #include "cdc/source/choose.h"
 #include "cdc/source/server_check.h"
 #include "invalidator/rules/schema_check.h"
 
-bool preflight_run(struct server *server, const struct ruleset *rules, struct preflight *preflight, GError **error)
+static bool server_accept(struct server *server, const struct ruleset *rules, struct preflight *preflight,
+                          GError **error)
 {
-    *preflight = (struct preflight){.all_tables = tables_list(server, error)};
-    g_autoptr(GPtrArray) ruled =
-        preflight->all_tables ? rules_tables(rules, preflight->all_tables, server->fold_case) : NULL;
+    g_autoptr(GPtrArray) tables = rules_tables(rules, preflight->all_tables, server->fold_case);
     g_auto(Replication) replication = {0};
     g_auto(ServerFaults) faults = {0};
-    if (!ruled || !replication_read(server, &replication, error) ||
-        !server_check(server, &replication, ruled, &faults, error))
+    if (!replication_read(server, &replication, error) || !server_check(server, &replication, tables, &faults, error))
         return false;
-    if (faults.texts->len) {
-        preflight->skips = faults.skips;
-        g_ptr_array_add(faults.texts, NULL);
-        g_autofree char *all = g_strjoinv("\n", (char **)faults.texts->pdata);
-        return fail(error, ERROR_REFUSED, "%s", all);
-    }
+    if (!faults.texts->len)
+        return true;
+    preflight->skips = faults.skips;
+    g_ptr_array_add(faults.texts, NULL);
+    g_autofree char *all = g_strjoinv("\n", (char **)faults.texts->pdata);
+    return fail(error, ERROR_REFUSED, "%s", all);
+}
+
+static bool schema_read(struct server *server, const struct ruleset *rules, struct preflight *preflight, GError **error)
+{
+    int64_t start_ms = clock_ms();
+    *preflight = (struct preflight){.all_tables = tables_list(server, error)};
     /* In this order, DDL between the two is read from the log rather than missed. */
-    return (preflight->present = server_present(server, error)) &&
-           (preflight->catalog = catalog_load(server, preflight->all_tables, ruleset_filter(rules), error));
+    if (preflight->all_tables && (preflight->present = server_present(server, error)))
+        preflight->catalog = catalog_load(server, preflight->all_tables, ruleset_filter(rules), error);
+    preflight->read_ms = clock_ms() - start_ms;
+    return preflight->catalog;
+}
+
+bool preflight_run(struct server *server, const struct ruleset *rules, struct preflight *preflight, GError **error)
+{
+    /* A fault comes first, since it says how to fix what kept the schema from being read. */
+    g_autoptr(GError) unread = NULL;
+    schema_read(server, rules, preflight, &unread);
+    if (preflight->all_tables && !server_accept(server, rules, preflight, error))
+        return false;
+    if (unread)
+        g_propagate_error(error, g_steal_pointer(&unread));
+    return preflight->catalog;
 }
 
 void preflight_clear(struct preflight *preflight)
@@ -56,7 +75,8 @@ static void preflight_thread_run(struct task *task, void *pointer)
     for (unsigned failures = 0;; g_clear_error(&s->error)) {
         g_autoptr(Server) server = server_choose(&s->rules->settings->mysql,
                                                  failures < TRIES_FOR_ANY_HOST ? s->read : NULL, cancel, &s->error);
-        if (server && preflight_run(server, s->rules, &s->preflight, &s->error))
+        if (server &&
+            (s->mode == PREFLIGHT_ONCE ? schema_read : preflight_run)(server, s->rules, &s->preflight, &s->error))
             break;
         preflight_clear(&s->preflight);
         if (cancel_requested(cancel) || s->mode == PREFLIGHT_ONCE ||

@@ -101,11 +101,13 @@ struct preflight {
     struct position *present;
     struct catalog *catalog; /* read just after that; not shared yet */
     GPtrArray *all_tables;
-    bool skips; /* it was refused because it keeps some changes out of its binlog */
+    int64_t read_ms; /* how long reading the schema took, without connecting */
+    bool skips;      /* it was refused because it keeps some changes out of its binlog */
 };
 /* It must stop the activity, and may use the preflight until it returns. */
 typedef void preflight_handler(void *data, struct preflight *preflight, const GError *error);
-/* Which errors end a preflight; after the others it tries again. */
+/* Which errors end a preflight; after the others it tries again. PREFLIGHT_ONCE only reads the schema, and leaves the
+ * server's faults to the monitor. */
 enum preflight_mode { PREFLIGHT_ONCE, PREFLIGHT_UNTIL_REFUSED, PREFLIGHT_UNTIL_DONE };
 
 /* The monitor: looks every few seconds for what a stream cannot see by itself. */

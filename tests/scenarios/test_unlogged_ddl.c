@@ -198,7 +198,35 @@ static void test_discarded_tablespace(struct stack *s)
     expect_sweep(s, "DROP TABLE users");
 }
 
-SCENARIOS(SCENARIO(test_found_at_a_start, ON_BOTH | ON_57), SCENARIO(test_found_at_a_reload, ON_BOTH),
+static void test_new_table_in_a_database_that_is_not_logged(struct stack *s)
+{
+    shop_create(s);
+    start(s, "[{table: 'shop*.users', delete: 'user:<id>'}]");
+    sql(s, "CREATE DATABASE shop2; USE shop2; CREATE TABLE users (id INT PRIMARY KEY); USE shop");
+    await_problem(s, "does not log database shop2");
+    expect_no_match(process_log(s->sidecar), "cannot compare the schema");
+}
+
+static void test_silent_spare_host_does_not_delay_the_comparison(struct stack *s)
+{
+    struct proxy *spare = proxy_start(s->mysql);
+    proxy_cut(spare);
+    s->mysql_settings = text("hosts: ['%s', '127.0.0.1:%d'], " MYSQL_LOGIN, s->mysql->address, proxy_port(spare));
+    items_start(s);
+    proxy_resume(spare);
+    proxy_silence(spare);
+    for (int turn = 0; turn < 2; turn++) {
+        hang_up(s, "reloaded");
+        settle(s);
+    }
+    proxy_cut(spare);
+    columns_swap(s);
+    expect_gone(s, "item:5");
+}
+
+SCENARIOS(SCENARIO_WITH(test_new_table_in_a_database_that_is_not_logged, ON_MARIADB, "--binlog-do-db=shop"),
+          SCENARIO(test_silent_spare_host_does_not_delay_the_comparison, ON_MARIADB),
+          SCENARIO(test_found_at_a_start, ON_BOTH | ON_57), SCENARIO(test_found_at_a_reload, ON_BOTH),
           SCENARIO(test_found_on_sweep, ON_MARIADB), SCENARIO(test_found_by_a_row_that_does_not_fit, ON_BOTH),
           SCENARIO(test_found_behind_harmless_ddl, ON_BOTH), SCENARIO(test_dropped_table_and_new_foreign_key, ON_BOTH),
           SCENARIO(test_logged_ddl_is_no_drift, ON_ALL), SCENARIO(test_vector_column, ON_MARIADB_11 | ON_96),
