@@ -6,7 +6,7 @@
 
 bool inspect_mysql(const struct ruleset *rules, struct server **server, struct preflight *preflight, GError **error)
 {
-    g_autoptr(Server) opened = server_choose(&rules->settings->mysql, NULL, NULL, error);
+    g_autoptr(Server) opened = server_choose(&rules->settings->mysql, ruleset_filter(rules), NULL, NULL, NULL, error);
     g_autoptr(Catalog) saved = opened ? state_read_catalog(rules->settings->state_dir) : NULL;
     if (!opened || !preflight_run(opened, rules, preflight, error) ||
         !rules_adopt_schema(rules, preflight->catalog,

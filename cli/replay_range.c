@@ -84,7 +84,8 @@ static bool file_range_find(char *const *paths, const struct ruleset *rules, str
         g_clear_pointer(&range->files, g_array_unref);
     /* The tables of old files need not exist any more, so the rules are not held to the server's schema. */
     g_autoptr(GError) unreachable = NULL;
-    g_autoptr(Server) server = server_choose(&rules->settings->mysql, NULL, NULL, &unreachable);
+    g_autoptr(Server) server =
+        server_choose(&rules->settings->mysql, ruleset_filter(rules), NULL, NULL, NULL, &unreachable);
     g_autoptr(Catalog) saved = state_read_catalog(rules->settings->state_dir);
     g_auto(Preflight) preflight = {0};
     if (server && preflight_run(server, rules, &preflight, &unreachable)) {

@@ -181,6 +181,29 @@ GPtrArray *catalog_list(const struct catalog *catalog)
     return list;
 }
 
+GPtrArray *catalog_needed(const struct catalog *catalog, struct table_filter ruled)
+{
+    g_autoptr(GPtrArray) all = catalog_list(catalog);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GPtrArray *needed = g_ptr_array_new();
+    for (guint i = 0; i < all->len; i++) {
+        struct table *table = all->pdata[i];
+        if (!table->dropped && ruled.accepts(ruled.data, table->db, table->name, catalog->fold_case) &&
+            g_hash_table_add(seen, table))
+            g_ptr_array_add(needed, table);
+    }
+    for (guint i = 0; i < needed->len; i++) {
+        const GPtrArray *keys = ((struct table *)needed->pdata[i])->foreign_keys;
+        for (guint j = 0; j < keys->len; j++) {
+            const struct foreign_key *key = keys->pdata[j];
+            void *parent = lookup(catalog, catalog->tables, key->parent_db, key->parent_name);
+            if (parent && g_hash_table_add(seen, parent))
+                g_ptr_array_add(needed, parent);
+        }
+    }
+    return needed;
+}
+
 static bool line_write(FILE *file, json_t *taken)
 {
     json_auto_t *json = taken;

@@ -45,6 +45,8 @@ const GPtrArray *catalog_children(const struct catalog *catalog, const char *db,
 bool catalog_names_equal(const struct catalog *catalog, const char *a, const char *b);
 /* Every table, by name. */
 GPtrArray *catalog_list(const struct catalog *catalog);
+/* The ruled tables that exist, and every table that cascades into one of them. It borrows them. */
+GPtrArray *catalog_needed(const struct catalog *catalog, struct table_filter ruled);
 
 /* As JSON, one table a line. Reading gives NULL for what is not a whole catalog. */
 bool catalog_write(const struct catalog *catalog, FILE *file);

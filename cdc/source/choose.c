@@ -57,16 +57,28 @@ static struct server *best_take(struct candidate *candidates, guint count)
     return server;
 }
 
-struct server *server_choose(const struct mysql_settings *settings, const struct position *read, struct cancel *cancel,
+static struct server *host_open(const struct mysql_settings *settings, guint index, struct table_filter ruled,
+                                const struct catalog *catalog, struct cancel *cancel, GError **error)
+{
+    struct server *server = server_open(settings, settings->hosts->pdata[index], QUERY_TIMEOUT_S, cancel, error);
+    if (server) {
+        server->ruled = ruled;
+        server->catalog = catalog_ref(catalog);
+    }
+    return server;
+}
+
+struct server *server_choose(const struct mysql_settings *settings, struct table_filter ruled,
+                             const struct catalog *catalog, const struct position *read, struct cancel *cancel,
                              GError **error)
 {
     if (settings->hosts->len == 1)
-        return server_open(settings, settings->hosts->pdata[0], QUERY_TIMEOUT_S, cancel, error);
+        return host_open(settings, 0, ruled, catalog, cancel, error);
     g_autofree struct candidate *candidates = g_new0(struct candidate, settings->hosts->len);
     g_autoptr(GError) problems = NULL;
     for (guint i = 0; i < settings->hosts->len && !cancel_requested(cancel); i++) {
         g_autoptr(GError) problem = NULL;
-        candidates[i].server = server_open(settings, settings->hosts->pdata[i], QUERY_TIMEOUT_S, cancel, &problem);
+        candidates[i].server = host_open(settings, i, ruled, catalog, cancel, &problem);
         if (candidates[i].server)
             candidate_rate(&candidates[i], read, &problem);
         if (problem && problems)

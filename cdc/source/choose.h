@@ -3,6 +3,8 @@
 
 #include "cdc/source/server.h"
 
-/* Blocking. `read` is how far the log has been read, or NULL. */
-struct server *server_choose(const struct mysql_settings *settings, const struct position *read, struct cancel *cancel,
+/* Blocking. `read` is how far the log has been read, or NULL. The server keeps `ruled`, and `catalog`, which may be
+ * NULL. */
+struct server *server_choose(const struct mysql_settings *settings, struct table_filter ruled,
+                             const struct catalog *catalog, const struct position *read, struct cancel *cancel,
                              GError **error);

@@ -1,5 +1,6 @@
 #include "cdc/source/replication.h"
 
+#include "cdc/schema/load.h"
 #include "cdc/source/grants.h"
 
 /* The first problem stands. */
@@ -72,7 +73,52 @@ static bool group_read(struct server *server, struct replication *r, GError **er
     return true;
 }
 
-static void channel_read(struct server *server, const struct result *channel, struct replication *r)
+/* As SQL's LIKE. */
+static bool wildcard_matches(const char *pattern, const char *text)
+{
+    g_autoptr(GString) glob = g_string_new(NULL);
+    for (; *pattern; pattern++) {
+        bool escaped = *pattern == '\\' && pattern[1];
+        pattern += escaped;
+        g_string_append_c(glob, escaped ? *pattern : *pattern == '%' ? '*' : *pattern == '_' ? '?' : *pattern);
+    }
+    return g_pattern_match_simple(glob->str, text);
+}
+
+static bool filter_has(GHashTable *filters, const char *filter, const char *name, bool fold_case)
+{
+    bool wild = strstr(filter, "wild");
+    g_autofree char *lower_name = g_utf8_strdown(name, -1);
+    for (char **item = g_hash_table_lookup(filters, filter); item && *item; item++) {
+        g_autofree char *lower_item = g_utf8_strdown(*item, -1);
+        const char *a = fold_case ? lower_item : *item, *b = fold_case ? lower_name : name;
+        if (wild ? wildcard_matches(a, b) : g_str_equal(a, b))
+            return true;
+    }
+    return false;
+}
+
+/* In the order in which a replica tests them for a row event. */
+static const char *channel_filter_of(GHashTable *filters, const char *db, const char *table, bool fold_case)
+{
+    static const char *const by_table[] = {"replicate-do-table", "replicate-ignore-table", "replicate-wild-do-table",
+                                           "replicate-wild-ignore-table"};
+    if (g_hash_table_contains(filters, "replicate-do-db")) {
+        if (!filter_has(filters, "replicate-do-db", db, fold_case))
+            return "replicate-do-db";
+    } else if (filter_has(filters, "replicate-ignore-db", db, fold_case)) {
+        return "replicate-ignore-db";
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(by_table); i++)
+        if (filter_has(filters, by_table[i], table, fold_case))
+            return strstr(by_table[i], "ignore") ? by_table[i] : NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(by_table); i++)
+        if (!strstr(by_table[i], "ignore") && g_hash_table_contains(filters, by_table[i]))
+            return by_table[i];
+    return NULL;
+}
+
+static GHashTable *filters_read(const struct result *channel)
 {
     static const char *const filters[][2] = {{"Replicate_Do_DB", "replicate-do-db"},
                                              {"Replicate_Ignore_DB", "replicate-ignore-db"},
@@ -81,15 +127,41 @@ static void channel_read(struct server *server, const struct result *channel, st
                                              {"Replicate_Wild_Do_Table", "replicate-wild-do-table"},
                                              {"Replicate_Wild_Ignore_Table", "replicate-wild-ignore-table"}};
     GHashTable *set = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_strfreev);
-    g_ptr_array_add(r->filters, set);
     for (size_t i = 0; i < G_N_ELEMENTS(filters); i++) {
         const char *value = result_named(channel, filters[i][0]);
         if (value && value[0])
             g_hash_table_insert(set, (char *)filters[i][1], g_strsplit(value, ",", -1));
     }
+    return set;
+}
+
+/* A writable server writes the ruled tables itself, if the channel's filters leave out every one that is needed. */
+static bool channel_is_unrelated(struct server *server, GHashTable *filters)
+{
+    if (server->read_only || !server->ruled.accepts || !g_hash_table_size(filters))
+        return false;
+    g_autoptr(GPtrArray) all = server->catalog ? NULL : tables_list(server, NULL);
+    if (all)
+        server->catalog = catalog_load(server, all, server->ruled, NULL);
+    g_autoptr(GPtrArray) needed = server->catalog ? catalog_needed(server->catalog, server->ruled) : g_ptr_array_new();
+    for (guint i = 0; i < needed->len; i++) {
+        const struct table *table = needed->pdata[i];
+        g_autofree char *name = g_strconcat(table->db, ".", table->name, NULL);
+        if (!channel_filter_of(filters, table->db, name, server->fold_case))
+            return false;
+    }
+    return needed->len;
+}
+
+static void channel_read(struct server *server, const struct result *channel, struct replication *r)
+{
+    g_autoptr(GHashTable) filters = filters_read(channel);
+    r->follows = true;
+    if (channel_is_unrelated(server, filters))
+        return;
+    g_ptr_array_add(r->filters, g_steal_pointer(&filters));
     const char *lag = replica_status_field(channel, "Seconds_Behind_Source");
     r->lag_s = MAX(r->lag_s, lag ? g_ascii_strtoll(lag, NULL, 10) : 0);
-    r->follows = true;
     bool applies = !g_strcmp0(replica_status_field(channel, "Replica_SQL_Running"), "Yes");
     r->receives |= applies;
     if (!applies || g_strcmp0(replica_status_field(channel, "Replica_IO_Running"), "Yes") != 0)
@@ -137,6 +209,7 @@ static bool channels_read(struct server *server, struct replication *r, GError *
         if (source && source[0] && !standby)
             channel_read(server, channels, r);
     }
+    r->unrelated = r->follows && !r->filters->len && !server->cluster;
     return true;
 }
 
@@ -165,51 +238,6 @@ void replication_clear(struct replication *r)
 {
     g_clear_pointer(&r->problem, g_free);
     g_clear_pointer(&r->filters, g_ptr_array_unref);
-}
-
-/* As SQL's LIKE. */
-static bool wildcard_matches(const char *pattern, const char *text)
-{
-    g_autoptr(GString) glob = g_string_new(NULL);
-    for (; *pattern; pattern++) {
-        bool escaped = *pattern == '\\' && pattern[1];
-        pattern += escaped;
-        g_string_append_c(glob, escaped ? *pattern : *pattern == '%' ? '*' : *pattern == '_' ? '?' : *pattern);
-    }
-    return g_pattern_match_simple(glob->str, text);
-}
-
-static bool filter_has(GHashTable *filters, const char *filter, const char *name, bool fold_case)
-{
-    bool wild = strstr(filter, "wild");
-    g_autofree char *lower_name = g_utf8_strdown(name, -1);
-    for (char **item = g_hash_table_lookup(filters, filter); item && *item; item++) {
-        g_autofree char *lower_item = g_utf8_strdown(*item, -1);
-        const char *a = fold_case ? lower_item : *item, *b = fold_case ? lower_name : name;
-        if (wild ? wildcard_matches(a, b) : g_str_equal(a, b))
-            return true;
-    }
-    return false;
-}
-
-/* In the order in which a replica tests them for a row event. */
-static const char *channel_filter_of(GHashTable *filters, const char *db, const char *table, bool fold_case)
-{
-    static const char *const by_table[] = {"replicate-do-table", "replicate-ignore-table", "replicate-wild-do-table",
-                                           "replicate-wild-ignore-table"};
-    if (g_hash_table_contains(filters, "replicate-do-db")) {
-        if (!filter_has(filters, "replicate-do-db", db, fold_case))
-            return "replicate-do-db";
-    } else if (filter_has(filters, "replicate-ignore-db", db, fold_case)) {
-        return "replicate-ignore-db";
-    }
-    for (size_t i = 0; i < G_N_ELEMENTS(by_table); i++)
-        if (filter_has(filters, by_table[i], table, fold_case))
-            return strstr(by_table[i], "ignore") ? by_table[i] : NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(by_table); i++)
-        if (!strstr(by_table[i], "ignore") && g_hash_table_contains(filters, by_table[i]))
-            return by_table[i];
-    return NULL;
 }
 
 const char *replication_filter_of(const struct replication *r, const char *db, const char *name, bool fold_case)

@@ -6,13 +6,16 @@
 enum { MAX_REPLICATION_LAG_S = 30 };
 
 struct replication {
-    bool follows;  /* it is set up as a replica, whether that runs or not */
-    bool receives; /* it applies other servers' writes, as a replica or in a cluster */
+    bool follows;   /* it is set up as a replica, whether that runs or not */
+    bool receives;  /* it applies other servers' writes, as a replica or in a cluster */
+    bool unrelated; /* it follows only by channels that bring none of the needed tables; the fields below ignore such
+                       channels */
     int64_t lag_s;
     char *problem; /* why its binlog may not be current, with the fix; or NULL */
     bool cut_off;  /* the problem is that it is outside its cluster's quorum, or behind its cluster */
     bool unknown;  /* the problem is only that this user may not look */
-    /* For each channel, its filters that are set: a GHashTable from names such as "replicate-do-db" to string vectors.
+    /* For each channel that is not unrelated, its filters that are set: a GHashTable from names such as
+     * "replicate-do-db" to string vectors.
      */
     GPtrArray *filters;
 };

@@ -85,7 +85,7 @@ static void facts_clear(struct server *server)
     g_free(server->binlog_format);
     g_free(server->row_metadata);
     g_free(server->time_zone);
-    *server = (struct server){.connection = server->connection};
+    *server = (struct server){.connection = server->connection, .ruled = server->ruled, .catalog = server->catalog};
 }
 
 bool server_refresh(struct server *server, GError **error)
@@ -107,6 +107,7 @@ void server_close(struct server *server)
     if (!server)
         return;
     connection_close(server->connection);
+    catalog_unref(server->catalog);
     facts_clear(server);
     g_free(server);
 }

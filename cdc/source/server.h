@@ -2,7 +2,7 @@
 
 /* A connected server: what it is, and where its log stands. Blocking, for one thread. */
 
-#include "cdc/position.h"
+#include "cdc/schema/catalog.h"
 #include "cdc/source/connection.h"
 
 enum cluster_kind { CLUSTER_NONE, CLUSTER_GALERA, CLUSTER_GROUP_REPLICATION };
@@ -20,6 +20,11 @@ struct server {
     struct gtid_scope scope; /* the GTIDs that positions keep */
     int64_t expiry_s;        /* of binlog files, by its variables; 0: never */
     unsigned version_id;     /* 80402 */
+
+    /* Which tables the server is read for: the ruled ones, or all zero; and their catalog, or NULL until it is needed.
+     */
+    struct table_filter ruled;
+    struct catalog *catalog;
 };
 
 struct server *server_open(const struct mysql_settings *settings, const struct address *address, unsigned timeout_s,

@@ -34,12 +34,13 @@ static void replication_check(struct server *server, const struct replication *r
         g_autofree char *fix = server_setting_advice(server, "log_slave_updates=ON");
         fault_add(faults, server, "is a %s that does not log what it applies; %s",
                   server->cluster ? "cluster member" : "replica", fix);
+        if (replication->unknown && !server->read_only) /* with the grant, its channel may prove unrelated */
+            g_ptr_array_add(faults->texts, g_strdup(replication->problem));
         faults->skips |= !server->gtids; /* with GTIDs, the next connection finds out exactly */
     }
     for (guint i = 0; i < tables->len; i++) {
         const struct table *table = tables->pdata[i];
-        const char *filter =
-            table->dropped ? NULL : replication_filter_of(replication, table->db, table->name, server->fold_case);
+        const char *filter = replication_filter_of(replication, table->db, table->name, server->fold_case);
         if (filter) {
             fault_add(faults, server,
                       "is a replica whose %s filter leaves out %s.%s; change that, or read from its source", filter,

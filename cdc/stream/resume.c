@@ -13,6 +13,12 @@ static bool unlogged_check(struct server *server, const struct position *from, G
                  server->connection->address->label));
 }
 
+static bool has_only_unrelated_channels(struct server *server)
+{
+    g_auto(Replication) replication = {0};
+    return !server->logs_replicated && replication_read(server, &replication, NULL) && replication.unrelated;
+}
+
 /* A replica or a member of a cluster may be just about to apply what it lacks, so it gets a moment. */
 static bool executed_await(struct server *server, const struct gtid_set *read, GError **error)
 {
@@ -69,7 +75,8 @@ bool resume_plan(struct server *server, const struct progress *progress, bool *b
             return fail(error, ERROR_GAP, "the binlog was reset or cut short: %s ends before offset %lu", from->file,
                         from->offset);
         if (*by_file) /* it may have been a replica in the meantime */
-            return !from->gtids || !server->gtids || unlogged_check(server, from, error);
+            return !from->gtids || !server->gtids || has_only_unrelated_channels(server) ||
+                   unlogged_check(server, from, error);
     }
     if (binlog_file_number(from->file) >= binlog_file_number(g_array_index(logs, struct log_file, 0).name))
         return fail(error, ERROR_GAP, "the binlog was reset: there is no %s", from->file);

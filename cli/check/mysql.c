@@ -172,7 +172,7 @@ struct catalog *check_mysql(struct findings *f, const struct ruleset *rules)
 {
     const struct mysql_settings *settings = &rules->settings->mysql;
     g_autoptr(GError) error = NULL;
-    g_autoptr(Server) server = server_choose(settings, NULL, NULL, &error);
+    g_autoptr(Server) server = server_choose(settings, ruleset_filter(rules), NULL, NULL, NULL, &error);
     g_auto(Preflight) preflight = {0};
     if (server && preflight_run(server, rules, &preflight, &error)) {
         finding(f, VERDICT_OK, "MySQL at %s, version %s, logs rows, %s GTIDs", server->connection->address->label,

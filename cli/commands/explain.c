@@ -149,7 +149,7 @@ static const struct table *table_choose(const struct ruleset *rules, const struc
 static const struct table *table_load(const struct ruleset *rules, const char *name, struct catalog **catalog,
                                       GError **error)
 {
-    g_autoptr(Server) server = server_choose(&rules->settings->mysql, NULL, NULL, error);
+    g_autoptr(Server) server = server_choose(&rules->settings->mysql, ruleset_filter(rules), NULL, NULL, NULL, error);
     g_autoptr(GPtrArray) all = server ? tables_list(server, error) : NULL, chosen = g_ptr_array_new();
     if (!all)
         return NULL;

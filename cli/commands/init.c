@@ -78,7 +78,8 @@ static bool servers_read(struct invocation *call, const struct init_options *opt
     g_autofree char *text = g_strconcat(servers->str, "rules: {table: none.none, delete: none}\n", NULL);
     g_autoptr(Settings) settings = settings_parse("the options", bytes_of_string(text), SETTINGS_ALL, error);
     g_autoptr(Ruleset) rules = settings ? ruleset_new(settings, error) : NULL;
-    g_autoptr(Server) server = rules ? server_choose(&settings->mysql, NULL, NULL, error) : NULL;
+    g_autoptr(Server) server =
+        rules ? server_choose(&settings->mysql, ruleset_filter(rules), NULL, NULL, NULL, error) : NULL;
     g_autoptr(GPtrArray) targets = server && schema_read(server, options->database, guesses, error)
                                        ? redis_targets_new(call->loop, rules, error)
                                        : NULL;

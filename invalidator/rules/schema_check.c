@@ -204,14 +204,3 @@ bool rules_adopt_schema(const struct ruleset *rules, struct catalog *catalog, co
         (adoption->use == SAVED_HOLDS ? catalog_resume : catalog_succeed)(catalog, saved);
     return true;
 }
-
-GPtrArray *rules_tables(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case)
-{
-    GPtrArray *ruled = g_ptr_array_new();
-    for (guint i = 0; i < all_tables->len; i++) {
-        const struct table *table = all_tables->pdata[i];
-        if (ruleset_filter(rules).accepts(rules, table->db, table->name, fold_case))
-            g_ptr_array_add(ruled, all_tables->pdata[i]);
-    }
-    return ruled;
-}

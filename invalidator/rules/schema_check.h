@@ -30,6 +30,3 @@ struct schema_adoption {
  */
 bool rules_adopt_schema(const struct ruleset *rules, struct catalog *catalog, const struct schema_adoption *adoption,
                         GError **error);
-
-/* The ruled ones among these struct table. It borrows them. */
-GPtrArray *rules_tables(const struct ruleset *rules, const GPtrArray *all_tables, bool fold_case);

@@ -54,7 +54,8 @@ static void on_timer(void *pointer)
     if (pipeline && pipeline_read(pipeline)->connected && !waiter->head) {
         waiter->gaps = pipeline->gaps;
         position_assign(&waiter->read, pipeline_read(pipeline)->done);
-        waiter->query = source->calls->head(source, waiter->read, waiter->started_ms, on_head, waiter);
+        waiter->query = source->calls->head(source, pipeline->rules, pipeline_read(pipeline)->catalog, waiter->read,
+                                            waiter->started_ms, on_head, waiter);
     } else if (pipeline && is_settled(pipeline, waiter->head)) {
         waiter->done(waiter->data, NULL);
     } else {

@@ -7,7 +7,8 @@
 
 struct head_query {
     struct activity activity;
-    struct settings *settings;
+    struct ruleset *rules;
+    struct catalog *catalog;
     struct position *read;
     int64_t since_ms;
     head_handler *handler;
@@ -21,7 +22,8 @@ struct head_query {
 static void query_run(struct task *task, void *pointer)
 {
     struct head_query *q = pointer;
-    g_autoptr(Server) server = server_choose(&q->settings->mysql, q->read, task_cancel(task), &q->error);
+    g_autoptr(Server) server = server_choose(&q->rules->settings->mysql, ruleset_filter(q->rules), q->catalog, q->read,
+                                             task_cancel(task), &q->error);
     g_auto(Replication) replication = {0};
     /* The end of a replica's log counts only once it has applied what its own source had committed by then. */
     if (server && replication_read(server, &replication, &q->error) && (!replication.problem || replication.unknown) &&
@@ -45,7 +47,8 @@ static void query_woken(void *pointer)
 static void query_free(void *pointer)
 {
     struct head_query *q = pointer;
-    settings_unref(q->settings);
+    ruleset_unref(q->rules);
+    catalog_unref(q->catalog);
     position_unref(q->read);
     position_unref(q->head);
     g_clear_error(&q->error);
@@ -57,12 +60,13 @@ static void query_stop(struct activity *query)
     task_stop(((struct head_query *)query)->task);
 }
 
-struct activity *head_query_start(struct event_base *loop, const struct settings *settings, const struct position *read,
-                                  int64_t since_ms, head_handler *handler, void *data)
+struct activity *head_query_start(struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog,
+                                  const struct position *read, int64_t since_ms, head_handler *handler, void *data)
 {
     static const struct task_calls calls = {"head", query_run, query_woken, query_free};
     struct head_query *q = g_new(struct head_query, 1);
-    *q = (struct head_query){{query_stop}, settings_ref(settings), position_ref(read), since_ms, handler, .data = data};
+    *q = (struct head_query){{query_stop}, ruleset_ref(rules), catalog_ref(catalog), position_ref(read), since_ms,
+                             handler,      .data = data};
     q->task = task_start(loop, &calls, q);
     return &q->activity;
 }

@@ -5,5 +5,5 @@
 
 struct event_base;
 
-struct activity *head_query_start(struct event_base *loop, const struct settings *settings, const struct position *read,
-                                  int64_t since_ms, head_handler *handler, void *data);
+struct activity *head_query_start(struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog,
+                                  const struct position *read, int64_t since_ms, head_handler *handler, void *data);

@@ -6,7 +6,6 @@
 #include "base/task.h"
 #include "cdc/source/choose.h"
 #include "cdc/source/server_check.h"
-#include "invalidator/rules/schema_check.h"
 
 /* Only a new connection shows that an address now leads elsewhere, or that another host has become the primary. */
 enum { LOOK_MS = 2000, LOOKS_PER_CONNECTION = 5 };
@@ -34,7 +33,7 @@ struct look {
     char *time_zone, *problem;
     bool gtids, had_faults, skips;
     struct catalog *catalog;
-    GPtrArray *tables; /* the ruled ones of that catalog */
+    GPtrArray *tables; /* the needed ones of that catalog */
 };
 
 static void report_clear(struct log_report *report)
@@ -70,7 +69,8 @@ static void look_connect(struct monitor_thread *m, struct look *look, const stru
                          struct cancel *cancel)
 {
     g_clear_error(&look->connect_error);
-    struct server *server = server_choose(&m->rules->settings->mysql, read, cancel, &look->connect_error);
+    struct server *server = server_choose(&m->rules->settings->mysql, ruleset_filter(m->rules), look->catalog, read,
+                                          cancel, &look->connect_error);
     look->connect_failures = server ? 0 : look->connect_failures + 1;
     if (server) {
         server_close(look->server);
@@ -83,9 +83,8 @@ static void tables_update(const struct monitor_thread *m, struct look *look, con
     if (look->tables && look->catalog == catalog)
         return;
     catalog_assign(&look->catalog, catalog);
-    g_autoptr(GPtrArray) all = catalog ? catalog_list(catalog) : g_ptr_array_new();
     g_clear_pointer(&look->tables, g_ptr_array_unref);
-    look->tables = rules_tables(m->rules, all, catalog && catalog->fold_case);
+    look->tables = catalog ? catalog_needed(catalog, ruleset_filter(m->rules)) : g_ptr_array_new();
 }
 
 /* *reason says why the stream should connect again, if anything that it learnt on connecting has changed. */
@@ -94,6 +93,8 @@ static bool server_judge(struct look *look, const struct position *read, struct 
     struct server *server = look->server;
     g_auto(Replication) replication = {0};
     g_auto(ServerFaults) faults = {0};
+    if (look->catalog)
+        catalog_assign(&server->catalog, look->catalog);
     if (!server_refresh(server, NULL) || !replication_read(server, &replication, NULL) ||
         !server_check(server, &replication, look->tables, &faults, NULL))
         return false;
@@ -137,10 +138,10 @@ static void monitor_run(struct task *task, void *pointer)
         g_autoptr(Catalog) catalog = catalog_ref(m->catalog);
         g_mutex_unlock(&m->lock);
         const char *reason = NULL;
+        tables_update(m, &look, catalog);
         if (!look.server || look.connect_error || turn % LOOKS_PER_CONNECTION == 0 ||
             m->rules->settings->mysql.hosts->len > 1)
             look_connect(m, &look, read, task_cancel(task));
-        tables_update(m, &look, catalog);
         struct log_report report = {0};
         if (look.server &&
             !(server_judge(&look, read, &report, &reason) && report_read(look.server, read, settled, &report)))

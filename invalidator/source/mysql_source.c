@@ -45,10 +45,10 @@ static struct monitor *monitor(struct source *source, const struct ruleset *rule
     return monitor_start(mysql_of(source)->loop, rules, handler, data);
 }
 
-static struct activity *head(struct source *source, const struct position *read, int64_t since_ms,
-                             head_handler *handler, void *data)
+static struct activity *head(struct source *source, const struct ruleset *rules, const struct catalog *catalog,
+                             const struct position *read, int64_t since_ms, head_handler *handler, void *data)
 {
-    return head_query_start(mysql_of(source)->loop, mysql_of(source)->settings, read, since_ms, handler, data);
+    return head_query_start(mysql_of(source)->loop, rules, catalog, read, since_ms, handler, data);
 }
 
 struct source *mysql_source_new(struct event_base *loop, const struct settings *settings)

@@ -6,12 +6,23 @@
 #include "base/task.h"
 #include "cdc/source/choose.h"
 #include "cdc/source/server_check.h"
-#include "invalidator/rules/schema_check.h"
+
+/* Stands in for a catalog that could not be read. */
+static struct catalog *catalog_of_names(const struct server *server, const GPtrArray *tables)
+{
+    struct catalog *catalog = catalog_new(server->fold_case, server->time_zone, NULL);
+    for (guint i = 0; i < tables->len; i++)
+        catalog_put(catalog, table_ref(tables->pdata[i]));
+    return catalog;
+}
 
 static bool server_accept(struct server *server, const struct ruleset *rules, struct preflight *preflight,
                           GError **error)
 {
-    g_autoptr(GPtrArray) tables = rules_tables(rules, preflight->all_tables, server->fold_case);
+    catalog_unref(server->catalog);
+    server->catalog =
+        preflight->catalog ? catalog_ref(preflight->catalog) : catalog_of_names(server, preflight->all_tables);
+    g_autoptr(GPtrArray) tables = catalog_needed(server->catalog, ruleset_filter(rules));
     g_auto(Replication) replication = {0};
     g_auto(ServerFaults) faults = {0};
     if (!replication_read(server, &replication, error) || !server_check(server, &replication, tables, &faults, error))
@@ -73,7 +84,7 @@ static void preflight_thread_run(struct task *task, void *pointer)
     struct preflight_thread *s = pointer;
     struct cancel *cancel = task_cancel(task);
     for (unsigned failures = 0;; g_clear_error(&s->error)) {
-        g_autoptr(Server) server = server_choose(&s->rules->settings->mysql,
+        g_autoptr(Server) server = server_choose(&s->rules->settings->mysql, ruleset_filter(s->rules), NULL,
                                                  failures < TRIES_FOR_ANY_HOST ? s->read : NULL, cancel, &s->error);
         if (server &&
             (s->mode == PREFLIGHT_ONCE ? schema_read : preflight_run)(server, s->rules, &s->preflight, &s->error))

@@ -151,8 +151,8 @@ struct source_calls {
                                   enum preflight_mode mode, preflight_handler *handler, void *data);
     struct monitor *(*monitor)(struct source *source, const struct ruleset *rules, monitor_handler *handler,
                                void *data);
-    struct activity *(*head)(struct source *source, const struct position *read, int64_t since_ms,
-                             head_handler *handler, void *data);
+    struct activity *(*head)(struct source *source, const struct ruleset *rules, const struct catalog *catalog,
+                             const struct position *read, int64_t since_ms, head_handler *handler, void *data);
 };
 
 struct source {

@@ -181,8 +181,10 @@ static bool stream_try(struct reading *r, GError **error)
     struct stream_shared *shared = r->shared;
     const struct stream_options *options = &shared->options;
     const struct mysql_settings *settings = &options->rules->settings->mysql;
-    g_autoptr(Server) server =
-        options->offline ? NULL : server_choose(settings, shared->progress.done, r->cancel, error);
+    g_autoptr(Server) server = options->offline
+                                   ? NULL
+                                   : server_choose(settings, ruleset_filter(options->rules), shared->catalog,
+                                                   shared->progress.done, r->cancel, error);
     if (!server && !options->offline)
         return false;
     struct log_range range = {.settings = settings,

@@ -111,7 +111,7 @@ static void filter_set(struct server *replica, const char *table)
 
 static void test_replication_filter_is_reported_and_swept(struct stack *s)
 {
-    struct server *replica = replica_start(s, LOGGING);
+    struct server *replica = replica_start(s, LOGGING " --read-only");
     read_from(s, replica);
     start_again(s);
     shop_fill(s);
@@ -262,7 +262,42 @@ static void test_former_primary_comes_back_writable(struct stack *s)
     expect_no_match(process_log(s->sidecar), "gap in the binlog");
 }
 
-SCENARIOS(SCENARIO(test_former_primary_comes_back_writable, ON_BOTH), SCENARIO(test_encrypted_binlog, ON_NO_MYSQL),
+static void test_unrelated_channel_is_ignored(struct stack *s)
+{
+    struct server *other = s->mysql;
+    s->mysql = server_start(other->kind,
+                            text("%s " NOT_LOGGING " --replicate-do-db=ref --loose-gtid-domain-id=5", other->options));
+    database_prepare(s->mysql);
+    database_follow(s->mysql, other, 0);
+    database_sql(other, "CREATE DATABASE ref; USE ref; CREATE TABLE codes (id INT PRIMARY KEY)");
+    eventually(*sql(s, "SHOW DATABASES LIKE 'ref'"), "the channel does not run");
+    shop_create(s);
+    hosts_set(s, port_reserve(), s->mysql);
+    start_again(s);
+    expect_streaming(s);
+    await_healthy(s);
+    expect_exit(unstale(s, "check"), 0);
+
+    stop(s);
+    database_sql(other, "INSERT INTO ref.codes VALUES (1)");
+    eventually(*sql(s, "SELECT id FROM ref.codes"), "the channel does not run");
+    replica_run(s->mysql, "STOP", "");
+    start_again(s);
+    expect_streaming(s);
+    await_healthy(s);
+    assert_int_equal(status_number(s, "sweeps.passes"), 0);
+
+    sql(s, "SET GLOBAL read_only = 1");
+    await_problem(s, "replicate-do-db filter leaves out shop");
+    sql(s, "SET GLOBAL read_only = 0");
+    await_healthy(s);
+    sql(s, "SET foreign_key_checks = 0; ALTER TABLE users ADD FOREIGN KEY (id) REFERENCES ref.codes (id) ON DELETE "
+           "CASCADE");
+    await_problem(s, "replicate-do-db filter leaves out shop");
+}
+
+SCENARIOS(SCENARIO(test_unrelated_channel_is_ignored, ON_BOTH),
+          SCENARIO(test_former_primary_comes_back_writable, ON_BOTH), SCENARIO(test_encrypted_binlog, ON_NO_MYSQL),
           SCENARIO(test_stopped_replica_is_a_problem, ON_BOTH), SCENARIO(test_replica_lag_counts_as_lag, ON_BOTH),
           SCENARIO(test_mariadb_replica_without_the_monitor_privilege, ON_MARIADB),
           SCENARIO(test_replication_filter_is_reported_and_swept, ON_BOTH),

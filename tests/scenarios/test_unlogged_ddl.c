@@ -224,7 +224,19 @@ static void test_silent_spare_host_does_not_delay_the_comparison(struct stack *s
     expect_gone(s, "item:5");
 }
 
-SCENARIOS(SCENARIO_WITH(test_new_table_in_a_database_that_is_not_logged, ON_MARIADB, "--binlog-do-db=shop"),
+static void test_cascade_from_a_database_that_is_not_logged(struct stack *s)
+{
+    items_start(s);
+    sql(s, "CREATE DATABASE core; CREATE TABLE core.parent (id INT PRIMARY KEY);"
+           "SET foreign_key_checks = 0;"
+           "ALTER TABLE orders ADD FOREIGN KEY (id) REFERENCES core.parent (id) ON DELETE CASCADE;"
+           "ALTER TABLE item ADD FOREIGN KEY (id) REFERENCES orders (id) ON DELETE CASCADE");
+    await_problem(s, "does not log database core");
+    expect_check_fails(s, "binlog-do-db=core");
+}
+
+SCENARIOS(SCENARIO_WITH(test_cascade_from_a_database_that_is_not_logged, ON_MARIADB, "--binlog-do-db=shop"),
+          SCENARIO_WITH(test_new_table_in_a_database_that_is_not_logged, ON_MARIADB, "--binlog-do-db=shop"),
           SCENARIO(test_silent_spare_host_does_not_delay_the_comparison, ON_MARIADB),
           SCENARIO(test_found_at_a_start, ON_BOTH | ON_57), SCENARIO(test_found_at_a_reload, ON_BOTH),
           SCENARIO(test_found_on_sweep, ON_MARIADB), SCENARIO(test_found_by_a_row_that_does_not_fit, ON_BOTH),
