@@ -1,5 +1,6 @@
 #include "cdc/source/replication.h"
 
+#include "base/text.h"
 #include "cdc/schema/load.h"
 #include "cdc/source/grants.h"
 
@@ -98,11 +99,23 @@ static bool filter_has(GHashTable *filters, const char *filter, const char *name
     return false;
 }
 
+/* The filter is a list of names: from, to, from, to. */
+static bool is_rewritten_away(GHashTable *filters, const char *db, bool fold_case)
+{
+    char **names = g_hash_table_lookup(filters, "replicate-rewrite-db");
+    bool on_side[2] = {false, false};
+    for (size_t i = 0; names && names[i]; i++)
+        on_side[i % 2] |= fold_case ? text_equal_caseless(names[i], db) : g_str_equal(names[i], db);
+    return on_side[0] && !on_side[1];
+}
+
 /* In the order in which a replica tests them for a row event. */
 static const char *channel_filter_of(GHashTable *filters, const char *db, const char *table, bool fold_case)
 {
     static const char *const by_table[] = {"replicate-do-table", "replicate-ignore-table", "replicate-wild-do-table",
                                            "replicate-wild-ignore-table"};
+    if (is_rewritten_away(filters, db, fold_case))
+        return "replicate-rewrite-db";
     if (g_hash_table_contains(filters, "replicate-do-db")) {
         if (!filter_has(filters, "replicate-do-db", db, fold_case))
             return "replicate-do-db";
@@ -132,7 +145,37 @@ static GHashTable *filters_read(const struct result *channel)
         if (value && value[0])
             g_hash_table_insert(set, (char *)filters[i][1], g_strsplit(value, ",", -1));
     }
+    /* MySQL shows "(a,b),(c,d)", and MariaDB "a->b,c->d". */
+    const char *rewrites = result_named(channel, "Replicate_Rewrite_DB");
+    if (rewrites && rewrites[0])
+        g_hash_table_insert(set, (char *)"replicate-rewrite-db",
+                            g_regex_split_simple("\\)?,\\(?|->|\\)$", rewrites + (rewrites[0] == '('), 0, 0));
     return set;
+}
+
+static bool lists_other_ids(const char *list, uint32_t own, uint32_t own_too)
+{
+    g_auto(GStrv) ids = g_strsplit(list ? list : "", ",", -1);
+    for (char **id = ids; *id; id++)
+        if (strtoul(*id, NULL, 10) != own && strtoul(*id, NULL, 10) != own_too)
+            return true;
+    return false;
+}
+
+/* The option by which a channel drops transactions for their origin, or NULL. In a ring, a server drops its own. */
+static const char *origin_filter_of(const struct server *server, const struct result *channel)
+{
+    const char *only = result_named(channel, "Replicate_Do_Domain_Ids"),
+               *ignored = result_named(channel, "Replicate_Ignore_Domain_Ids");
+    if (only && only[0])
+        return "DO_DOMAIN_IDS";
+    if (ignored && ignored[0] &&
+        (server->read_only ||
+         lists_other_ids(ignored, server->domain_id, server->scope.galera ? server->scope.domain : server->domain_id)))
+        return "IGNORE_DOMAIN_IDS";
+    return lists_other_ids(result_named(channel, "Replicate_Ignore_Server_Ids"), server->server_id, server->server_id)
+               ? "IGNORE_SERVER_IDS"
+               : NULL;
 }
 
 /* A writable server writes the ruled tables itself, if the channel's filters leave out every one that is needed. */
@@ -160,6 +203,8 @@ static void channel_read(struct server *server, const struct result *channel, st
     if (channel_is_unrelated(server, filters))
         return;
     g_ptr_array_add(r->filters, g_steal_pointer(&filters));
+    /* With several channels, such filters keep a transaction from arriving twice. */
+    r->origin_filter = r->filters->len == 1 ? origin_filter_of(server, channel) : NULL;
     const char *lag = replica_status_field(channel, "Seconds_Behind_Source");
     r->lag_s = MAX(r->lag_s, lag ? g_ascii_strtoll(lag, NULL, 10) : 0);
     bool applies = !g_strcmp0(replica_status_field(channel, "Replica_SQL_Running"), "Yes");
@@ -223,6 +268,11 @@ bool replication_read(struct server *server, struct replication *r, GError **err
     r->cut_off = r->problem && !r->unknown;
     if (!channels_read(server, r, error))
         return false;
+    if (r->origin_filter)
+        problem_set(
+            r, server,
+            "is a replica whose %s leaves out some of its source's writes; change that, or read from its source",
+            r->origin_filter);
     if (r->lag_s > MAX_REPLICATION_LAG_S)
         problem_set(r, server, "is more than %d s behind its own source, and keys stay stale for as long",
                     MAX_REPLICATION_LAG_S);

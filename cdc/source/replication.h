@@ -11,9 +11,10 @@ struct replication {
     bool unrelated; /* it follows only by channels that bring none of the needed tables; the fields below ignore such
                        channels */
     int64_t lag_s;
-    char *problem; /* why its binlog may not be current, with the fix; or NULL */
-    bool cut_off;  /* the problem is that it is outside its cluster's quorum, or behind its cluster */
-    bool unknown;  /* the problem is only that this user may not look */
+    char *problem;             /* why its binlog may not be current, with the fix; or NULL */
+    bool cut_off;              /* the problem is that it is outside its cluster's quorum, or behind its cluster */
+    bool unknown;              /* the problem is only that this user may not look */
+    const char *origin_filter; /* an option such as IGNORE_SERVER_IDS that drops writes to any table; or NULL */
     /* For each channel that is not unrelated, its filters that are set: a GHashTable from names such as
      * "replicate-do-db" to string vectors.
      */

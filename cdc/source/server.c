@@ -43,7 +43,7 @@ static bool facts_read(struct server *server, GError **error)
         "'lower_case_table_names', 'log_slave_updates', 'log_replica_updates', 'time_zone', 'system_time_zone', "
         "'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'basedir', 'hostname', "
         "'port', 'aurora_version', 'group_replication_group_name', 'wsrep_provider', 'wsrep_on', 'wsrep_gtid_mode', "
-        "'wsrep_gtid_domain_id')");
+        "'wsrep_gtid_domain_id', 'gtid_domain_id')");
     if (!rows)
         return false;
     g_autoptr(GHashTable) v = variables_collect(rows);
@@ -58,6 +58,8 @@ static bool facts_read(struct server *server, GError **error)
         server->version_id = server->version_id * 100 + (unsigned)strtoul(at, &at, 10);
     server->mariadb = strstr(server->version, "MariaDB");
     server->id = g_strdup(variable(v, server->mariadb ? "server_id" : "server_uuid"));
+    server->server_id = (uint32_t)strtoul(variable(v, "server_id"), NULL, 10);
+    server->domain_id = (uint32_t)strtoul(variable(v, "gtid_domain_id"), NULL, 10);
     server->binlog_format = g_strdup(variable(v, "binlog_format"));
     server->row_metadata = g_strdup(variable(v, "binlog_row_metadata"));
     bool utc = g_str_equal(variable(v, "time_zone"), "SYSTEM") && g_str_equal(variable(v, "system_time_zone"), "UTC");

@@ -20,6 +20,7 @@ struct server {
     struct gtid_scope scope; /* the GTIDs that positions keep */
     int64_t expiry_s;        /* of binlog files, by its variables; 0: never */
     unsigned version_id;     /* 80402 */
+    uint32_t server_id, domain_id;
 
     /* Which tables the server is read for: the ruled ones, or all zero; and their catalog, or NULL until it is needed.
      */

@@ -30,6 +30,7 @@ static void binlog_filters_check(struct server *server, const struct result *sta
 static void replication_check(struct server *server, const struct replication *replication, const GPtrArray *tables,
                               struct server_faults *faults)
 {
+    faults->skips |= replication->origin_filter != NULL;
     if (replication->receives && !server->logs_replicated) {
         g_autofree char *fix = server_setting_advice(server, "log_slave_updates=ON");
         fault_add(faults, server, "is a %s that does not log what it applies; %s",

@@ -6,7 +6,7 @@
 
 struct server_faults {
     GPtrArray *texts; /* each with its fix */
-    bool skips;       /* one of them keeps changes out of the binlog */
+    bool skips;       /* the server keeps changes out of the binlog */
 };
 
 /* Finds what keeps the server from serving these struct table. Clear the faults afterwards, even after an error. */

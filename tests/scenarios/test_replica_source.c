@@ -296,7 +296,43 @@ static void test_unrelated_channel_is_ignored(struct stack *s)
     await_problem(s, "replicate-do-db filter leaves out shop");
 }
 
-SCENARIOS(SCENARIO(test_unrelated_channel_is_ignored, ON_BOTH),
+static void test_ruled_database_is_rewritten(struct stack *s)
+{
+    struct server *replica = replica_start(s, LOGGING " --read-only");
+    read_from(s, replica);
+    replica_run(replica, "STOP", "");
+    database_sql(replica, "%s",
+                 server_is_mariadb(replica)
+                     ? "SET GLOBAL replicate_rewrite_db = 'a->b,shop->copy'"
+                     : "CHANGE REPLICATION FILTER REPLICATE_REWRITE_DB = ((a, b), (shop, copy))");
+    replica_run(replica, "START", "");
+    expect_check_fails(s, "replicate-rewrite-db filter leaves out shop");
+}
+
+static void channel_change(struct server *replica, const char *option)
+{
+    database_sql(replica, "STOP SLAVE; CHANGE MASTER TO %s; START SLAVE", option);
+}
+
+static void test_ignored_origins_are_reported_and_swept(struct stack *s)
+{
+    struct server *replica = replica_start(s, LOGGING);
+    read_from(s, replica);
+    start_again(s);
+    shop_fill(s);
+    channel_change(replica, "IGNORE_SERVER_IDS = (77)");
+    await_problem(s, "IGNORE_SERVER_IDS leaves out");
+    channel_change(replica, "IGNORE_SERVER_IDS = (), IGNORE_DOMAIN_IDS = (7)");
+    await_problem(s, "IGNORE_DOMAIN_IDS leaves out");
+    database_sql(replica, "SET GLOBAL gtid_domain_id = 7");
+    channel_change(replica, text("IGNORE_SERVER_IDS = (%s)", database_sql(replica, "SELECT @@server_id")));
+    expect_all_swept(s);
+    await_healthy(s);
+}
+
+SCENARIOS(SCENARIO(test_ruled_database_is_rewritten, ON_BOTH),
+          SCENARIO(test_ignored_origins_are_reported_and_swept, ON_MARIADB),
+          SCENARIO(test_unrelated_channel_is_ignored, ON_BOTH),
           SCENARIO(test_former_primary_comes_back_writable, ON_BOTH), SCENARIO(test_encrypted_binlog, ON_NO_MYSQL),
           SCENARIO(test_stopped_replica_is_a_problem, ON_BOTH), SCENARIO(test_replica_lag_counts_as_lag, ON_BOTH),
           SCENARIO(test_mariadb_replica_without_the_monitor_privilege, ON_MARIADB),
