@@ -13,6 +13,8 @@ struct position *position_copy(const struct position *position)
     g_ref_string_acquire(copy->server);
     if (copy->file)
         g_ref_string_acquire(copy->file);
+    if (copy->unlogged)
+        g_ref_string_acquire(copy->unlogged);
     if (copy->xa)
         g_ptr_array_ref(copy->xa);
     copy->gtids = gtid_set_copy(position->gtids);
@@ -24,6 +26,7 @@ static void position_clear(void *pointer)
     struct position *position = pointer;
     g_clear_pointer(&position->server, g_ref_string_release);
     g_clear_pointer(&position->file, g_ref_string_release);
+    g_clear_pointer(&position->unlogged, g_ref_string_release);
     g_clear_pointer(&position->xa, g_ptr_array_unref);
     gtid_set_free(position->gtids);
 }
@@ -55,6 +58,13 @@ void position_set_file(struct position *position, const char *server, const char
     position->file = new_file;
     position->offset = offset;
     position->created = position->anchor_offset = position->anchor_crc = 0;
+}
+
+void position_set_unlogged(struct position *position, const struct gtid_set *unlogged)
+{
+    g_autofree char *text = gtid_set_text(unlogged);
+    g_clear_pointer(&position->unlogged, g_ref_string_release);
+    position->unlogged = g_ref_string_new(text);
 }
 
 static void open_xa_clear(void *pointer)
@@ -159,9 +169,10 @@ json_t *position_to_json(const struct position *position)
         const struct open_xa *open = position->xa->pdata[i];
         json_array_append_new(xa, json_pack("{ssso}", "id", open->id, "prepare", position_to_json(open->prepare)));
     }
-    return json_pack("{ss ss? sI ss? sI s[II] so*}", "server", position->server, "file", position->file, "offset",
+    return json_pack("{ss ss? sI ss? sI s[II] so* ss*}", "server", position->server, "file", position->file, "offset",
                      (json_int_t)position->offset, "gtids", gtids, "created", (json_int_t)position->created, "anchor",
-                     (json_int_t)position->anchor_offset, (json_int_t)position->anchor_crc, "xa", xa);
+                     (json_int_t)position->anchor_offset, (json_int_t)position->anchor_crc, "xa", xa, "unlogged",
+                     position->unlogged);
 }
 
 static bool xa_from_json(struct position *position, const json_t *list)
@@ -190,6 +201,8 @@ struct position *position_from_json(const json_t *json)
     position->created = (uint32_t)created;
     position->anchor_offset = (uint32_t)anchor_offset;
     position->anchor_crc = (uint32_t)anchor_crc;
+    const char *unlogged = json_string_value(json_object_get(json, "unlogged"));
+    position->unlogged = unlogged ? g_ref_string_new(unlogged) : NULL;
     if (json_is_string(gtids))
         position->gtids = gtid_set_parse(json_string_value(gtids));
     bool whole = (position->gtids || json_is_null(gtids)) && (position->file || position->gtids);

@@ -15,6 +15,9 @@ struct position {
     char *server, *file; /* GRefString; file is NULL when only the GTIDs are known */
     uint64_t offset;
     struct gtid_set *gtids; /* NULL without GTIDs */
+    /* MariaDB: the GTIDs, as text, that the server had applied without logging them when reading began. They are no
+     * gap. A GRefString; NULL if not known, as in what 0.1.0 stored. */
+    char *unlogged;
 
     /* A reset log reuses names, offsets and GTIDs, so a resume checks these against it. 0: not known. */
     uint32_t created;                   /* the file's time */
@@ -40,6 +43,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Position, position_unref)
 
 /* For the one owner of a position. */
 void position_set_file(struct position *position, const char *server, const char *file, uint64_t offset);
+void position_set_unlogged(struct position *position, const struct gtid_set *unlogged);
 void position_open_xa(struct position *position, const char *id, bool matters);
 void position_close_xa(struct position *position, const char *id);
 const struct open_xa *position_find_xa(const struct position *position, const char *id);

@@ -195,6 +195,31 @@ struct gtid_set *server_unlogged(struct server *server, GError **error)
     return logged ? gtid_set_beyond(applied, logged) : NULL;
 }
 
+/* MariaDB keeps only the last GTID of each domain, so each is compared with the one that the position has noted. */
+bool server_unlogged_is_gap(const struct server *server, const struct gtid_set *unlogged, const struct position *read)
+{
+    if (!server->mariadb)
+        return !gtid_set_covers(read->gtids, unlogged);
+    bool same = g_str_equal(read->server, server->id);
+    g_autofree char *text = gtid_set_text(unlogged);
+    g_auto(GStrv) ids = g_strsplit(text, ",", -1), noted = g_strsplit(read->unlogged ? read->unlogged : "", ",", -1);
+    for (char **id = ids; *id; id++) {
+        struct gtid first = {.number = 1};
+        gtid_set_domain(&first, (uint32_t)strtoul(*id, NULL, 10));
+        /* With no note to go by, a domain that this server's log never had is taken for an old one. */
+        if (read->unlogged ? g_strv_contains((const char *const *)noted, *id)
+                           : same && !gtid_set_has(read->gtids, &first))
+            continue;
+        /* The server's next write of its own gets a higher number, so having read that one proves nothing. */
+        if (read->unlogged && same && !server->logs_replicated)
+            return true;
+        g_autoptr(GtidSet) one = gtid_set_parse(*id);
+        if (!gtid_set_covers(read->gtids, one))
+            return true;
+    }
+    return false;
+}
+
 /* What a former replica applied without logging it also lies before any place in its log that we can start from. */
 static struct gtid_set *mariadb_logged(struct server *server, const char *expression, GError **error)
 {
@@ -234,7 +259,7 @@ struct position *server_snapshot(struct server *server, GError **error)
     return snapshot;
 }
 
-struct position *server_present(struct server *server, GError **error)
+static struct position *present_find(struct server *server, GError **error)
 {
     g_autoptr(Position) present = server_head(server, error);
     if (!present || !server->gtids)
@@ -256,6 +281,17 @@ struct position *server_present(struct server *server, GError **error)
     g_autofree char *lookup = g_strdup_printf("BINLOG_GTID_POS(%s, %lu)", quoted, visible->offset);
     visible->gtids = mariadb_logged(server, lookup, error);
     return visible->gtids ? g_steal_pointer(&visible) : NULL;
+}
+
+struct position *server_present(struct server *server, GError **error)
+{
+    g_autoptr(GtidSet) unlogged = NULL;
+    if (server->mariadb && !(unlogged = server_unlogged(server, error)))
+        return NULL;
+    struct position *present = present_find(server, error);
+    if (present && unlogged)
+        position_set_unlogged(present, unlogged);
+    return present;
 }
 
 static void log_file_clear(void *file)

@@ -56,6 +56,8 @@ struct position *server_present(struct server *server, GError **error);
 struct gtid_set *server_executed(struct server *server, GError **error);
 /* Transactions that it has, but cannot send: purged, or applied as a replica without logging them. It needs GTIDs. */
 struct gtid_set *server_unlogged(struct server *server, GError **error);
+/* Whether these, from server_unlogged, include one that a stream at `read`, which must have GTIDs, has missed. */
+bool server_unlogged_is_gap(const struct server *server, const struct gtid_set *unlogged, const struct position *read);
 /* The value of an SQL expression of ours, within the server's scope. */
 struct gtid_set *server_gtids(struct server *server, const char *expression, GError **error);
 

@@ -37,7 +37,8 @@ static void replication_check(struct server *server, const struct replication *r
                   server->cluster ? "cluster member" : "replica", fix);
         if (replication->unknown && !server->read_only) /* with the grant, its channel may prove unrelated */
             g_ptr_array_add(faults->texts, g_strdup(replication->problem));
-        faults->skips |= !server->gtids; /* with GTIDs, the next connection finds out exactly */
+        /* With MySQL's GTIDs, the next connection finds out exactly. */
+        faults->skips |= !server->gtids || server->mariadb;
     }
     for (guint i = 0; i < tables->len; i++) {
         const struct table *table = tables->pdata[i];

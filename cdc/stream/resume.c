@@ -4,13 +4,21 @@
 
 enum { CATCH_UP_POLL_MS = 100, CATCH_UP_POLLS = 50 };
 
-static bool unlogged_check(struct server *server, const struct position *from, GError **error)
+/* If there is no gap, or what was not logged is `harmless`, the position notes it for the next check. */
+static bool unlogged_check(struct server *server, const struct progress *progress, bool harmless, GError **error)
 {
     g_autoptr(GtidSet) unlogged = server_unlogged(server, error);
-    return unlogged &&
-           (gtid_set_covers(from->gtids, unlogged) ||
-            fail(error, ERROR_GAP, "the server at %s has purged, or never logged, transactions that were not yet read",
-                 server->connection->address->label));
+    if (!unlogged)
+        return false;
+    if (!harmless && server_unlogged_is_gap(server, unlogged, progress->done))
+        return fail(error, ERROR_GAP,
+                    "the server at %s has purged, or never logged, transactions that were not yet read",
+                    server->connection->address->label);
+    if (server->mariadb) {
+        g_autoptr(GMutexLocker) locker = progress->lock ? g_mutex_locker_new(progress->lock) : NULL;
+        position_set_unlogged(progress->done, unlogged);
+    }
+    return true;
 }
 
 static bool has_only_unrelated_channels(struct server *server)
@@ -56,7 +64,7 @@ static bool gtids_check(struct server *server, const struct progress *progress, 
     if (progress->acted_on && progress->acted_on->gtids)
         gtid_set_merge(seen->gtids, progress->acted_on->gtids);
     gtid_set_restrict(seen->gtids, &server->scope);
-    return executed_await(server, seen->gtids, error) && unlogged_check(server, progress->done, error);
+    return executed_await(server, seen->gtids, error) && unlogged_check(server, progress, false, error);
 }
 
 bool resume_plan(struct server *server, const struct progress *progress, bool *by_file, GError **error)
@@ -75,8 +83,8 @@ bool resume_plan(struct server *server, const struct progress *progress, bool *b
             return fail(error, ERROR_GAP, "the binlog was reset or cut short: %s ends before offset %lu", from->file,
                         from->offset);
         if (*by_file) /* it may have been a replica in the meantime */
-            return !from->gtids || !server->gtids || has_only_unrelated_channels(server) ||
-                   unlogged_check(server, from, error);
+            return !from->gtids || !server->gtids ||
+                   unlogged_check(server, progress, has_only_unrelated_channels(server), error);
     }
     if (binlog_file_number(from->file) >= binlog_file_number(g_array_index(logs, struct log_file, 0).name))
         return fail(error, ERROR_GAP, "the binlog was reset: there is no %s", from->file);

@@ -1,6 +1,8 @@
 /* A replica as the source, and servers whose binlog is not complete or not current. */
 #include "tests/scenarios/shop.h"
 
+#include <libdeflate.h>
+
 #define LOGGING "--log-slave-updates"
 #define NOT_LOGGING "--log-slave-updates=OFF"
 
@@ -330,7 +332,105 @@ static void test_ignored_origins_are_reported_and_swept(struct stack *s)
     await_healthy(s);
 }
 
-SCENARIOS(SCENARIO(test_ruled_database_is_rewritten, ON_BOTH),
+/* Reads a writable server that does not log what it applies, and has been the replica of the one returned. */
+static struct server *start_on_former_replica(struct stack *s)
+{
+    struct server *other = s->mysql;
+    promote(s, replica_start(s, NOT_LOGGING));
+    read_from(s, s->mysql);
+    start_again(s);
+    settle(s);
+    shop_fill(s);
+    return other;
+}
+
+static void unlogged_delete(struct stack *s, struct server *other)
+{
+    database_follow(s->mysql, other, 0);
+    database_sql(other, "DELETE FROM shop.users WHERE id = 1");
+    database_catch_up(s->mysql, other);
+}
+
+static void promote_and_write(struct stack *s)
+{
+    sql(s, "STOP REPLICA; RESET REPLICA ALL; UPDATE users SET name = 'new' WHERE id = 2");
+}
+
+static void test_source_turns_into_a_replica_that_does_not_log(struct stack *s)
+{
+    unlogged_delete(s, start_on_former_replica(s));
+    expect_exit(unstale(s, "wait --timeout 500ms"), 1);
+    await_problem(s, "does not log what it applies");
+    promote_and_write(s);
+    expect_all_swept(s);
+}
+
+static void test_source_is_such_a_replica_for_a_moment(struct stack *s)
+{
+    unlogged_delete(s, start_on_former_replica(s));
+    promote_and_write(s);
+    expect_all_swept(s);
+}
+
+static void test_source_was_such_a_replica_while_stopped(struct stack *s)
+{
+    struct server *other = start_on_former_replica(s);
+    stop(s);
+    unlogged_delete(s, other);
+    promote_and_write(s);
+    start_again(s);
+    expect_all_swept(s);
+}
+
+/* 0.1.0 stored only the GTIDs that were in the binlog. */
+static void position_downgrade(json_t *stored, const char *logged)
+{
+    json_t *position = json_object_get(stored, "position");
+    assert_int_equal(json_object_del(position, "unlogged"), 0);
+    json_object_set_new(position, "gtids", json_string(logged));
+}
+
+static void test_upgrade_with_an_old_slave_position(struct stack *s)
+{
+    s->mysql->spoiled = true;
+    sql(s, "SET GLOBAL gtid_slave_pos = '9-1-100'");
+    shop_start(s);
+    settle(s);
+    stop(s);
+    const char *path = text("%s/checkpoint.json", s->state_dir);
+    json_auto_t *checkpoint = json_load_file(path, 0, NULL);
+    position_downgrade(checkpoint, sql(s, "SELECT @@gtid_binlog_pos"));
+    json_object_del(checkpoint, "crc32");
+    g_autofree char *content = json_dumps(checkpoint, JSON_COMPACT | JSON_SORT_KEYS);
+    json_object_set_new(checkpoint, "crc32", json_integer(libdeflate_crc32(0, content, strlen(content))));
+    assert_int_equal(json_dump_file(checkpoint, path, 0), 0);
+    json_auto_t *mark = json_pack("{si sO}", "version", 1, "position", json_object_get(checkpoint, "position"));
+    g_autofree char *old_mark = json_dumps(mark, JSON_COMPACT);
+    const char *mark_key = text("%s", redis(s->redis, "KEYS unstale:mark:*")->element[0]->str);
+
+    /* The second start finds the old mark again, as after a rollback of Redis, and reads from there. */
+    for (int turn = 0; turn < 2; turn++) {
+        shop_fill(s);
+        redis(s->redis, "SET %s %s", mark_key, old_mark);
+        sql(s, "UPDATE users SET name = 'turn %d' WHERE id = 1", turn);
+        start_again(s);
+        expect_only_user_1_gone(s);
+        assert_int_equal(status_number(s, "sweeps.passes"), 0);
+        stop(s);
+    }
+    expect_match(process_log(s->sidecar), "reading again from there");
+
+    /* A domain that is new since the upgrade is a gap. */
+    sql(s, "SET GLOBAL gtid_slave_pos = '8-1-1,9-1-100'");
+    start_again(s);
+    expect_log(s, "never logged");
+}
+
+SCENARIOS(SCENARIO(test_source_turns_into_a_replica_that_does_not_log, ON_BOTH),
+          SCENARIO(test_source_is_such_a_replica_for_a_moment, ON_BOTH),
+          SCENARIO(test_source_was_such_a_replica_while_stopped, ON_BOTH),
+          SCENARIO(test_upgrade_with_an_old_slave_position, ON_MARIADB),
+          SCENARIO(test_ruled_database_is_rewritten, ON_BOTH),
           SCENARIO(test_ignored_origins_are_reported_and_swept, ON_MARIADB),
           SCENARIO(test_unrelated_channel_is_ignored, ON_BOTH),
           SCENARIO(test_former_primary_comes_back_writable, ON_BOTH), SCENARIO(test_encrypted_binlog, ON_NO_MYSQL),
