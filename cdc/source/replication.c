@@ -299,3 +299,12 @@ const char *replication_filter_of(const struct replication *r, const char *db, c
             break;
     return filter;
 }
+
+bool replication_skipped(struct server *server, const struct replication *replication, const struct position *read)
+{
+    if (!read || !read->gtids || !server->gtids || server->logs_replicated || replication->receives ||
+        replication->unrelated)
+        return false;
+    g_autoptr(GtidSet) unlogged = server_unlogged(server, NULL);
+    return unlogged && server_unlogged_is_gap(server, unlogged, read);
+}

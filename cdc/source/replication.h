@@ -29,3 +29,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Replication, replication_clear)
 /* The filter that keeps this table's rows from the replica, or NULL. */
 const char *replication_filter_of(const struct replication *replication, const char *db, const char *name,
                                   bool fold_case);
+/* Whether a server that is no replica now has been one since `read`, which may be NULL, and did not log what it
+ * applied. */
+bool replication_skipped(struct server *server, const struct replication *replication, const struct position *read);

@@ -27,7 +27,8 @@ static void query_run(struct task *task, void *pointer)
     g_auto(Replication) replication = {0};
     /* The end of a replica's log counts only once it has applied what its own source had committed by then. */
     if (server && replication_read(server, &replication, &q->error) && (!replication.problem || replication.unknown) &&
-        (!replication.receives || server->logs_replicated) && replication.lag_s * 1000 <= clock_ms() - q->since_ms)
+        (!replication.receives || server->logs_replicated) && !replication_skipped(server, &replication, q->read) &&
+        replication.lag_s * 1000 <= clock_ms() - q->since_ms)
         q->head = server_head(server, &q->error);
     q->done = true;
     task_wake(task);

@@ -87,17 +87,6 @@ static void tables_update(const struct monitor_thread *m, struct look *look, con
     look->tables = catalog ? catalog_needed(catalog, ruleset_filter(m->rules)) : g_ptr_array_new();
 }
 
-/* A server can be a replica for a moment between two looks. */
-static bool has_skipped_transactions(struct server *server, const struct replication *replication,
-                                     const struct position *read)
-{
-    if (!read || !read->gtids || !server->gtids || server->logs_replicated || replication->receives ||
-        replication->unrelated)
-        return false;
-    g_autoptr(GtidSet) unlogged = server_unlogged(server, NULL);
-    return unlogged && server_unlogged_is_gap(server, unlogged, read);
-}
-
 /* *reason says why the stream should connect again, if anything that it learnt on connecting has changed. */
 static bool server_judge(struct look *look, const struct position *read, struct log_report *report, const char **reason)
 {
@@ -117,7 +106,7 @@ static bool server_judge(struct look *look, const struct position *read, struct 
         *reason = "the server's time zone or GTID mode has changed";
     else if (look->had_faults && !faults.texts->len)
         *reason = "the server can serve again";
-    else if (has_skipped_transactions(server, &replication, read))
+    else if (replication_skipped(server, &replication, read))
         *reason = "the server has applied transactions without logging them";
     g_free(look->time_zone);
     look->time_zone = g_strdup(server->time_zone);

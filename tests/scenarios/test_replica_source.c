@@ -369,6 +369,8 @@ static void test_source_is_such_a_replica_for_a_moment(struct stack *s)
 {
     unlogged_delete(s, start_on_former_replica(s));
     promote_and_write(s);
+    settle(s);
+    assert_false(key_exists(s->redis, "user:1"));
     expect_all_swept(s);
 }
 
