@@ -7,6 +7,8 @@ struct candidate {
     int merit;     /* higher is better, and 0 will not do */
     bool complete; /* it has all that was read so far */
     bool writable; /* it can commit writes, and logs them */
+    bool primary;  /* it is writable, and follows no other */
+    bool promoted; /* it is being read, is writable, and has stopped applying its source's writes */
 };
 
 /*
@@ -33,6 +35,9 @@ static bool candidate_rate(struct candidate *candidate, const struct position *r
     bool current = !replication.problem || replication.unknown;
     candidate->complete = complete;
     candidate->writable = !server->read_only && !replication.cut_off && server->log_bin;
+    candidate->primary = candidate->writable && !replication.follows;
+    candidate->promoted =
+        same && candidate->writable && replication.follows && !replication.receives && !replication.unrelated;
     candidate->merit = 1 + same + 2 * complete + 4 * !replication.follows + 8 * !server->read_only + 16 * current +
                        32 * server->log_bin;
     return true;
@@ -41,15 +46,20 @@ static bool candidate_rate(struct candidate *candidate, const struct position *r
 /*
  * Closes the others. While a writable server has all that was read, one that lacks some of it is ruled out, whatever
  * its merit: it is a former primary that has come back, and the writes are going to its successor.
+ * If the successor has had no write yet, either may get the next. Staying with it keeps its problem in view.
  */
 static struct server *best_take(struct candidate *candidates, guint count)
 {
-    bool only_complete = false;
-    for (guint i = 0; i < count; i++)
+    bool only_complete = false, has_primary = false, has_promoted = false;
+    for (guint i = 0; i < count; i++) {
         only_complete |= candidates[i].complete && candidates[i].writable;
+        has_primary |= candidates[i].primary;
+        has_promoted |= candidates[i].promoted;
+    }
     struct candidate *best = NULL;
     for (struct candidate *c = candidates; c < candidates + count; c++)
-        if ((c->complete || !only_complete) && c->merit > (best ? best->merit : 0))
+        if ((has_primary && has_promoted ? c->promoted : c->complete || !only_complete) &&
+            c->merit > (best ? best->merit : 0))
             best = c;
     struct server *server = best ? g_steal_pointer(&best->server) : NULL;
     for (guint i = 0; i < count; i++)

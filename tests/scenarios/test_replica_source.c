@@ -428,7 +428,25 @@ static void test_upgrade_with_an_old_slave_position(struct stack *s)
     expect_log(s, "never logged");
 }
 
-SCENARIOS(SCENARIO(test_source_turns_into_a_replica_that_does_not_log, ON_BOTH),
+static void test_former_primary_comes_back_before_any_write(struct stack *s)
+{
+    struct server *former = s->mysql, *replica = replica_start(s, LOGGING);
+    hosts_set(s, former->port, replica);
+    start_again(s);
+    settle(s);
+    shop_fill(s);
+    server_stop(former);
+    replica_run(replica, "STOP", "");
+    await_problem(s, "if it has been promoted");
+    server_restart(former);
+    stop(s);
+    start_again(s);
+    database_sql(replica, "DELETE FROM shop.users WHERE id = 1");
+    expect_gone(s, "user:1");
+}
+
+SCENARIOS(SCENARIO(test_former_primary_comes_back_before_any_write, ON_BOTH),
+          SCENARIO(test_source_turns_into_a_replica_that_does_not_log, ON_BOTH),
           SCENARIO(test_source_is_such_a_replica_for_a_moment, ON_BOTH),
           SCENARIO(test_source_was_such_a_replica_while_stopped, ON_BOTH),
           SCENARIO(test_upgrade_with_an_old_slave_position, ON_MARIADB),
