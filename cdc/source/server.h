@@ -2,7 +2,7 @@
 
 /* A connected server: what it is, and where its log stands. Blocking, for one thread. */
 
-#include "cdc/position.h"
+#include "cdc/schema/catalog.h"
 #include "cdc/source/connection.h"
 
 enum cluster_kind { CLUSTER_NONE, CLUSTER_GALERA, CLUSTER_GROUP_REPLICATION };
@@ -20,6 +20,12 @@ struct server {
     struct gtid_scope scope; /* the GTIDs that positions keep */
     int64_t expiry_s;        /* of binlog files, by its variables; 0: never */
     unsigned version_id;     /* 80402 */
+    uint32_t server_id, domain_id;
+
+    /* Which tables the server is read for: the ruled ones, or all zero; and their catalog, or NULL until it is needed.
+     */
+    struct table_filter ruled;
+    struct catalog *catalog;
 };
 
 struct server *server_open(const struct mysql_settings *settings, const struct address *address, unsigned timeout_s,
@@ -50,6 +56,8 @@ struct position *server_present(struct server *server, GError **error);
 struct gtid_set *server_executed(struct server *server, GError **error);
 /* Transactions that it has, but cannot send: purged, or applied as a replica without logging them. It needs GTIDs. */
 struct gtid_set *server_unlogged(struct server *server, GError **error);
+/* Whether these, from server_unlogged, include one that a stream at `read`, which must have GTIDs, has missed. */
+bool server_unlogged_is_gap(const struct server *server, const struct gtid_set *unlogged, const struct position *read);
 /* The value of an SQL expression of ours, within the server's scope. */
 struct gtid_set *server_gtids(struct server *server, const char *expression, GError **error);
 

@@ -30,16 +30,19 @@ static void binlog_filters_check(struct server *server, const struct result *sta
 static void replication_check(struct server *server, const struct replication *replication, const GPtrArray *tables,
                               struct server_faults *faults)
 {
+    faults->skips |= replication->origin_filter != NULL;
     if (replication->receives && !server->logs_replicated) {
         g_autofree char *fix = server_setting_advice(server, "log_slave_updates=ON");
         fault_add(faults, server, "is a %s that does not log what it applies; %s",
                   server->cluster ? "cluster member" : "replica", fix);
-        faults->skips |= !server->gtids; /* with GTIDs, the next connection finds out exactly */
+        if (replication->unknown && !server->read_only) /* with the grant, its channel may prove unrelated */
+            g_ptr_array_add(faults->texts, g_strdup(replication->problem));
+        /* With MySQL's GTIDs, the next connection finds out exactly. */
+        faults->skips |= !server->gtids || server->mariadb;
     }
     for (guint i = 0; i < tables->len; i++) {
         const struct table *table = tables->pdata[i];
-        const char *filter =
-            table->dropped ? NULL : replication_filter_of(replication, table->db, table->name, server->fold_case);
+        const char *filter = replication_filter_of(replication, table->db, table->name, server->fold_case);
         if (filter) {
             fault_add(faults, server,
                       "is a replica whose %s filter leaves out %s.%s; change that, or read from its source", filter,
