@@ -14,6 +14,7 @@ const struct field RULE_FIELDS[] = {
     {"changed", FIELD_SCALARS, RULE(changed), NULL, NULL},
     {"when", FIELD_MAP, RULE(when), NULL, NULL},
     {"let", FIELD_MAP, RULE(let), NULL, NULL},
+    {"includes", FIELD_NODE, RULE(includes_node), NULL, NULL},
     {"delete", FIELD_SCALARS, RULE(action_nodes[ACTION_DELETE]), NULL, NULL},
     {"delete_tagged", FIELD_NODE, RULE(action_nodes[ACTION_DELETE_TAGGED]), NULL, NULL},
     {"delete_matching", FIELD_SCALARS, RULE(action_nodes[ACTION_DELETE_MATCHING]), NULL, NULL},
@@ -23,6 +24,16 @@ const struct field RULE_FIELDS[] = {
     {"publish", FIELD_NODE, RULE(action_nodes[ACTION_PUBLISH]), NULL, NULL},
     {"sweep", FIELD_SCALARS, RULE(sweep), NULL, NULL},
     {"second_delete", FIELD_DURATION, RULE(second_delete_ms), NULL, NULL},
+    {0},
+};
+
+const struct field INCLUDE_FIELDS[] = {
+    {"table", FIELD_SCALAR, offsetof(struct include_settings, table), NULL, NULL},
+    {"join", FIELD_MAP, offsetof(struct include_settings, join), NULL, NULL},
+    {"changed", FIELD_SCALARS, offsetof(struct include_settings, changed), NULL, NULL},
+    {"when", FIELD_MAP, offsetof(struct include_settings, when), NULL, NULL},
+    {"includes", FIELD_NODE, offsetof(struct include_settings, includes), NULL, NULL},
+    {"as", FIELD_SCALAR, offsetof(struct include_settings, as), NULL, NULL},
     {0},
 };
 
@@ -167,16 +178,21 @@ static bool sweep_read(struct rule_settings *rule, GError **error)
     return keys_check(rule->sweep, error);
 }
 
-static bool maps_check(const struct rule_settings *rule, GError **error)
+static bool lets_check(const struct node *lets, GError **error)
 {
-    for (size_t i = 0; i < node_pairs(rule->let); i++) {
-        if (node_value(rule->let, i)->kind != NODE_TEXT)
-            return node_fail(node_value(rule->let, i), error, "let takes name: 'template'");
-        if (!ending_check(node_value(rule->let, i), error))
+    for (size_t i = 0; i < node_pairs(lets); i++) {
+        if (node_value(lets, i)->kind != NODE_TEXT)
+            return node_fail(node_value(lets, i), error, "let takes name: 'template'");
+        if (!ending_check(node_value(lets, i), error))
             return false;
     }
-    for (size_t i = 0; i < node_pairs(rule->when); i++) {
-        const struct node *values = node_value(rule->when, i);
+    return true;
+}
+
+static bool when_check(const struct node *when, GError **error)
+{
+    for (size_t i = 0; i < node_pairs(when); i++) {
+        const struct node *values = node_value(when, i);
         if (!list_check(values, error))
             return false;
         for (size_t j = 0; j < node_count(values); j++)
@@ -184,6 +200,40 @@ static bool maps_check(const struct rule_settings *rule, GError **error)
                 return node_fail(values, error, "when takes column: [values], such as {status: [paid, sent]}");
     }
     return true;
+}
+
+static bool include_read(struct field_reader *reader, struct include_settings *include, GError **error)
+{
+    if (include->at->kind == NODE_TEXT)
+        include->table = include->at;
+    else if (!fields_read(reader, include->at, "an item of includes", INCLUDE_FIELDS, include, error))
+        return false;
+    if (!include->table)
+        return node_fail(include->at, error,
+                         "an item of includes is a table's name, or {table: NAME, join: {its_column: our_column}}");
+    for (size_t i = 0; i < node_pairs(include->join); i++)
+        if (node_value(include->join, i)->kind != NODE_TEXT)
+            return node_fail(node_value(include->join, i), error,
+                             "join takes its_column: our_column, such as {product_sku: sku}");
+    return list_check(include->changed, error) && when_check(include->when, error);
+}
+
+static bool includes_read(struct field_reader *reader, struct rule_settings *rule, const struct node *list, int parent,
+                          GError **error)
+{
+    if (list && !rule->includes)
+        g_ptr_array_add(reader->blocks, rule->includes = g_new(struct include_settings, MAX_INCLUDES));
+    for (size_t i = 0; i < node_count(list); i++) {
+        if (rule->include_count == MAX_INCLUDES)
+            return node_fail(node_item(list, i), error, "one rule can include at most %d tables; split it in two",
+                             MAX_INCLUDES);
+        struct include_settings *include = &rule->includes[rule->include_count++];
+        *include = (struct include_settings){node_item(list, i), .parent = parent};
+        if (!include_read(reader, include, error) ||
+            !includes_read(reader, rule, include->includes, (int)(include - rule->includes), error))
+            return false;
+    }
+    return list_check(list, error);
 }
 
 bool rule_settings_read(struct field_reader *reader, const struct node *map, int64_t second_delete_ms,
@@ -198,6 +248,7 @@ bool rule_settings_read(struct field_reader *reader, const struct node *map, int
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         if (!list_check(lists[i], error))
             return false;
-    return sweep_read(rule, error) && maps_check(rule, error) && events_read(rule, error) &&
+    return sweep_read(rule, error) && lets_check(rule->let, error) && when_check(rule->when, error) &&
+           includes_read(reader, rule, rule->includes_node, -1, error) && events_read(rule, error) &&
            actions_read(reader, rule, error);
 }

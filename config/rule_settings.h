@@ -25,9 +25,18 @@ struct action_settings {
     const char *lua, *file;
 };
 
+enum { MAX_INCLUDES = 32 };
+
+struct include_settings {
+    const struct node *at, *table, *as, *join, *changed, *when, *includes;
+    int parent; /* an index into the rule's includes, or -1 for the rule's own table */
+};
+
 struct rule_settings {
     const struct node *at, *name, *tables, *table_regex, *targets, *event_names, *changed, *when, *let, *sweep;
-    const struct node *action_nodes[ACTION_KINDS];
+    const struct node *action_nodes[ACTION_KINDS], *includes_node;
+    struct include_settings *includes; /* each after the one that includes it */
+    size_t include_count;
     unsigned events; /* of enum row_event */
     int64_t second_delete_ms;
     bool sweep_off;
@@ -41,4 +50,4 @@ bool rule_settings_read(struct field_reader *reader, const struct node *map, int
 bool keys_check(const struct node *keys, GError **error);
 const char *action_name(enum action_kind kind);
 
-extern const struct field RULE_FIELDS[];
+extern const struct field RULE_FIELDS[], INCLUDE_FIELDS[];

@@ -22,7 +22,8 @@ struct stop {
 
 struct layout {
     size_t count, json_count;
-    struct column *columns; /* labels from the log are still in their own character set */
+    struct column *columns;        /* labels from the log are still in their own character set */
+    const struct column *declared; /* if the cells hold values that are printed already: their real types */
     struct stride *strides;
     struct stop *stops, *stops_end; /* the one at the end has only a gap, up to the end of the row */
     bool named;                     /* the columns have names, and all else that printing needs */

@@ -142,8 +142,13 @@ void catalog_resume(struct catalog *catalog, const struct catalog *saved)
 {
     GHashTableIter iter;
     void *pointer = NULL;
-    for (g_hash_table_iter_init(&iter, saved->tables); g_hash_table_iter_next(&iter, NULL, &pointer);)
-        catalog_put(catalog, table_ref(pointer));
+    for (g_hash_table_iter_init(&iter, saved->tables); g_hash_table_iter_next(&iter, NULL, &pointer);) {
+        struct table *table = table_copy(pointer);
+        const struct table *fresh = catalog_find(catalog, table->db, table->name);
+        table_access_unref(table->access);
+        table->access = fresh ? table_access_ref(fresh->access) : NULL;
+        catalog_put(catalog, table);
+    }
     position_assign(&catalog->since, saved->since);
     catalog_seal(catalog);
 }

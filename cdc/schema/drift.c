@@ -10,7 +10,8 @@ static bool has_drifted(const struct table *old, const struct table *new)
 {
     if (!old || old->dropped)
         return !new->dropped;
-    return drift_leaves_stale_keys(old, new) || old->in_memory != new->in_memory || old->view != new->view;
+    return drift_leaves_stale_keys(old, new) || old->in_memory != new->in_memory || old->view != new->view ||
+           !table_has_same_access(old, new);
 }
 
 static void table_compare(const struct schema_comparison *c, const struct catalog *current, const struct table *fresh,

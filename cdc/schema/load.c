@@ -1,10 +1,13 @@
 #include "cdc/schema/load.h"
 
+#include "base/text.h"
+
 enum { TABLES_PER_QUERY = 500 };
 
 /* Tables of one database, read together. */
 struct group {
     struct connection *connection;
+    const struct server *server;
     const struct catalog *catalog;
     char *quoted_db;
     GString *quoted_names;
@@ -64,6 +67,65 @@ static struct table *group_next(const struct group *group, struct result *rows)
     return NULL;
 }
 
+/* Only numbers and plain words, which every server spells as SELECT prints them. MariaDB puts text in quotes. */
+static const char *default_parse(const struct column_spec *spec, const char *text, bool mariadb)
+{
+    size_t length = strlen(text);
+    long double number = 0;
+    if (!spec->charset)
+        return strstr(spec->type, "int") && !strstr(spec->type, "zerofill") && text_is_number(text, &number)
+                   ? g_intern_string(text)
+                   : NULL;
+    if (mariadb && (length < 2 || text[0] != '\''))
+        return NULL;
+    g_autofree char *bare = g_strndup(text + mariadb, length - (size_t)2 * mariadb);
+    return bytes_are_ascii(bytes_of_string(bare)) && !strpbrk(bare, "'\\?") ? g_intern_string(bare) : NULL;
+}
+
+static void column_access_read(const struct group *group, const struct result *rows, const struct column_spec *spec,
+                               struct table_access *access)
+{
+    const char *text = result_text(rows, 8);
+    bool readable = strstr(result_text(rows, 7), "select"),
+         computed = spec->generated || strstr(result_text(rows, 10), "GENERATED");
+    bool null = result_number(rows, 9) || (group->server->mariadb && g_str_equal(text, "NULL"));
+    table_access_digest(access, (const char *[]){spec->name, readable ? "select" : "", text, NULL});
+    if (!readable)
+        g_ptr_array_add(access->unreadable, (char *)spec->name);
+    if (null && !computed)
+        return;
+    g_ptr_array_add(access->defaults, (char *)spec->name);
+    g_ptr_array_add(access->defaults,
+                    computed || !rows->row[8] ? NULL : (char *)default_parse(spec, text, group->server->mariadb));
+}
+
+static bool indexes_load(const struct group *group, GError **error)
+{
+    const struct server *server = group->server;
+    const char *usable = server->mariadb               ? (server->version_id >= 100600 ? "AND IGNORED = 'NO'" : "")
+                         : server->version_id >= 80000 ? "AND IS_VISIBLE = 'YES'"
+                                                       : "";
+    g_autofree char *rest = g_strdup_printf("AND INDEX_TYPE = 'BTREE' %s ORDER BY BINARY TABLE_NAME, 3, 4", usable);
+    g_autoptr(Result) rows =
+        group_query(group, "INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, NON_UNIQUE OR NULLABLE = 'YES', SUB_PART",
+                    "STATISTICS", "TABLE_SCHEMA", rest, error);
+    struct table_index *index = NULL;
+    for (struct table *table; (table = group_next(group, rows));) {
+        const char *column = result_text(rows, 4);
+        if (!table->access)
+            continue;
+        table_access_digest(table->access, (const char *[]){result_text(rows, 2), result_text(rows, 3), column,
+                                                            result_text(rows, 5), NULL});
+        if (!index || result_number(rows, 3) == 1)
+            index = table_access_add_index(table->access, result_text(rows, 2));
+        if (column[0] && index->columns->len + 1 == result_number(rows, 3))
+            g_ptr_array_add(index->columns, (char *)g_intern_string(column));
+        index->unique &= !result_number(rows, 5);
+        index->whole &= column[0] && !result_number(rows, 6);
+    }
+    return rows;
+}
+
 static bool columns_load(const struct group *group, GError **error)
 {
     g_autoptr(Result) kinds = group_query(group, "TABLE_TYPE, ENGINE", "TABLES", "TABLE_SCHEMA", "", error);
@@ -71,10 +133,15 @@ static bool columns_load(const struct group *group, GError **error)
         kind_read(table, result_text(kinds, 2));
         table->in_memory = g_str_equal(result_text(kinds, 3), "MEMORY");
         table->dropped = false;
+        table_access_unref(table->access);
+        table->access = table_access_new();
+        table->access->transactional = g_str_equal(result_text(kinds, 3), "InnoDB");
+        table_access_digest(table->access, (const char *[]){result_text(kinds, 3), NULL});
     }
     g_autoptr(Result) rows =
         kinds ? group_query(group,
-                            "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION",
+                            "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION, "
+                            "PRIVILEGES, COLUMN_DEFAULT, COLUMN_DEFAULT IS NULL AND IS_NULLABLE = 'YES', EXTRA",
                             "COLUMNS", "TABLE_SCHEMA", "", error)
               : NULL;
     for (struct table *table; (table = group_next(group, rows));) {
@@ -89,6 +156,9 @@ static bool columns_load(const struct group *group, GError **error)
                                  .charset = charset[0] ? g_intern_string(charset) : NULL,
                                  .generated = expression[0],
                                  .row_end = g_str_equal(expression, "ROW END")};
+        if (table->access)
+            column_access_read(group, rows, &g_array_index(table->columns, struct column_spec, position - 1),
+                               table->access);
     }
     return rows;
 }
@@ -121,13 +191,13 @@ static bool foreign_keys_load(const struct group *group, GError **error)
     for (struct table *table; (table = group_next(group, rows));) {
         g_autofree char *name = g_strjoin("\1", result_text(rows, 1), result_text(rows, 2), NULL);
         const int *pair = g_hash_table_lookup(reactions, name); /* MariaDB hides it from a user with only SELECT */
-        if (pair && pair[0] == REACTION_NONE && pair[1] == REACTION_NONE)
+        if (!table->access)                                     /* it was created after its columns were asked for */
             continue;
-        if (!key || result_number(rows, 3) == 1) {
-            key = table_add_foreign_key(table, result_text(rows, 5), result_text(rows, 6));
-            key->on_delete = pair ? pair[0] : REACTION_CASCADE;
-            key->on_update = pair ? pair[1] : REACTION_CASCADE;
-        }
+        table_access_digest(table->access,
+                            (const char *[]){result_text(rows, 4), result_text(rows, 5), result_text(rows, 6), NULL});
+        if (!key || result_number(rows, 3) == 1)
+            key = table_add_foreign_key(table, result_text(rows, 5), result_text(rows, 6),
+                                        pair ? pair[0] : REACTION_CASCADE, pair ? pair[1] : REACTION_CASCADE);
         g_ptr_array_add(key->columns, (char *)g_intern_string(result_text(rows, 4)));
         g_ptr_array_add(key->parent_columns, (char *)g_intern_string(result_text(rows, 7)));
     }
@@ -154,8 +224,8 @@ static bool group_load(const struct catalog *catalog, struct server *server, con
         g_hash_table_insert(tables, catalog_key(catalog, db, old->name), table);
         g_ptr_array_add(loaded, table);
     }
-    struct group group = {server->connection, catalog, quoted_db, names, tables};
-    return columns_load(&group, error) && foreign_keys_load(&group, error);
+    struct group group = {server->connection, server, catalog, quoted_db, names, tables};
+    return columns_load(&group, error) && indexes_load(&group, error) && foreign_keys_load(&group, error);
 }
 
 /* The parents that the catalog lacks. */
@@ -194,6 +264,8 @@ bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrAr
         if (older)
             table_inherit(table, older);
         table->since = position_ref(head);
+        if (table->access)
+            table->access->since = position_ref(head);
         catalog_put(catalog, table_ref(table));
     }
     g_autoptr(GPtrArray) parents = parents_list(catalog, loaded);

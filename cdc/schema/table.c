@@ -34,6 +34,7 @@ struct table *table_copy(const struct table *table)
     g_array_ref(copy->former);
     g_ptr_array_ref(copy->foreign_keys);
     position_ref(copy->since);
+    table_access_ref(copy->access);
     return copy;
 }
 
@@ -46,6 +47,7 @@ static void table_clear(void *pointer)
     g_array_unref(table->former);
     g_ptr_array_unref(table->foreign_keys);
     position_unref(table->since);
+    table_access_unref(table->access);
 }
 
 struct table *table_ref(const struct table *table)
@@ -59,15 +61,21 @@ void table_unref(void *table)
         g_atomic_rc_box_release_full(table, table_clear);
 }
 
-struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name)
+struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name,
+                                          int on_delete, int on_update)
 {
     struct foreign_key *key = g_new(struct foreign_key, 1);
-    *key = (struct foreign_key){.parent_db = g_strdup(parent_db),
-                                .parent_name = g_strdup(parent_name),
-                                .columns = g_ptr_array_new(),
-                                .parent_columns = g_ptr_array_new()};
-    g_ptr_array_add(table->foreign_keys, key);
+    *key = (struct foreign_key){
+        g_strdup(parent_db), g_strdup(parent_name), g_ptr_array_new(), g_ptr_array_new(), on_delete, on_update};
+    GPtrArray *list = on_delete || on_update || !table->access ? table->foreign_keys : table->access->references;
+    g_ptr_array_set_free_func(list, foreign_key_free);
+    g_ptr_array_add(list, key);
     return key;
+}
+
+bool table_has_same_access(const struct table *a, const struct table *b)
+{
+    return (a->access ? a->access->digest : 0) == (b->access ? b->access->digest : 0);
 }
 
 static const struct column_spec *spec_find(const GArray *specs, const char *name)
@@ -213,6 +221,22 @@ void table_decorate(const struct table *table, struct layout *layout)
     layout->guessed &= !whole;
 }
 
+void sql_add_name(GString *sql, const char *name)
+{
+    g_string_append_c(sql, '`');
+    for (; *name; name++)
+        g_string_append_len(sql, *name == '`' ? "``" : name, *name == '`' ? 2 : 1);
+    g_string_append_c(sql, '`');
+}
+
+char *table_sql_name(const struct table *table)
+{
+    GString *sql = g_string_new(NULL);
+    sql_add_name(sql, table->db);
+    sql_add_name(g_string_append_c(sql, '.'), table->name);
+    return g_string_free(sql, FALSE);
+}
+
 static json_t *specs_to_json(const GArray *specs)
 {
     json_t *list = json_array();
@@ -256,7 +280,7 @@ json_t *table_to_json(const struct table *table)
 bool table_equal(const struct table *a, const struct table *b)
 {
     json_auto_t *x = table_to_json(a), *y = table_to_json(b);
-    return json_equal(x, y);
+    return json_equal(x, y) && table_has_same_access(a, b);
 }
 
 bool table_has_same_foreign_keys(const struct table *a, const struct table *b)
@@ -295,9 +319,7 @@ static bool foreign_key_from_json(struct table *table, json_t *json)
     if (json_unpack(json, "{ss ss so so si si}", "db", &db, "table", &name, "columns", &columns, "references",
                     &references, "on_delete", &on_delete, "on_update", &on_update) != 0)
         return false;
-    struct foreign_key *key = table_add_foreign_key(table, db, name);
-    key->on_delete = on_delete;
-    key->on_update = on_update;
+    struct foreign_key *key = table_add_foreign_key(table, db, name, on_delete, on_update);
     for (size_t i = 0; i < json_array_size(columns); i++) {
         if (!interned(columns, i) || !interned(references, i))
             return false;

@@ -4,6 +4,7 @@
 
 #include "cdc/binlog/table_map.h"
 #include "cdc/position.h"
+#include "cdc/schema/access.h"
 
 /* The strings are interned, since sharded tables repeat them by the thousand. */
 struct column_spec {
@@ -22,9 +23,10 @@ struct foreign_key {
 
 struct table {
     char *db, *name;
-    GArray *columns;         /* struct column_spec */
-    GArray *former;          /* those that it used to have: keys made from them may still be cached */
-    GPtrArray *foreign_keys; /* only those that change this table's rows */
+    GArray *columns;             /* struct column_spec */
+    GArray *former;              /* those that it used to have: keys made from them may still be cached */
+    GPtrArray *foreign_keys;     /* only those that change this table's rows */
+    struct table_access *access; /* NULL unless it was read from a server */
     bool view, versioned, in_memory;
 
     struct position *since; /* the end of the log just after it was read; it holds from there until the next DDL */
@@ -38,7 +40,10 @@ struct table *table_ref(const struct table *table);
 void table_unref(void *table);
 typedef struct table Table;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_unref)
-struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name);
+/* With no reaction to either event, it goes among the references of the table's access. */
+struct foreign_key *table_add_foreign_key(struct table *table, const char *parent_db, const char *parent_name,
+                                          int on_delete, int on_update);
+bool table_has_same_access(const struct table *a, const struct table *b);
 /* Keeps the columns of an older definition that this one lacks. */
 void table_inherit(struct table *table, const struct table *older);
 
@@ -58,6 +63,10 @@ void table_report_unlogged(const struct table *table);
 bool table_describe(const struct table *table, struct layout *layout);
 /* For a layout with logged names: adds what the log never says, such as ZEROFILL. */
 void table_decorate(const struct table *table, struct layout *layout);
+
+/* Names as SQL takes them, in backticks. */
+void sql_add_name(GString *sql, const char *name);
+char *table_sql_name(const struct table *table);
 
 json_t *table_to_json(const struct table *table);
 struct table *table_from_json(const json_t *json);

@@ -39,7 +39,8 @@ static bool facts_read(struct server *server, GError **error)
     g_autoptr(Result) rows = connection_query(
         server->connection, error,
         "SHOW GLOBAL VARIABLES WHERE Variable_name IN ('version', 'server_uuid', 'server_id', 'log_bin', 'gtid_mode', "
-        "'binlog_format', 'binlog_row_metadata', 'binlog_storage_engine', 'read_only', 'innodb_read_only', "
+        "'binlog_format', 'binlog_row_metadata', 'binlog_row_image', 'binlog_storage_engine', 'read_only', "
+        "'innodb_read_only', "
         "'lower_case_table_names', 'log_slave_updates', 'log_replica_updates', 'time_zone', 'system_time_zone', "
         "'binlog_expire_logs_seconds', 'binlog_expire_logs_auto_purge', 'expire_logs_days', 'basedir', 'hostname', "
         "'port', 'aurora_version', 'group_replication_group_name', 'wsrep_provider', 'wsrep_on', 'wsrep_gtid_mode', "
@@ -64,6 +65,7 @@ static bool facts_read(struct server *server, GError **error)
     server->row_metadata = g_strdup(variable(v, "binlog_row_metadata"));
     bool utc = g_str_equal(variable(v, "time_zone"), "SYSTEM") && g_str_equal(variable(v, "system_time_zone"), "UTC");
     server->time_zone = g_strdup(utc ? "UTC" : variable(v, "time_zone"));
+    server->partial_images = !g_str_has_prefix(variable(v, "binlog_row_image"), "FULL");
     server->log_bin = variable_is_on(v, "log_bin");
     server->gtids = server->mariadb || variable_is_on(v, "gtid_mode");
     /* An Aurora reader says so only in the latter. */

@@ -14,8 +14,9 @@ struct server {
     char *version, *binlog_format, *row_metadata;
     char *time_zone; /* "UTC" for a system zone that is */
     bool mariadb, log_bin, read_only, fold_case, logs_replicated;
-    bool gtids; /* it numbers transactions as the other servers do */
-    bool rds;   /* Amazon RDS or Aurora, which have no my.cnf */
+    bool partial_images; /* binlog_row_image is not FULL */
+    bool gtids;          /* it numbers transactions as the other servers do */
+    bool rds;            /* Amazon RDS or Aurora, which have no my.cnf */
     enum cluster_kind cluster;
     struct gtid_scope scope; /* the GTIDs that positions keep */
     int64_t expiry_s;        /* of binlog files, by its variables; 0: never */

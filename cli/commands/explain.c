@@ -103,8 +103,7 @@ static bool row_explain(struct event_base *loop, const struct ruleset *rules, co
     struct planner planner;
     planner_init(&planner, rules, SELECT_ALL, collector);
     struct plan *plan = plan_new(&planner, catalog, table, &row->layout);
-    planner_add_any_row(&planner, plan,
-                        &(struct rows){.before = row->cells, .after = row->cells, .layout = &row->layout});
+    planner_add_row(&planner, plan, &(struct rows){.before = row->cells, .after = row->cells, .layout = &row->layout});
     g_autoptr(Batch) batch = collector_take(collector);
     plan_free(plan);
     planner_clear(&planner);

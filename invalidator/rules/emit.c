@@ -267,8 +267,10 @@ void action_emit(struct emitter *e, const struct rule *rule, const struct action
             (e->selection.key && action->kind == ACTION_PUBLISH))
             continue;
         struct emission m = {e, rule, action, target_number, &e->rules->keyspaces[target], image};
-        enum value_state state = exact_emit(&m);
-        if (state == VALUE_NULL || (state == VALUE_UNKNOWN && rule->settings->sweep_off)) {
+        enum value_state state = e->deferred && action->kind == ACTION_PUBLISH ? VALUE_UNKNOWN : exact_emit(&m);
+        if (state == VALUE_UNKNOWN && e->defers) {
+            e->deferred = true;
+        } else if (state == VALUE_NULL || (state == VALUE_UNKNOWN && rule->settings->sweep_off)) {
             e->skips++;
         } else if (state == VALUE_UNKNOWN || (action->kind == ACTION_PUBLISH && (e->swept || e->matched))) {
             bool spent = patterns_are_spent(e);

@@ -14,6 +14,8 @@ struct emitter {
     GString *name, *encoded, *op;
     uint64_t keys, skips; /* for the caller to read and reset */
     bool swept, matched;  /* likewise: a publish for this row must follow a sweep, or a delete_matching */
+    /* While it `defers`, an action with unknown values is left to a lookup, and so is a publish that follows one. */
+    bool defers, deferred;
     /* Past so many patterns in a while, the rest are widened to their whole template. */
     unsigned patterns;
     int64_t patterns_since_ms;

@@ -1,7 +1,6 @@
 #include "invalidator/rules/planner.h"
 
 #include "invalidator/ops/dedupe.h"
-#include "invalidator/rules/rule_binding.h"
 
 struct tally {
     uint64_t rows, keys, skips;
@@ -9,15 +8,17 @@ struct tally {
 
 struct plan {
     GArray *bindings;
-    struct tally *tallies; /* by view */
+    struct joins *joins;
+    struct tally *tallies; /* by binding */
 };
 
 static bool table_is_wanted(const void *pointer, const char *db, const char *name, bool fold_case)
 {
     const struct planner *planner = pointer;
     struct table_filter ruled = ruleset_filter(planner->emitter.rules);
-    return (!planner->tables || table_pattern_matches(planner->tables, db, name, fold_case)) &&
-           ruled.accepts(ruled.data, db, name, fold_case);
+    if (planner->tables && !table_pattern_matches(planner->tables, db, name, fold_case))
+        return ruleset_may_include(planner->emitter.rules, db, name, fold_case);
+    return ruled.accepts(ruled.data, db, name, fold_case);
 }
 
 void planner_init(struct planner *planner, const struct ruleset *rules, struct selection selection,
@@ -31,18 +32,31 @@ void planner_init(struct planner *planner, const struct ruleset *rules, struct s
 void planner_clear(struct planner *planner)
 {
     emitter_clear(&planner->emitter);
+    g_clear_pointer(&planner->joins, joins_unref);
     g_clear_pointer(&planner->tables, table_pattern_free);
+}
+
+const struct joins *planner_joins(struct planner *planner, const struct catalog *catalog)
+{
+    if (planner->joins && planner->joins->catalog != catalog)
+        g_clear_pointer(&planner->joins, joins_unref);
+    return planner->joins = planner->joins ? planner->joins : joins_new(planner->emitter.rules, catalog);
+}
+
+const GArray *plan_bindings(const struct plan *plan)
+{
+    return plan->bindings;
 }
 
 struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table,
                       struct layout *layout)
 {
     g_autoptr(GArray) bindings =
-        rule_bindings_list(planner->emitter.rules, planner->filter, catalog, table, layout, true);
+        rule_bindings_list(planner_joins(planner, catalog), planner->tables, table, layout, true);
     if (!bindings->len)
         return NULL;
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){g_array_ref(bindings), g_new0(struct tally, bindings->len)};
+    *plan = (struct plan){g_array_ref(bindings), joins_ref(planner->joins), g_new0(struct tally, bindings->len)};
     return plan;
 }
 
@@ -50,6 +64,7 @@ void plan_free(void *pointer)
 {
     struct plan *plan = pointer;
     g_array_unref(plan->bindings);
+    joins_unref(plan->joins);
     g_free(plan->tallies);
     g_free(plan);
 }
@@ -67,11 +82,10 @@ static RARE bool value_is(const char *value, const struct node *wanted)
     return text_is_number(text, &number) && strtold(value, &end) == number && end > value && !*end;
 }
 
-/* A value that is not known passes. */
-static RARE bool conditions_pass(const struct rule *rule, const struct image *image, GString *scratch)
+bool conditions_pass(const GArray *conditions, const struct image *image, GString *scratch)
 {
-    for (guint i = 0; i < rule->conditions->len; i++) {
-        const struct condition *condition = &g_array_index(rule->conditions, struct condition, i);
+    for (guint i = 0; i < conditions->len; i++) {
+        const struct condition *condition = &g_array_index(conditions, struct condition, i);
         scratch->len = 0;
         enum value_state state = slot_render(image, condition->slot, scratch);
         bool passes = state == VALUE_UNKNOWN;
@@ -89,7 +103,7 @@ static RARE bool conditions_pass(const struct rule *rule, const struct image *im
 static bool image_emit(struct emitter *e, const struct rule *rule, const struct image *image,
                        const uint64_t *only_slots)
 {
-    if (rule->conditions->len && !conditions_pass(rule, image, e->name))
+    if (rule->conditions->len && !conditions_pass(rule->conditions, image, e->name))
         return false;
     for (guint i = 0; i < rule->actions->len; i++) {
         const struct action *action = &g_array_index(rule->actions, struct action, i);
@@ -112,7 +126,7 @@ static bool binding_applies(const struct rule_binding *binding, const struct row
     if (binding->cause)
         return row->event == binding->cause && !(row->flags & (ROWS_NO_FOREIGN_KEY_CHECKS | ROWS_CASCADES_LOGGED)) &&
                (row->event == EVENT_DELETE || any_changed(row, binding->referenced));
-    return binding->rule->settings->events & row->event &&
+    return (binding->rule->settings->events & row->event || binding_is_included(binding)) &&
            (row->event != EVENT_UPDATE || any_changed(row, binding->changed));
 }
 
@@ -128,40 +142,71 @@ static uint64_t slots_changed(const struct rule_binding *binding, const struct r
     return changed;
 }
 
-void planner_add_row(struct planner *planner, struct plan *plan, const struct rows *row)
+static HOT bool binding_emit(struct emitter *e, const struct rule_binding *binding, const struct image *image,
+                             const uint64_t *only_slots)
 {
-    struct emitter *e = &planner->emitter;
-    for (guint i = 0; i < plan->bindings->len; i++) {
-        const struct rule_binding *binding = &g_array_index(plan->bindings, struct rule_binding, i);
-        if (!binding_applies(binding, row))
-            continue;
-        enum row_event event = binding->cause ? binding->effect : row->event;
-        struct image image = {
-            .slots = binding->slots, .columns = row->layout->columns, .cells = row->before, .before = row->before};
-        e->keys = e->skips = 0;
-        e->swept = e->matched = false;
-        bool old = event != EVENT_INSERT && image_emit(e, binding->rule, &image, NULL), new = false;
-        uint64_t changed = old && event == EVENT_UPDATE ? slots_changed(binding, row) : 0;
-        if (event != EVENT_DELETE && (!old || changed)) {
-            image.side = 1;
-            image.cells = row->event == EVENT_DELETE ? row->before : row->after;
-            new = image_emit(e, binding->rule, &image, old ? &changed : NULL);
-        }
-        plan->tallies[i].rows += old || new;
-        plan->tallies[i].keys += e->keys;
-        plan->tallies[i].skips += e->skips;
-    }
+    if (G_UNLIKELY(binding_is_included(binding)) &&
+        !conditions_pass(binding->join->include->conditions, image, e->name))
+        return false;
+    return image_emit(e, binding->rule, image, only_slots);
 }
 
-void planner_add_any_row(struct planner *planner, struct plan *plan, const struct rows *row)
+/* Returns whether the rule has acted on the row. */
+static HOT bool row_emit(struct emitter *e, const struct rule_binding *binding, const struct rows *row)
 {
+    e->keys = e->skips = 0;
+    e->swept = e->matched = e->deferred = false;
+    if (!binding_applies(binding, row))
+        return false;
+    enum row_event event = binding->cause ? binding->effect : row->event;
+    struct image image = {
+        .slots = binding->slots, .columns = row->layout->columns, .cells = row->before, .before = row->before};
+    bool old = event != EVENT_INSERT && binding_emit(e, binding, &image, NULL), new = false;
+    uint64_t changed = old && event == EVENT_UPDATE ? slots_changed(binding, row) : 0;
+    if (event != EVENT_DELETE && (!old || changed)) {
+        image.side = 1;
+        image.cells = row->event == EVENT_DELETE ? row->before : row->after;
+        new = binding_emit(e, binding, &image, old ? &changed : NULL);
+    }
+    return old || new;
+}
+
+bool planner_add_row(struct planner *planner, struct plan *plan, const struct rows *row)
+{
+    struct emitter *e = &planner->emitter;
+    bool deferred = false;
     for (guint i = 0; i < plan->bindings->len; i++) {
         const struct rule_binding *binding = &g_array_index(plan->bindings, struct rule_binding, i);
-        planner->emitter.swept = planner->emitter.matched = false;
-        if (!binding->cause)
-            image_emit(&planner->emitter, binding->rule,
-                       &(struct image){binding->slots, 1, row->layout->columns, row->after, row->before}, NULL);
+        plan->tallies[i].rows += row_emit(e, binding, row) && !e->deferred;
+        plan->tallies[i].keys += e->keys;
+        plan->tallies[i].skips += e->skips;
+        if (G_UNLIKELY(e->deferred))
+            atomic_store_explicit(&binding->rule->counters->looked_up, deferred = true, memory_order_relaxed);
     }
+    e->deferred = false;
+    return deferred;
+}
+
+static void implied_count(const struct planner *planner, const struct rule *rule, bool acted)
+{
+    if (!planner->counting || planner->emitter.deferred)
+        return;
+    rule->counters->implied_rows += acted;
+    rule->counters->implied_keys += planner->emitter.keys;
+}
+
+bool planner_add_binding(struct planner *planner, const struct rule_binding *binding, const struct rows *row)
+{
+    implied_count(planner, binding->rule, row_emit(&planner->emitter, binding, row));
+    return planner->emitter.deferred;
+}
+
+void planner_add_image(struct planner *planner, const struct rule *rule, const struct image *image)
+{
+    struct emitter *e = &planner->emitter;
+    e->keys = 0;
+    e->swept = e->matched = e->deferred = e->defers = false;
+    implied_count(planner, rule, image_emit(e, rule, image, NULL));
 }
 
 /* One thread writes a counter at a time, so this need not pay for a locked instruction. */
@@ -184,10 +229,11 @@ void planner_count(struct planner *planner, struct plan *plan)
 void planner_add_table(struct planner *planner, const struct catalog *catalog, const struct table *table, bool cascades)
 {
     struct emitter *e = &planner->emitter;
-    g_autoptr(GArray) bindings = rule_bindings_list(e->rules, planner->filter, catalog, table, NULL, cascades);
+    g_autoptr(GArray) bindings =
+        rule_bindings_list(planner_joins(planner, catalog), planner->tables, table, NULL, cascades);
     for (guint i = 0; i < bindings->len; i++) {
         const struct rule_binding *binding = &g_array_index(bindings, struct rule_binding, i);
-        e->swept = e->matched = false;
+        e->swept = e->matched = e->deferred = e->defers = false;
         for (int side = 0; side <= (binding->effect == EVENT_UPDATE); side++)
             image_emit(e, binding->rule, &(struct image){.slots = binding->slots, .side = side}, NULL);
     }
@@ -212,8 +258,7 @@ void planner_add_everything(struct planner *planner, const struct catalog *catal
         if (tabled[i] || (db && !rule_may_match(rule, db, catalog->fold_case)))
             continue;
         g_autofree struct slot *slots = slots_of_unseen_table(rule, catalog);
-        e->swept = e->matched = false;
-        image_emit(e, rule, &(struct image){.slots = slots}, NULL);
+        planner_add_image(planner, rule, &(struct image){.slots = slots});
     }
 }
 

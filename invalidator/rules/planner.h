@@ -4,11 +4,13 @@
 
 #include "cdc/binlog/rows.h"
 #include "invalidator/rules/emit.h"
+#include "invalidator/rules/rule_binding.h"
 
 struct planner {
     struct emitter emitter;
     struct table_pattern *tables;
-    struct table_filter filter; /* the ruled ones among those */
+    struct table_filter filter; /* the ruled ones among those, and all that are included */
+    struct joins *joins;        /* of the latest catalog */
     bool counting;              /* into the rules' counters */
 };
 
@@ -21,9 +23,17 @@ void planner_clear(struct planner *planner);
 struct plan *plan_new(struct planner *planner, const struct catalog *catalog, const struct table *table,
                       struct layout *layout);
 void plan_free(void *plan);
-void planner_add_row(struct planner *planner, struct plan *plan, const struct rows *row);
-/* The row in `after`, for the table's own rules, whatever their `events` and `changed`. */
-void planner_add_any_row(struct planner *planner, struct plan *plan, const struct rows *row);
+const struct joins *planner_joins(struct planner *planner, const struct catalog *catalog);
+/* Its struct rule_binding. */
+const GArray *plan_bindings(const struct plan *plan);
+/* These return whether the emitter has deferred anything. */
+bool planner_add_row(struct planner *planner, struct plan *plan, const struct rows *row);
+bool planner_add_binding(struct planner *planner, const struct rule_binding *binding, const struct rows *row);
+/* All of a rule's actions, if the image passes its `when`. */
+void planner_add_image(struct planner *planner, const struct rule *rule, const struct image *image);
+/* A value that is not known passes. */
+bool conditions_pass(const GArray *conditions, const struct image *image, GString *scratch);
+
 /* After some rows: adds what they came to to the rules' counters. */
 void planner_count(struct planner *planner, struct plan *plan);
 

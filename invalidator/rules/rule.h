@@ -21,10 +21,25 @@ struct condition {
     const struct node *values;
 };
 
+/* An item of `includes`. Its names may hold named groups of table_regex, as in wp_<site>_terms. */
+struct include {
+    const struct include_settings *settings;
+    char *db; /* NULL for that of the rule's own table */
+    char *name;
+    const char *alias;
+    struct table_pattern glob; /* takes every table that it can stand for; its db is NULL as above */
+    GArray *conditions;        /* struct condition */
+    uint64_t slots;            /* those that are its columns */
+    bool in_keys;              /* an action uses one of those, or a column of a table that it includes */
+};
+
 struct rule_counters {
     atomic_uint_fast64_t rows, keys, hits, skips;
-    uint64_t found;  /* keys that a scan found for it; they count among its keys and its hits */
-    uint64_t sweeps; /* passes, once for each pattern */
+    uint64_t found; /* keys that a scan found for it; they count among its keys and its hits */
+    /* The lookup thread's share of `rows` and `keys`, and the changes that it had to sweep for. */
+    atomic_uint_fast64_t implied_rows, implied_keys, fallbacks;
+    atomic_bool looked_up; /* some change has waited for a lookup */
+    uint64_t sweeps;       /* passes, once for each pattern */
 };
 
 struct rule {
@@ -34,7 +49,10 @@ struct rule {
     GPtrArray *tables; /* struct table_pattern */
     GRegex *regex, *folded_regex;
     struct scope scope;
-    uint64_t group_slots;     /* those that table_regex fills */
+    uint64_t group_slots;    /* those that table_regex fills */
+    uint64_t included_slots; /* those that are columns of included tables */
+    uint64_t action_slots;
+    GArray *includes;         /* struct include */
     GArray *conditions;       /* struct condition */
     GArray *actions;          /* struct action */
     GPtrArray *sweep_globs;   /* struct template */

@@ -1,5 +1,7 @@
 #include "invalidator/rules/rule_binding.h"
 
+#include "invalidator/rules/include.h"
+
 /* A column of a descendant whose old and new values follow from the changed row, or at least change with it. */
 struct carried_column {
     const char *name;
@@ -16,19 +18,25 @@ struct step {
 
 struct builder {
     const struct ruleset *rules;
-    struct table_filter filter;
+    const struct joins *joins;
+    const struct table_pattern *selected;
     const struct catalog *catalog;
     struct layout *layout;
     GArray *bindings;
     GHashTable *visited;
 };
 
+void slots_free(const struct rule *rule, struct slot *slots)
+{
+    for (guint i = 0; i < rule->scope.slot_names->len; i++)
+        g_free(slots[i].text);
+    g_free(slots);
+}
+
 static void binding_clear(void *pointer)
 {
     struct rule_binding *binding = pointer;
-    for (guint i = 0; i < binding->rule->scope.slot_names->len; i++)
-        g_free(binding->slots[i].text);
-    g_free(binding->slots);
+    slots_free(binding->rule, binding->slots);
     g_clear_pointer(&binding->changed, g_array_unref);
     g_clear_pointer(&binding->referenced, g_array_unref);
 }
@@ -71,6 +79,35 @@ struct slot *slots_of_unseen_table(const struct rule *rule, const struct catalog
     return slots;
 }
 
+/* `table` is the rule's own. Its source is left unknown, unless it is a part of that table's name. */
+static struct slot slot_describe(const struct catalog *catalog, const struct rule *rule, const struct table *table,
+                                 const struct join *root, guint index)
+{
+    const char *name = slot_column(rule, index);
+    if (rule->group_slots >> index & 1)
+        return (struct slot){{FROM_TABLE_NAME, FROM_TABLE_NAME},
+                             .text = rule_group(rule, table->db, table->name, name)};
+    struct slot slot = {.from = {FROM_UNKNOWN, FROM_UNKNOWN}};
+    const struct table *included = root ? join_of_slot(root, index)->table : NULL;
+    const struct column_spec *spec = included ? table_find(included, name, true) : NULL;
+    if (!(rule->included_slots >> index & 1))
+        slot.spec = spec_find(catalog, rule, table, name);
+    else if (spec)
+        slot.spec = *spec;
+    return slot;
+}
+
+struct slot *slots_of_joined_row(const struct join *root, const struct catalog *catalog)
+{
+    struct slot *slots = g_new(struct slot, root->rule->scope.slot_names->len);
+    for (guint i = 0; i < root->rule->scope.slot_names->len; i++) {
+        slots[i] = slot_describe(catalog, root->rule, root->table, root, i);
+        if (slots[i].from[0] == FROM_UNKNOWN)
+            slots[i].from[0] = slots[i].from[1] = (int)i;
+    }
+    return slots;
+}
+
 static bool spec_prints_like(const struct column_spec *spec, const struct column *logged)
 {
     if (!spec->name)
@@ -97,26 +134,31 @@ static bool never_had(const struct builder *b, const struct step *step, const st
     return true;
 }
 
-static void slot_fill(const struct builder *b, const struct step *step, const struct rule *rule, guint index,
-                      struct slot *slot)
+static struct slot slot_make(const struct builder *b, const struct step *step, const struct rule_binding *binding,
+                             guint index)
 {
-    const char *name = rule->scope.slot_names->pdata[index];
-    if (rule->group_slots >> index & 1) {
-        slot->text = rule_group(rule, step->table->db, step->table->name, name);
-        slot->from[0] = slot->from[1] = FROM_TABLE_NAME;
-        return;
-    }
-    step_find(b, step, name, slot->from);
-    if (slot->from[0] == FROM_UNKNOWN && never_had(b, step, rule, index))
-        slot->from[0] = slot->from[1] = FROM_NULL;
-    slot->spec = spec_find(b->catalog, rule, step->table, name);
+    const struct rule *rule = binding->rule;
+    const struct join *join = binding->join;
+    struct slot slot =
+        slot_describe(b->catalog, rule, join ? join->root->table : step->table, join ? join->root : NULL, index);
+    const char *name = join                                ? join_column_for(join, index)
+                       : rule->included_slots >> index & 1 ? NULL
+                                                           : slot_column(rule, index);
+    if (!name || slot.from[0] == FROM_TABLE_NAME)
+        return slot;
+    bool own = !join || join_of_slot(join->root, index) == join;
+    step_find(b, step, name, slot.from);
+    if (slot.from[0] == FROM_UNKNOWN && !(join && join->parent) && never_had(b, step, rule, index))
+        slot.from[0] = slot.from[1] = FROM_NULL;
     for (int side = 0; side < 2; side++) {
-        struct column *column = slot->from[side] >= 0 ? &b->layout->columns[slot->from[side]] : NULL;
-        if (column && step->key && !spec_prints_like(&slot->spec, column))
-            slot->from[side] = FROM_UNKNOWN;
-        else if (column)
-            column->printed = true;
+        int from = slot.from[side];
+        if (from >= 0 && (step->key || !own) &&
+            !spec_prints_like(&slot.spec, &(b->layout->declared ? b->layout->declared : b->layout->columns)[from]))
+            slot.from[side] = FROM_UNKNOWN;
+        else if (from >= 0)
+            b->layout->columns[from].printed = true;
     }
+    return slot;
 }
 
 /* Adds a column to a list of which one must change. One that is not in the row makes any change count. */
@@ -130,24 +172,57 @@ static void column_watch(const struct builder *b, GArray **list, int column)
     }
 }
 
-static void binding_add(struct builder *b, const struct step *step, const struct rule *rule)
+/* An include's `changed` cannot leave out the columns that decide which keys its rows are in. */
+static GPtrArray *changed_list(const struct rule *rule, const struct join *join)
 {
-    const struct node *changed = rule->settings->changed;
-    struct rule_binding binding = {.rule = rule, .cause = step->cause, .effect = step->effect};
+    const struct node *changed = join && join->include ? join->include->settings->changed : rule->settings->changed;
+    GPtrArray *names = changed ? g_ptr_array_new() : NULL;
+    for (size_t i = 0; i < node_count(changed); i++)
+        g_ptr_array_add(names, node_item(changed, i)->text);
+    if (names && join && join->include)
+        join_list_columns(join, names);
+    return names;
+}
+
+static void binding_add(struct builder *b, const struct step *step, const struct rule *rule, const struct join *join)
+{
+    g_autoptr(GPtrArray) changed = changed_list(rule, join);
+    struct rule_binding binding = {.rule = rule, .join = join, .cause = step->cause, .effect = step->effect};
     bool counts = !changed || step->effect == EVENT_DELETE;
     binding.changed = changed && !step->key ? g_array_new(FALSE, FALSE, sizeof(int)) : NULL;
-    for (size_t i = 0; i < node_count(changed); i++) {
+    for (guint i = 0; changed && i < changed->len; i++) {
         int from[2];
-        counts |= step_find(b, step, node_item(changed, i)->text, from);
+        counts |= step_find(b, step, changed->pdata[i], from);
         column_watch(b, &binding.changed, from[0]);
     }
-    if (step->key && !(counts && rule->settings->events & step->effect))
+    if (step->key && !(counts && (binding_is_included(&binding) || rule->settings->events & step->effect)))
         return;
     binding.referenced = step->referenced ? g_array_ref(step->referenced) : NULL;
-    binding.slots = g_new0(struct slot, rule->scope.slot_names->len);
+    binding.slots = g_new(struct slot, rule->scope.slot_names->len);
     for (guint i = 0; i < rule->scope.slot_names->len; i++)
-        slot_fill(b, step, rule, i, &binding.slots[i]);
+        binding.slots[i] = slot_make(b, step, &binding, i);
     g_array_append_val(b->bindings, binding);
+}
+
+static bool is_selected(const struct builder *b, const struct table *table)
+{
+    return !b->selected || table_pattern_matches(b->selected, table->db, table->name, b->catalog->fold_case);
+}
+
+static void bindings_add(struct builder *b, const struct step *step)
+{
+    const struct table *table = step->table;
+    const GPtrArray *joins = joins_of(b->joins, table);
+    g_autoptr(GPtrArray) rules = ruleset_match(b->rules, table->db, table->name, b->catalog->fold_case);
+    for (guint i = 0; joins && i < joins->len; i++) {
+        const struct join *join = joins->pdata[i];
+        if (!join->parent)
+            g_ptr_array_remove(rules, (void *)join->rule);
+        if (is_selected(b, table) || is_selected(b, join->root->table))
+            binding_add(b, step, join->rule, join);
+    }
+    for (guint i = 0; i < rules->len && is_selected(b, table); i++)
+        binding_add(b, step, rules->pdata[i], NULL);
 }
 
 static void step_follow(struct builder *b, const struct step *step, bool cascades);
@@ -192,11 +267,7 @@ static void key_follow(struct builder *b, const struct step *parent, enum row_ev
 static void step_follow(struct builder *b, const struct step *step, bool cascades)
 {
     const struct table *table = step->table;
-    if (b->filter.accepts(b->filter.data, table->db, table->name, b->catalog->fold_case)) {
-        g_autoptr(GPtrArray) rules = ruleset_match(b->rules, table->db, table->name, b->catalog->fold_case);
-        for (guint i = 0; i < rules->len; i++)
-            binding_add(b, step, rules->pdata[i]);
-    }
+    bindings_add(b, step);
     const GPtrArray *children = cascades ? catalog_children(b->catalog, table->db, table->name) : NULL;
     for (guint i = 0; children && i < children->len; i++) {
         const struct table *child = children->pdata[i];
@@ -213,11 +284,12 @@ static void step_follow(struct builder *b, const struct step *step, bool cascade
     }
 }
 
-GArray *rule_bindings_list(const struct ruleset *rules, struct table_filter filter, const struct catalog *catalog,
-                           const struct table *table, struct layout *layout, bool cascades)
+GArray *rule_bindings_list(const struct joins *joins, const struct table_pattern *selected, const struct table *table,
+                           struct layout *layout, bool cascades)
 {
     g_autoptr(GHashTable) visited = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    struct builder b = {rules,  filter, catalog, layout, g_array_new(FALSE, FALSE, sizeof(struct rule_binding)),
+    struct builder b = {joins->rules,   joins,  selected,
+                        joins->catalog, layout, g_array_new(FALSE, FALSE, sizeof(struct rule_binding)),
                         visited};
     g_array_set_clear_func(b.bindings, binding_clear);
     step_follow(&b, &(struct step){.table = table}, cascades);

@@ -1,6 +1,7 @@
 #include "invalidator/rules/rule_compile.h"
 
 #include "invalidator/rules/globs.h"
+#include "invalidator/rules/include.h"
 #include "invalidator/rules/render.h"
 
 static bool tables_compile(struct rule *rule, GError **error)
@@ -140,6 +141,7 @@ static bool actions_compile(struct rule *rule, const struct rule_context *contex
     globs_assign(rule);
     for (guint i = 0; i < rule->actions->len; i++) {
         const struct action *action = &g_array_index(rule->actions, struct action, i);
+        rule->action_slots |= action->slots;
         if (!action_check(rule, action, context, error))
             return false;
         for (guint j = 0; action->kind == ACTION_INCR && j < rule->targets->len; j++)
@@ -156,6 +158,7 @@ bool rule_compile(struct rule *rule, const struct rule_context *context, GError 
     rule->conditions = g_array_new(FALSE, FALSE, sizeof(struct condition));
     rule->actions = g_array_new(FALSE, FALSE, sizeof(struct action));
     g_array_set_clear_func(rule->actions, action_clear);
+    rule->includes = g_array_new(FALSE, FALSE, sizeof(struct include));
     rule->sweep_globs = g_ptr_array_new();
     rule->targets = g_array_new(FALSE, FALSE, sizeof(int));
     rule->counters = g_new0(struct rule_counters, 1);
@@ -167,14 +170,8 @@ bool rule_compile(struct rule *rule, const struct rule_context *context, GError 
     for (size_t i = 0; i < node_pairs(s->let); i++)
         if (!template_compile_let(&rule->scope, i, error))
             return false;
-    for (size_t i = 0; i < node_pairs(s->when); i++) {
-        const struct node *key = node_key(s->when, i);
-        struct condition condition = {scope_slot(&rule->scope, key->text, key, error), node_value(s->when, i)};
-        if (condition.slot < 0)
-            return false;
-        g_array_append_val(rule->conditions, condition);
-    }
-    return actions_compile(rule, context, error);
+    return conditions_compile(rule, s->when, NULL, rule->conditions, error) && includes_compile(rule, error) &&
+           actions_compile(rule, context, error) && includes_claim_slots(rule, error);
 }
 
 void rule_clear(struct rule *rule)
@@ -185,6 +182,7 @@ void rule_clear(struct rule *rule)
     g_clear_pointer(&rule->folded_regex, g_regex_unref);
     g_array_unref(rule->conditions);
     g_array_unref(rule->actions);
+    g_array_unref(rule->includes);
     g_ptr_array_unref(rule->sweep_globs);
     g_array_unref(rule->targets);
     g_free(rule->counters);

@@ -66,10 +66,25 @@ GPtrArray *ruleset_match(const struct ruleset *rules, const char *db, const char
     return found;
 }
 
+bool ruleset_may_include(const struct ruleset *rules, const char *db, const char *name, bool fold_case)
+{
+    for (guint i = 0; i < rules->including->len; i++) {
+        const struct rule *rule = rules->including->pdata[i];
+        for (guint j = 0; j < rule->includes->len; j++) {
+            struct table_pattern glob = g_array_index(rule->includes, struct include, j).glob;
+            bool anywhere = !glob.db;
+            glob.db = anywhere ? (char *)"*" : glob.db;
+            if (table_pattern_matches(&glob, db, name, fold_case) && (!anywhere || rule_may_match(rule, db, fold_case)))
+                return !database_is_system(db);
+        }
+    }
+    return false;
+}
+
 static bool filter_accepts(const void *rules, const char *db, const char *name, bool fold_case)
 {
     g_autoptr(GPtrArray) found = ruleset_match(rules, db, name, fold_case);
-    return found->len;
+    return found->len || ruleset_may_include(rules, db, name, fold_case);
 }
 
 struct table_filter ruleset_filter(const struct ruleset *rules)
@@ -107,6 +122,8 @@ struct ruleset *ruleset_new(const struct settings *settings, GError **error)
     rules->settings = settings_ref(settings);
     rules->rules = g_new0(struct rule, settings->rule_count);
     rules->keyspaces = g_new0(struct keyspace, settings->target_count);
+    rules->including = g_ptr_array_new();
+    rules->lookups = g_new0(struct lookup_counters, 1);
     rules->scripts = g_hash_table_new(g_str_hash, g_str_equal);
     rules->by_head = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     for (size_t i = 0; i < settings->target_count; i++)
@@ -122,6 +139,8 @@ struct ruleset *ruleset_new(const struct settings *settings, GError **error)
             !rule_name(rule, names, error))
             return NULL;
         rules->rule_target_count += rule->targets->len;
+        if (rule->includes->len)
+            g_ptr_array_add(rules->including, rule);
         if (rule->regex)
             rule_index(rules, rule, "*", "*");
         for (guint i = 0; i < rule->tables->len; i++) {
@@ -147,6 +166,8 @@ static void ruleset_clear(void *pointer)
         keyspace_clear(&rules->keyspaces[i]);
     g_free(rules->rules);
     g_free(rules->keyspaces);
+    g_free(rules->lookups);
+    g_ptr_array_unref(rules->including);
     g_hash_table_unref(rules->scripts);
     g_hash_table_unref(rules->by_head);
     settings_unref(rules->settings);

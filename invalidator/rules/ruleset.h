@@ -7,6 +7,10 @@
 
 #include <stdatomic.h>
 
+struct lookup_counters {
+    atomic_uint_fast64_t queries, query_us;
+};
+
 struct ruleset {
     struct settings *settings;
     struct rule *rules;
@@ -14,7 +18,9 @@ struct ruleset {
     struct keyspace *keyspaces; /* by target */
     GHashTable *scripts;        /* their text, by SHA-1 */
     GHashTable *by_head;        /* GPtrArray of rules, by the fixed text that their tables' names start with */
-    uint64_t head_lengths;      /* a bit for each length among those */
+    GPtrArray *including;       /* the rules that have includes */
+    struct lookup_counters *lookups;
+    uint64_t head_lengths; /* a bit for each length among those */
 };
 
 struct ruleset *ruleset_new(const struct settings *settings, GError **error);
@@ -31,4 +37,7 @@ bool rule_matches(const struct rule *rule, const char *db, const char *name, boo
 bool rule_may_match(const struct rule *rule, const char *db, bool fold_case);
 /* What a named group of table_regex took from this table's name. */
 char *rule_group(const struct rule *rule, const char *db, const char *name, const char *group);
+/* Whether some rule could include this table. */
+bool ruleset_may_include(const struct ruleset *rules, const char *db, const char *name, bool fold_case);
+/* Accepts the tables that have rules, and those that could be included. */
 struct table_filter ruleset_filter(const struct ruleset *rules);

@@ -1,5 +1,8 @@
 #include "invalidator/rules/schema_check.h"
 
+#include "invalidator/rules/include.h"
+#include "invalidator/rules/joins.h"
+
 static bool column_check(const struct table *table, const char *name, const struct node *at, GError **error)
 {
     if (table_find(table, name, false))
@@ -85,14 +88,15 @@ static bool value_check(const struct column *column, const struct node *value, G
     return !column->labels || labels_check(column, value, error);
 }
 
-static bool conditions_check(const struct rule *rule, const struct table *table, GError **error)
+static bool conditions_check(const struct rule *rule, const GArray *conditions, const struct table *table,
+                             GError **error)
 {
     bool fine = true;
-    for (guint i = 0; fine && i < rule->conditions->len; i++) {
-        const struct condition *condition = &g_array_index(rule->conditions, struct condition, i);
+    for (guint i = 0; fine && i < conditions->len; i++) {
+        const struct condition *condition = &g_array_index(conditions, struct condition, i);
         if (rule->group_slots >> condition->slot & 1)
             continue;
-        const struct column_spec *spec = table_find(table, rule->scope.slot_names->pdata[condition->slot], false);
+        const struct column_spec *spec = table_find(table, slot_column(rule, (guint)condition->slot), false);
         struct column column;
         column_parse(&column, spec->name, spec->type, spec->charset);
         for (size_t j = 0; fine && j < node_count(condition->values); j++)
@@ -107,7 +111,7 @@ static bool table_check(const struct rule *rule, const struct table *table, GErr
     const struct scope *scope = &rule->scope;
     const struct node *changed = rule->settings->changed;
     for (guint i = 0; i < scope->slot_names->len; i++)
-        if (!(rule->group_slots >> i & 1) &&
+        if (!((rule->group_slots | rule->included_slots) >> i & 1) &&
             !column_check(table, scope->slot_names->pdata[i], scope->slot_places->pdata[i], error))
             return false;
     for (size_t i = 0; i < node_count(changed); i++)
@@ -116,7 +120,55 @@ static bool table_check(const struct rule *rule, const struct table *table, GErr
     for (guint i = 0; i < scope->templates->len; i++)
         if (!is_message(rule, scope->templates->pdata[i]) && !braces_check(scope->templates->pdata[i], table, error))
             return false;
-    return conditions_check(rule, table, error);
+    return conditions_check(rule, rule->conditions, table, error);
+}
+
+/* That MySQL can be asked for the join's rows by these columns. */
+static bool query_check(const struct join *join, const GPtrArray *columns, const struct node *at, GError **error)
+{
+    const struct table *table = join->table;
+    g_autoptr(GPtrArray) used = g_ptr_array_new();
+    g_autofree char *name = table_sql_name(table);
+    join_list_columns(join, used);
+    for (guint i = 0; table->access && i < used->len; i++)
+        if (!table_access_may_read(table->access, used->pdata[i]))
+            return node_fail(at, error, "this include needs to read %s.%s; run: GRANT SELECT ON %s TO this user",
+                             table->db, table->name, name);
+    guint matched = 0;
+    if (!table->access || table_access_index_for(table->access, columns, &matched))
+        return true;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < columns->len; i++)
+        sql_add_name(g_string_append(list, i ? ", " : ""), columns->pdata[i]);
+    g_autoptr(GString) index = g_string_new(NULL);
+    sql_add_name(index, columns->pdata[0]);
+    return node_fail(at, error, "no index of %s.%s serves this include; run: CREATE INDEX %s ON %s (%s)", table->db,
+                     table->name, index->str, name, list->str);
+}
+
+static bool join_check(const struct join *join, GError **error)
+{
+    const struct rule *rule = join->rule;
+    const struct include_settings *s = join->include->settings;
+    if (join->problem) {
+        g_propagate_error(error, g_error_copy(join->problem));
+        return false;
+    }
+    for (size_t i = 0; i < node_pairs(s->join); i++)
+        if (!column_check(join->table, node_key(s->join, i)->text, node_key(s->join, i), error) ||
+            !column_check(join->parent->table, node_value(s->join, i)->text, node_value(s->join, i), error))
+            return false;
+    for (size_t i = 0; i < node_count(s->changed); i++)
+        if (!column_check(join->table, node_item(s->changed, i)->text, node_item(s->changed, i), error))
+            return false;
+    for (guint i = 0; i < rule->scope.slot_names->len; i++)
+        if (join->include->slots >> i & 1 &&
+            !column_check(join->table, slot_column(rule, i), rule->scope.slot_places->pdata[i], error))
+            return false;
+    return conditions_check(rule, join->include->conditions, join->table, error) &&
+           (!join_is_queried_upwards(join->parent, join) ||
+            query_check(join->parent, join->parent_columns, s->at, error)) &&
+           (!join->include->in_keys || query_check(join, join->columns, s->at, error));
 }
 
 static bool pattern_check(const struct table_pattern *pattern, const struct catalog *catalog,
@@ -158,6 +210,12 @@ GArray *rules_check_schema(const struct ruleset *rules, const struct catalog *ca
             if (!errors[rule->index])
                 table_check(rule, table, &errors[rule->index]);
         }
+    }
+    g_autoptr(Joins) joins = joins_new(rules, catalog);
+    for (guint i = 0; i < joins->trees->len; i++) {
+        const struct join *root = joins->trees->pdata[i];
+        for (guint j = 0; j < root->rule->includes->len && !errors[root->rule->index]; j++)
+            join_check(join_at(root, (int)j), &errors[root->rule->index]);
     }
     GArray *rule_errors = g_array_new(FALSE, FALSE, sizeof(struct rule_error));
     g_array_set_clear_func(rule_errors, rule_error_clear);

@@ -162,7 +162,9 @@ static void test_a_port_in_use_is_named(struct stack *s)
 
 static void test_the_page(struct stack *s)
 {
-    const char *page = render(start_with_traffic(s));
+    int port = start_with_traffic(s);
+    eventually(matches(body_of(get(port, "/history.json")), "\"lag\":\\[[^]]*,"), "there is no history");
+    const char *page = render(port);
     expect_match(page, "id=\"state\"[^>]*>(idle|streaming)<");
     expect_match(page, "<td>&lt;b&gt;\"a\\\\b\"&lt;/b&gt;</td><td>3</td><td>3</td><td>2</td><td>0</td>");
     expect_match(page, text(">%s<", database_position(s->mysql)));

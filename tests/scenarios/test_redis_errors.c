@@ -200,7 +200,7 @@ static void test_documented_acl_is_enough(struct stack *s)
     for (int i = 0; i < CLUSTER_SHARDS; i++)
         redis(cluster.shards[i],
               "ACL SETUSER sidecar on >secret ~user:* ~unstale:* +ping +unlink +scan +get +set +info "
-              "+cluster|nodes +asking +eval +pexpire +sscan +srem +zscan +zrem +hdel +hscan +incr "
+              "+cluster|nodes +asking +eval +pexpire +sscan +srem +zscan +zrem +hset +hget +hkeys +hdel +hscan +incr "
               "+publish &changes");
     s->redis_settings = text("url: 'redis://sidecar:secret@%s'", s->redis->address);
     s->more_settings = "ha_group: shop\n";

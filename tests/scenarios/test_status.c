@@ -33,8 +33,9 @@ static void test_status_of_an_idle_sidecar(struct stack *s)
     await_state(s, "idle");
     eventually(status_get(s, "binlog"), "the server's binlogs are never listed");
     const char *report = expect_exit(unstale(s, "status"), 0).out;
-    for (const char *const *line = LIST("state +idle, healthy", "role +active", "lag +0", "second deletes +0",
-                                        "sweeps +0 pending", "purge +\\S", "last error +none", " +3 +5 +1 +1 +people");
+    for (const char *const *line =
+             LIST("state +idle, healthy", "role +active", "lag +0", "second deletes +0", "sweeps +0 pending",
+                  "purge +\\S", "last error +none", " +3 +5 +1 +1 +0 +0.0 s +people");
          *line; line++)
         expect_match(report, text("^%s", *line));
     expect_match(report, text("^position +%s$", database_position(s->mysql)));

@@ -43,10 +43,15 @@ enum outcome reply_outcome(const redisReply *reply)
     /* Codes first: the text behind them can hold any host name. Older servers wrap them when a script was refused. */
     static const char *const codes[] = {"MOVED ", "ASK ",       "TRYAGAIN", "CLUSTERDOWN", "LOADING",
                                         "BUSY",   "MASTERDOWN", "NOAUTH",   NULL};
-    static const char *const denied[] = {
-        "NOPERM",      "unknown command", "unsupported command", "not supported",
-        "not allowed", "CROSSSLOT",       "ACL failure",         "executing the script can't",
-        NULL};
+    static const char *const denied[] = {"NOPERM",
+                                         "unknown command",
+                                         "unsupported command",
+                                         "not supported",
+                                         "is not allowed",
+                                         "CROSSSLOT",
+                                         "ACL failure",
+                                         "executing the script can't",
+                                         NULL};
     static const char *const passing[] = {"OOM ",          "READONLY", "MISCONF", "NOREPLICAS", "cluster is down",
                                           "non local key", NULL};
     static const char *const hopeless[] = {"WRONGTYPE",   "not an integer", "would overflow",

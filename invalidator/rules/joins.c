@@ -1,0 +1,238 @@
+#include "invalidator/rules/joins.h"
+
+#include "invalidator/rules/include.h"
+
+static char *groups_fill(const struct join *root, const char *text)
+{
+    g_auto(GStrv) parts = g_strsplit_set(text, "<>", -1);
+    for (guint i = 1; root->rule->regex && i < g_strv_length(parts); i += 2) {
+        g_autofree char *group = parts[i];
+        parts[i] = rule_group(root->rule, root->db, root->name, group);
+        parts[i] = parts[i] ? parts[i] : g_strdup("");
+    }
+    return g_strjoinv("", parts);
+}
+
+/* Counts the foreign keys from one table to the other, and leaves the last in *found. */
+static unsigned references_count(const struct catalog *catalog, const struct table *from, const struct table *to,
+                                 const struct foreign_key **found)
+{
+    const GPtrArray *lists[] = {from->foreign_keys, from->access ? from->access->references : NULL};
+    unsigned count = 0;
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
+        for (guint i = 0; lists[list] && i < lists[list]->len; i++) {
+            const struct foreign_key *key = lists[list]->pdata[i];
+            if (catalog_names_equal(catalog, key->parent_db, to->db) &&
+                catalog_names_equal(catalog, key->parent_name, to->name) && ++count)
+                *found = key;
+        }
+    }
+    return count;
+}
+
+static bool columns_resolve(const struct catalog *catalog, struct join *join)
+{
+    const struct include_settings *s = join->include->settings;
+    const struct table *table = join->table, *parent = join->parent->table;
+    if (!table || table->dropped)
+        return node_fail(s->table, &join->problem, "there is no table %s.%s that this user can see", join->db,
+                         join->name);
+    if (table->view)
+        return node_fail(s->table, &join->problem,
+                         "%s.%s is a view, and the binlog has only its base tables' rows; include those", join->db,
+                         join->name);
+    if (join->parent->problem)
+        return (join->problem = g_error_copy(join->parent->problem)) == NULL;
+    for (size_t i = 0; i < node_pairs(s->join); i++) {
+        g_ptr_array_add(join->columns, node_key(s->join, i)->text);
+        g_ptr_array_add(join->parent_columns, node_value(s->join, i)->text);
+    }
+    if (join->columns->len)
+        return true;
+    const struct foreign_key *key = NULL;
+    unsigned own = references_count(catalog, table, parent, &key),
+             count = own + references_count(catalog, parent, table, &key);
+    if (count != 1)
+        return node_fail(s->at, &join->problem,
+                         "%s %s and %s; say how they join, as in {table: %s, join: {its_column: column_of_%s}}",
+                         !count            ? "no foreign key links"
+                         : table == parent ? "a foreign key can be followed either way between"
+                                           : "several foreign keys link",
+                         table->name, parent->name, s->table->text, parent->name);
+    g_ptr_array_extend(join->columns, own ? key->columns : key->parent_columns, NULL, NULL);
+    g_ptr_array_extend(join->parent_columns, own ? key->parent_columns : key->columns, NULL, NULL);
+    return true;
+}
+
+static bool is_unique(const struct join *join)
+{
+    guint matched = 0;
+    const struct table_index *index =
+        join->problem ? NULL : table_access_index_for(join->table->access, join->columns, &matched);
+    return index && index->unique && index->whole && matched == index->columns->len;
+}
+
+static void join_list(struct joins *joins, struct join *join)
+{
+    char *key = catalog_key(joins->catalog, join->db, join->name);
+    GPtrArray *list = g_hash_table_lookup(joins->by_table, key);
+    if (list)
+        g_free(key);
+    else
+        g_hash_table_insert(joins->by_table, key, list = g_ptr_array_new());
+    g_ptr_array_add(list, join);
+}
+
+static void tree_add(struct joins *joins, const struct rule *rule, const struct table *table)
+{
+    struct join *root = g_new(struct join, 1 + rule->includes->len);
+    *root = (struct join){rule,
+                          NULL,
+                          root,
+                          NULL,
+                          g_strdup(table->db),
+                          g_strdup(table->name),
+                          table,
+                          g_ptr_array_new(),
+                          g_ptr_array_new(),
+                          .to_one = true};
+    g_ptr_array_add(joins->trees, root);
+    join_list(joins, root);
+    for (guint i = 0; i < rule->includes->len; i++) {
+        const struct include *include = &g_array_index(rule->includes, struct include, i);
+        struct join *join = root + 1 + i;
+        *join = (struct join){rule,
+                              include,
+                              root,
+                              join_at(root, include->settings->parent),
+                              include->db ? groups_fill(root, include->db) : g_strdup(root->db),
+                              groups_fill(root, include->name),
+                              .columns = g_ptr_array_new(),
+                              .parent_columns = g_ptr_array_new()};
+        join->table = catalog_find(joins->catalog, join->db, join->name);
+        join->to_one = columns_resolve(joins->catalog, join) && join->parent->to_one && is_unique(join);
+        join_list(joins, join);
+    }
+}
+
+static void tree_free(void *pointer)
+{
+    struct join *root = pointer;
+    for (struct join *join = root; join <= root + root->rule->includes->len; join++) {
+        g_free(join->db);
+        g_free(join->name);
+        g_ptr_array_unref(join->columns);
+        g_ptr_array_unref(join->parent_columns);
+        g_clear_error(&join->problem);
+    }
+    g_free(root);
+}
+
+struct joins *joins_new(const struct ruleset *rules, const struct catalog *catalog)
+{
+    struct joins *joins = g_atomic_rc_box_new(struct joins);
+    *joins = (struct joins){ruleset_ref(rules), catalog_ref(catalog), g_ptr_array_new_with_free_func(tree_free),
+                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+    g_autoptr(GPtrArray) tables = rules->including->len ? catalog_list(catalog) : g_ptr_array_new();
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        g_autoptr(GPtrArray) matched = ruleset_match(rules, table->db, table->name, catalog->fold_case);
+        for (guint j = 0; !table->dropped && !table->view && j < matched->len; j++)
+            if (((struct rule *)matched->pdata[j])->includes->len)
+                tree_add(joins, matched->pdata[j], table);
+    }
+    return joins;
+}
+
+struct joins *joins_ref(const struct joins *joins)
+{
+    return g_atomic_rc_box_acquire((void *)joins);
+}
+
+static void joins_clear(void *pointer)
+{
+    struct joins *joins = pointer;
+    g_hash_table_unref(joins->by_table);
+    g_ptr_array_unref(joins->trees);
+    catalog_unref(joins->catalog);
+    ruleset_unref(joins->rules);
+}
+
+void joins_unref(struct joins *joins)
+{
+    if (joins)
+        g_atomic_rc_box_release_full(joins, joins_clear);
+}
+
+const GPtrArray *joins_of(const struct joins *joins, const struct table *table)
+{
+    g_autofree char *key = joins->trees->len ? catalog_key(joins->catalog, table->db, table->name) : NULL;
+    return key ? g_hash_table_lookup(joins->by_table, key) : NULL;
+}
+
+const struct join *join_of_slot(const struct join *root, guint slot)
+{
+    for (guint i = 0; i < root->rule->includes->len; i++)
+        if (g_array_index(root->rule->includes, struct include, i).slots >> slot & 1)
+            return join_at(root, (int)i);
+    return root;
+}
+
+void join_list_columns(const struct join *join, GPtrArray *names)
+{
+    const struct rule *rule = join->rule;
+    g_ptr_array_extend(names, join->columns, NULL, NULL);
+    for (const struct join *child = join + 1; child <= join->root + rule->includes->len; child++)
+        if (child->parent == join)
+            g_ptr_array_extend(names, child->parent_columns, NULL, NULL);
+    for (guint slot = 0; slot < rule->scope.slot_names->len; slot++)
+        if (!(rule->group_slots >> slot & 1) && join_of_slot(join->root, slot) == join)
+            g_ptr_array_add(names, (char *)slot_column(rule, slot));
+}
+
+/* Follows a column of the root down the joins that pass its value on. */
+static const char *root_column_at(const struct join *join, const char *column)
+{
+    if (!join->parent)
+        return column;
+    const char *in_parent = root_column_at(join->parent, column);
+    int at = in_parent ? names_find(join->parent_columns, in_parent) : -1;
+    return at < 0 ? NULL : join->columns->pdata[at];
+}
+
+const char *join_column_for(const struct join *join, guint slot)
+{
+    const struct rule *rule = join->rule;
+    const struct join *owner = join_of_slot(join->root, slot);
+    if (!owner->parent)
+        return root_column_at(join, slot_column(rule, slot));
+    /* With several rows for one root, a change to one also concerns the keys that are made from the others. */
+    return owner == join && (join->to_one || !(rule->action_slots >> slot & 1)) ? slot_column(rule, slot) : NULL;
+}
+
+bool join_needs_query(const struct join *join)
+{
+    uint64_t slots = join->rule->action_slots & ~join->rule->group_slots;
+    for (; slots; slots &= slots - 1)
+        if (!join_column_for(join, (guint)__builtin_ctzll(slots)))
+            return true;
+    return false;
+}
+
+bool join_is_queried_upwards(const struct join *join, const struct join *child)
+{
+    const struct join *root = join->root;
+    for (const struct join *start = child; child->parent == join && start <= root + root->rule->includes->len; start++)
+        for (const struct join *at = start; at; at = at->parent)
+            if (at == child && join_needs_query(start))
+                return true;
+    return false;
+}
+
+bool join_is_queried(const struct join *join)
+{
+    bool queried = join->include && join->include->in_keys;
+    for (const struct join *child = join + 1; !queried && child <= join->root + join->rule->includes->len; child++)
+        queried = join_is_queried_upwards(join, child);
+    return queried;
+}
