@@ -6,15 +6,16 @@
 #include <syslog.h>
 #include <unistd.h>
 
-enum { ASK_TIMEOUT_MS = 2000 };
-
 struct property {
     const char *name, *value;
 };
 
-/* Ours alone. librdkafka's own values for the first three skip or drop messages that are not yet done. */
-static const struct property CONSUMER_FIXED[] = {
-    {"auto.offset.reset", "earliest"}, {"enable.auto.offset.store", "false"}, {"enable.auto.commit", "true"}, {0}};
+/* The user cannot change these. librdkafka's defaults for the first two would skip messages that are not yet done. */
+static const struct property CONSUMER_FIXED[] = {{"auto.offset.reset", "earliest"},
+                                                 {"enable.auto.offset.store", "false"},
+                                                 {"enable.auto.commit", "true"},
+                                                 {"enable.partition.eof", "true"},
+                                                 {0}};
 static const struct property PRODUCER_FIXED[] = {{"acks", "all"}, {"delivery.report.only.error", "false"}, {0}};
 static const char *const REFUSED[] = {"auto.offset.reset",
                                       "enable.auto.offset.store",
@@ -31,7 +32,7 @@ static const char *const REFUSED[] = {"auto.offset.reset",
                                       "group.protocol",
                                       NULL};
 
-/* The user's properties go over these. */
+/* Defaults, which kafka.properties can override. */
 static const struct property COMMON[] = {{"client.id", "unstale"},
                                          {"allow.auto.create.topics", "false"},
                                          {"reconnect.backoff.max.ms", "1000"},
@@ -54,6 +55,24 @@ static bool is_harmless(const char *name, const char *value)
     return g_str_has_suffix(name, "acks") && (g_str_equal(value, "all") || g_str_equal(value, "-1"));
 }
 
+static bool property_is(const rd_kafka_conf_t *conf, const char *name, const char *expected)
+{
+    char value[64];
+    size_t size = sizeof value;
+    return rd_kafka_conf_get(conf, name, value, &size) == RD_KAFKA_CONF_OK && g_ascii_strcasecmp(value, expected) == 0;
+}
+
+/* Without a source of tokens, librdkafka waits for ever for the program to supply one, and reports nothing. */
+static bool lacks_token_source(const rd_kafka_conf_t *conf, const struct kafka_settings *settings)
+{
+    return (property_is(conf, "security.protocol", "sasl_ssl") ||
+            property_is(conf, "security.protocol", "sasl_plaintext")) &&
+           property_is(conf, "sasl.mechanisms", "OAUTHBEARER") &&
+           !property_is(conf, "sasl.oauthbearer.method", "oidc") &&
+           !property_is(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true") &&
+           !node_find(settings->properties, "plugin.library.paths");
+}
+
 bool kafka_check(const struct kafka_settings *settings, GError **error)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
@@ -69,24 +88,42 @@ bool kafka_check(const struct kafka_settings *settings, GError **error)
         else if (rd_kafka_conf_set(conf, key->text, value, problem, sizeof problem) != RD_KAFKA_CONF_OK)
             fine = node_fail(key, error, "%s; see librdkafka's CONFIGURATION.md", problem);
     }
+    if (fine && lacks_token_source(conf, settings))
+        fine = node_fail(
+            settings->properties, error,
+            "OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method to oidc, with "
+            "sasl.oauthbearer.token.endpoint.url, sasl.oauthbearer.client.id and sasl.oauthbearer.client.secret");
     rd_kafka_conf_destroy(conf);
     return fine;
 }
 
-static void on_log(const rd_kafka_t *client G_GNUC_UNUSED, int level, const char *facility, const char *text)
+static void on_log(const rd_kafka_t *handle G_GNUC_UNUSED, int level, const char *facility, const char *text)
 {
-    /* Failures come as errors too. One set of properties serves both kinds of client, which each would warn of. */
-    bool repeated =
-        g_str_equal(facility, "FAIL") || g_str_equal(facility, "ERROR") || g_str_equal(facility, "CONFWARN");
-    log_write(level <= LOG_WARNING && !repeated ? LEVEL_WARNING : LEVEL_DEBUG, "Kafka: %s", text);
+    bool reaches_on_error = g_str_equal(facility, "FAIL") || g_str_equal(facility, "ERROR");
+    /* One set of properties serves both producers and consumers, and each warns of those meant for the other. */
+    bool for_other_client = g_str_equal(facility, "CONFWARN") && strstr(text, "will be ignored by this");
+    log_write(level <= LOG_WARNING && !reaches_on_error && !for_other_client ? LEVEL_WARNING : LEVEL_DEBUG, "Kafka: %s",
+              text);
 }
 
-static void on_error(rd_kafka_t *client G_GNUC_UNUSED, int code G_GNUC_UNUSED, const char *text,
-                     void *data G_GNUC_UNUSED)
+static void on_error(rd_kafka_t *handle, int code, const char *text, void *pointer)
 {
-    g_autofree char *steady = g_strdup(text); /* less its timings, so that repeats are seen as such */
-    char *timing = strstr(steady, " (after ");
-    log_warning("Kafka is not reachable: %.*s", timing ? (int)(timing - steady) : (int)strlen(steady), steady);
+    struct kafka_client *client = pointer;
+    char line[sizeof client->last_error];
+    g_strlcpy(line, text, sizeof line);
+    if (code == RD_KAFKA_RESP_ERR__FATAL)
+        rd_kafka_fatal_error(handle, line, sizeof line);
+    char *timing = strstr(line, " (after "); /* it would keep the log from recognising repeats */
+    if (timing)
+        *timing = '\0';
+    /* "All brokers are down" follows the error that says why, and must not replace it. */
+    if (!client->fatal && (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || !client->last_error[0]))
+        g_strlcpy(client->last_error, line, sizeof client->last_error);
+    client->fatal |= code == RD_KAFKA_RESP_ERR__FATAL;
+    if (code == RD_KAFKA_RESP_ERR__FATAL)
+        log_error("the Kafka client has stopped for good: %s; fix that, and restart unstale", line);
+    else
+        log_write(client->quiet ? LEVEL_DEBUG : LEVEL_WARNING, "Kafka: %s", line);
 }
 
 static void properties_set(rd_kafka_conf_t *conf, const struct property *list)
@@ -114,15 +151,36 @@ rd_kafka_conf_t *kafka_conf_new(const struct kafka_settings *settings, const cha
     return conf;
 }
 
-rd_kafka_t *kafka_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, GError **error)
+bool kafka_open(struct kafka_client *client, rd_kafka_type_t type, rd_kafka_conf_t *conf, GError **error)
 {
     char problem[512];
-    rd_kafka_t *client = rd_kafka_new(type, conf, problem, sizeof problem);
-    if (!client) {
-        rd_kafka_conf_destroy(conf);
-        fail(error, ERROR_SETTINGS, "kafka.properties: %s", problem);
-    }
-    return client;
+    rd_kafka_conf_set_opaque(conf, client);
+    if ((client->handle = rd_kafka_new(type, conf, problem, sizeof problem)))
+        return true;
+    rd_kafka_conf_destroy(conf);
+    return fail(error, ERROR_SETTINGS, "kafka.properties: %s", problem);
+}
+
+const char *kafka_rights_advice(rd_kafka_resp_err_t code)
+{
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        return "; the Kafka user needs the Read and Write rights on the topic";
+    return code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ? "; the Kafka user needs the Read right on the group"
+                                                                : "";
+}
+
+bool kafka_fail(struct kafka_client *client, rd_kafka_resp_err_t code, GError **error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *what = g_strdup_vprintf(format, args);
+    va_end(args);
+    rd_kafka_poll(client->handle, 0); /* runs on_error */
+    if (code != RD_KAFKA_RESP_ERR__TRANSPORT && code != RD_KAFKA_RESP_ERR__TIMED_OUT &&
+        code != RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE && code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+        return fail(error, ERROR_REFUSED, "%s: %s%s", what, rd_kafka_err2str(code), kafka_rights_advice(code));
+    return fail(error, ERROR_DOWN, "%s: %s; check that Kafka is up, and kafka.brokers and kafka.properties", what,
+                client->last_error[0] ? client->last_error : "no broker answers");
 }
 
 char *kafka_group(const struct kafka_settings *settings, const char *target)
@@ -167,61 +225,4 @@ void kafka_alarm_free(struct kafka_alarm *alarm)
     close(alarm->pipe[0]);
     close(alarm->pipe[1]);
     g_free(alarm);
-}
-
-rd_kafka_topic_partition_list_t *kafka_partitions(rd_kafka_t *client, const char *topic, int64_t **ends, GError **error)
-{
-    rd_kafka_topic_t *handle = rd_kafka_topic_new(client, topic, NULL);
-    const struct rd_kafka_metadata *metadata = NULL;
-    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, handle, &metadata, ASK_TIMEOUT_MS);
-    if (!code)
-        code = metadata->topic_cnt ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-    int count = code ? 0 : metadata->topics[0].partition_cnt;
-    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(count);
-    *ends = g_new0(int64_t, count + 1);
-    for (int i = 0; i < count && !code; i++)
-        code = rd_kafka_query_watermark_offsets(
-            client, topic, i, &rd_kafka_topic_partition_list_add(list, topic, i)->offset, &(*ends)[i], ASK_TIMEOUT_MS);
-    if (metadata)
-        rd_kafka_metadata_destroy(metadata);
-    rd_kafka_topic_destroy(handle);
-    if (!code)
-        return list;
-    rd_kafka_topic_partition_list_destroy(list);
-    fail(error, code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ? ERROR_REFUSED : ERROR_DOWN, "Kafka topic %s: %s",
-         topic, rd_kafka_err2str(code));
-    return NULL;
-}
-
-static int64_t group_backlog(rd_kafka_t *client, const char *topic, GError **error)
-{
-    g_autofree int64_t *ends = NULL;
-    rd_kafka_topic_partition_list_t *oldest = kafka_partitions(client, topic, &ends, error);
-    if (!oldest)
-        return -1;
-    rd_kafka_topic_partition_list_t *committed = rd_kafka_topic_partition_list_copy(oldest);
-    /* A broker that has never had a group takes a while to answer; nothing is committed there. */
-    bool known = rd_kafka_committed(client, committed, ASK_TIMEOUT_MS) == RD_KAFKA_RESP_ERR_NO_ERROR;
-    int64_t backlog = 0;
-    for (int i = 0; i < oldest->cnt; i++)
-        backlog += MAX(ends[i] - MAX(oldest->elems[i].offset, known ? committed->elems[i].offset : 0), 0);
-    rd_kafka_topic_partition_list_destroy(committed);
-    rd_kafka_topic_partition_list_destroy(oldest);
-    return backlog;
-}
-
-int64_t kafka_backlog(const struct settings *settings, GError **error)
-{
-    int64_t most = 0;
-    for (size_t i = 0; i < settings->target_count; i++) {
-        g_autofree char *group = kafka_group(&settings->kafka, settings->targets[i].name);
-        rd_kafka_t *client = kafka_open(RD_KAFKA_CONSUMER, kafka_conf_new(&settings->kafka, group), error);
-        int64_t backlog = client ? group_backlog(client, settings->kafka.topic, error) : -1;
-        if (client)
-            rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
-        if (backlog < 0)
-            return -1;
-        most = MAX(most, backlog);
-    }
-    return most;
 }

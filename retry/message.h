@@ -15,6 +15,6 @@ struct message {
     GString *ops, *sweeps;
 };
 
-/* It may name only the targets and scripts of these rules. What they protect is left out. */
+/* Fails if the message names a target or a script that these rules lack. Call message_clear even then. */
 bool message_parse(struct bytes text, const struct ruleset *rules, struct message *message, GError **error);
 void message_clear(struct message *message);

@@ -4,21 +4,27 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "retry/message.h"
+#include "retry/topic_monitor.h"
 
-enum { PARTITIONS = 6, CREATE_RETRY_MS = 1000, CREATE_TIMEOUT_MS = 5000, FLUSH_MS = 1000 };
-/* The stream waits for a Kafka that is busy, but not for one that has stopped answering. */
+enum { FLUSH_MS = 1000 };
+/* The binlog stream waits for a Kafka that is busy, but not for one that has stopped answering. */
 enum { BUSY_BYTES = 4 << 20, STALL_MS = 500 };
+/* librdkafka retries a message for minutes without a word, so a silence this long is reported. */
+enum { SILENCE_MS = 5000 };
+/* A refusal stops being a problem after this long, since no later message may come to show that it is over. */
+enum { REFUSAL_MS = 15000 };
 
 struct producer {
     const struct kafka_settings *settings;
-    rd_kafka_t *client;
-    rd_kafka_queue_t *admin;
-    rd_kafka_topic_t *topic; /* held only so that its leaders are known before the first failure */
-    struct kafka_alarm *reports, *answers;
-    struct timer *timer;
+    struct kafka_client client;
+    struct topic_monitor *monitor;
+    rd_kafka_topic_t *topic; /* held so that its leaders are known before the first failure; NULL until it exists */
+    struct kafka_alarm *reports;
+    struct timer *silence_timer;
     struct producer_counts counts;
-    int64_t heard_ms;
-    bool has_topics;
+    int64_t heard_ms; /* of the last confirmation, or of the first message since the queue was empty */
+    char *refusal;    /* why the last message was not delivered; NULL if it was */
+    int64_t refused_ms;
 };
 
 struct receipt {
@@ -30,19 +36,21 @@ struct receipt {
 static void receipt_end(struct producer *p, struct receipt *receipt, const char *topic, rd_kafka_resp_err_t code)
 {
     *(code ? &p->counts.lost : receipt->dead ? &p->counts.dead_letters : &p->counts.delivered) += 1;
-    if (code)
-        log_error("Kafka did not take a message for %s: %s; the work is kept, and tried again", topic,
-                  rd_kafka_err2str(code));
-    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC)
-        timer_within(p->timer, CREATE_RETRY_MS);
+    g_clear_pointer(&p->refusal, g_free);
+    if (code) {
+        p->refusal = g_strdup_printf("Kafka did not take a message for %s: %s%s", topic, rd_kafka_err2str(code),
+                                     kafka_rights_advice(code));
+        p->refused_ms = clock_ms();
+        log_error("%s; the work is kept, and tried again", p->refusal);
+    }
     if (receipt->done)
         receipt->done(receipt->data, !code);
     g_free(receipt);
 }
 
-static void on_report(rd_kafka_t *client G_GNUC_UNUSED, const rd_kafka_message_t *message, void *pointer)
+static void on_report(rd_kafka_t *handle G_GNUC_UNUSED, const rd_kafka_message_t *message, void *client)
 {
-    struct producer *p = pointer;
+    struct producer *p = ((struct kafka_client *)client)->owner;
     p->counts.waiting_bytes -= message->len;
     p->heard_ms = message->err ? p->heard_ms : clock_ms();
     receipt_end(p, message->_private, rd_kafka_topic_name(message->rkt), message->err);
@@ -59,11 +67,12 @@ void producer_send(struct producer *p, const char *key, struct bytes text, const
     if (!p->counts.waiting_bytes)
         p->heard_ms = clock_ms();
     rd_kafka_resp_err_t code =
-        rd_kafka_producev(p->client, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        rd_kafka_producev(p->client.handle, RD_KAFKA_V_TOPIC(topic), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
                           RD_KAFKA_V_KEY(key, strlen(key)), RD_KAFKA_V_VALUE((void *)text.data, text.size),
                           RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(receipt), RD_KAFKA_V_END);
     if (!code) {
         p->counts.waiting_bytes += text.size;
+        timer_within(p->silence_timer, SILENCE_MS);
         return;
     }
     rd_kafka_headers_destroy(headers);
@@ -78,6 +87,7 @@ static void retry_sink_send(void *pointer, const struct target *target, const st
             continue;
         if (p->counts.waiting_bytes > 3 * BUSY_BYTES) { /* not worth formatting: the queue would refuse it */
             p->counts.lost++;
+            log_error("too many messages wait for Kafka, so no more are queued; the work is kept, and tried again");
             continue;
         }
         g_autoptr(GPtrArray) messages = messages_format(target->name, text_from(result->ops[outcome], 0));
@@ -98,77 +108,67 @@ struct retry_sink producer_sink(struct producer *p)
     return (struct retry_sink){retry_sink_send, retry_sink_has_room, p};
 }
 
-static void topics_create(void *pointer)
+static char *silence_describe(const struct producer *p)
 {
-    struct producer *p = pointer;
-    rd_kafka_NewTopic_t *topics[] = {rd_kafka_NewTopic_new(p->settings->topic, PARTITIONS, -1, NULL, 0),
-                                     rd_kafka_NewTopic_new(p->settings->dead_letter_topic, 1, -1, NULL, 0)};
-    rd_kafka_AdminOptions_t *options = rd_kafka_AdminOptions_new(p->client, RD_KAFKA_ADMIN_OP_CREATETOPICS);
-    rd_kafka_AdminOptions_set_request_timeout(options, CREATE_TIMEOUT_MS, NULL, 0);
-    rd_kafka_AdminOptions_set_operation_timeout(options, CREATE_TIMEOUT_MS, NULL, 0);
-    rd_kafka_CreateTopics(p->client, topics, G_N_ELEMENTS(topics), options, p->admin);
-    rd_kafka_AdminOptions_destroy(options);
-    rd_kafka_NewTopic_destroy_array(topics, G_N_ELEMENTS(topics));
+    if (!p->counts.waiting_bytes || clock_ms() - p->heard_ms < SILENCE_MS)
+        return NULL;
+    return g_strdup_printf("Kafka has confirmed no message for over %d s; check that the brokers are up, and that each "
+                           "partition has min.insync.replicas replicas in sync",
+                           SILENCE_MS / 1000);
 }
 
-static void on_answers(void *pointer)
+static void on_silence_timer(void *pointer)
 {
     struct producer *p = pointer;
-    for (rd_kafka_event_t *event; (event = rd_kafka_queue_poll(p->admin, 0)); rd_kafka_event_destroy(event)) {
-        size_t count = 0;
-        const rd_kafka_topic_result_t **results =
-            rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
-        p->has_topics = !rd_kafka_event_error(event);
-        if (!p->has_topics)
-            timer_within(p->timer, CREATE_RETRY_MS);
-        else if (!p->topic)
-            p->topic = rd_kafka_topic_new(p->client, p->settings->topic, NULL);
-        for (size_t i = 0; i < count; i++) {
-            rd_kafka_resp_err_t code = rd_kafka_topic_result_error(results[i]);
-            const char *name = rd_kafka_topic_result_name(results[i]);
-            if (!code)
-                log_info("created the Kafka topic %s", name);
-            else if (code != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
-                log_warning("cannot create the Kafka topic %s (%s); unless it exists, run: kafka-topics.sh --create "
-                            "--topic %s --partitions %d",
-                            name, rd_kafka_err2str(code), name, PARTITIONS);
-        }
-    }
+    g_autofree char *silence = silence_describe(p);
+    if (silence)
+        log_error("%s", silence);
+    if (p->counts.waiting_bytes)
+        timer_set(p->silence_timer, SILENCE_MS);
+}
+
+static void on_topic_found(void *pointer)
+{
+    struct producer *p = pointer;
+    if (!(p->topic = rd_kafka_topic_new(p->client.handle, p->settings->topic, NULL)))
+        log_error("cannot open the Kafka topic %s: %s", p->settings->topic, rd_kafka_err2str(rd_kafka_last_error()));
 }
 
 static void on_reports(void *producer)
 {
-    rd_kafka_poll(((struct producer *)producer)->client, 0);
+    rd_kafka_poll(((struct producer *)producer)->client.handle, 0);
 }
 
 struct producer *producer_new(struct event_base *loop, const struct kafka_settings *settings, GError **error)
 {
-    g_autofree struct producer *p = g_new0(struct producer, 1);
+    g_autofree struct producer *p = g_new(struct producer, 1);
+    *p = (struct producer){settings, .client = {.owner = p}};
     rd_kafka_conf_t *conf = kafka_conf_new(settings, NULL);
     rd_kafka_conf_set_dr_msg_cb(conf, on_report);
-    rd_kafka_conf_set_opaque(conf, p);
-    if (!(p->client = kafka_open(RD_KAFKA_PRODUCER, conf, error)))
+    if (!kafka_open(&p->client, RD_KAFKA_PRODUCER, conf, error))
         return NULL;
-    p->settings = settings;
-    p->admin = rd_kafka_queue_new(p->client);
-    p->reports = kafka_alarm_new(loop, rd_kafka_queue_get_main(p->client), on_reports, p);
-    p->answers = kafka_alarm_new(loop, p->admin, on_answers, p);
-    p->timer = timer_new(loop_clock(loop), topics_create, p);
-    on_reports(p); /* the alarm rings only for a queue that was empty */
-    topics_create(p);
+    if (!(p->monitor = topic_monitor_new(loop, settings, on_topic_found, p, error))) {
+        rd_kafka_destroy(p->client.handle);
+        return NULL;
+    }
+    p->reports = kafka_alarm_new(loop, rd_kafka_queue_get_main(p->client.handle), on_reports, p);
+    p->silence_timer = timer_new(loop_clock(loop), on_silence_timer, p);
+    on_reports(p); /* the alarm does not fire for what is already in the queue */
     return g_steal_pointer(&p);
 }
 
 void producer_free(struct producer *p)
 {
-    rd_kafka_flush(p->client, FLUSH_MS);
-    rd_kafka_purge(p->client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
-    rd_kafka_flush(p->client, FLUSH_MS);
+    topic_monitor_free(p->monitor);
+    /* Purging gives each message that is left a failed delivery report, which the second flush serves. */
+    rd_kafka_flush(p->client.handle, FLUSH_MS);
+    rd_kafka_purge(p->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_flush(p->client.handle, FLUSH_MS);
     kafka_alarm_free(p->reports);
-    kafka_alarm_free(p->answers);
     g_clear_pointer(&p->topic, rd_kafka_topic_destroy);
-    rd_kafka_destroy(p->client);
-    timer_free(p->timer);
+    rd_kafka_destroy(p->client.handle);
+    timer_free(p->silence_timer);
+    g_free(p->refusal);
     g_free(p);
 }
 
@@ -177,7 +177,17 @@ struct producer_counts producer_counts(const struct producer *p)
     return p->counts;
 }
 
-bool producer_has_topics(const struct producer *p)
+bool producer_has_topic(const struct producer *p)
 {
-    return p->has_topics;
+    return p->topic;
+}
+
+char *producer_problem(const struct producer *p)
+{
+    if (p->client.fatal)
+        return g_strdup_printf("the Kafka producer has stopped for good: %s", p->client.last_error);
+    char *problem = topic_monitor_problem(p->monitor);
+    if (problem)
+        return problem;
+    return p->refusal && clock_ms() - p->refused_ms < REFUSAL_MS ? g_strdup(p->refusal) : silence_describe(p);
 }

@@ -8,7 +8,7 @@
 
 enum { FIRST_RETRY_MS = 50, MAX_RETRY_MS = 3000 };
 
-/* For the dead-letter topic. */
+/* A message that waits to be written to the dead-letter topic. */
 struct reject {
     struct retry_task *task;
     GBytes *text;
@@ -64,7 +64,7 @@ static void task_free(void *pointer)
     g_free(task);
 }
 
-/* After each reply. With the last one of a step, the next is set up. */
+/* Called after each reply. Once a step has all its replies, schedules the next step, with a backoff if it failed. */
 static void step_end(struct retry_task *task)
 {
     if (task->replies.awaited)
@@ -73,7 +73,8 @@ static void step_end(struct retry_task *task)
     timer_set(task->timer, task->failed ? backoff_ms(task->failures++, FIRST_RETRY_MS, MAX_RETRY_MS) : 0);
 }
 
-/* An ACL can be put right, but what it denies must not hold back the commits behind it for ever. */
+/* A Redis ACL may get fixed, so a denied op is retried, but not for ever: it keeps later offsets from being committed.
+ */
 static bool is_worth_retrying(struct retry_task *task, enum outcome outcome)
 {
     if (outcome != OUTCOME_DENIED)

@@ -1,6 +1,6 @@
 #pragma once
 
-/* One consumed message, tried until Redis has done all of it or Kafka has taken what never can be. */
+/* One consumed message, tried until each of its ops is either done in Redis or stored as a dead letter. */
 
 #include "retry/message.h"
 #include "retry/producer.h"
@@ -11,9 +11,9 @@ struct worker_context {
     struct ruleset *rules;
     GPtrArray *targets;
     struct producer *producer;
-    void (*list)(void *data, struct bytes ops); /* instead of acting, or NULL */
+    void (*list)(void *data, struct bytes ops); /* for a dry run: gets the ops in place of Redis; else NULL */
     void *list_data;
-    int64_t patience_ms; /* for an ACL to be put right, before what it denies is a dead letter */
+    int64_t patience_ms; /* how long an op that a Redis ACL denies is retried before it becomes a dead letter */
 
     struct engine *engine; /* for its sweeps */
     uint64_t done, dead, retries, keys;

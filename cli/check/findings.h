@@ -24,3 +24,4 @@ void finding(struct findings *findings, enum verdict verdict, const char *format
 struct catalog *check_mysql(struct findings *findings, const struct ruleset *rules);
 /* `catalog` may be NULL. */
 void check_redis(struct findings *findings, struct redis_target *target, const struct catalog *catalog);
+void check_kafka(struct findings *findings, const struct settings *settings);

@@ -1,21 +1,11 @@
 #include "base/log.h"
 #include "cli/check/findings.h"
-#include "retry/client.h"
 
-static void check_kafka(struct findings *f, const struct settings *settings)
+/* A file with a kafka section and no mysql section is a retry worker's. */
+static enum settings_scope scope_of(const char *path)
 {
-    g_autoptr(GError) error = NULL;
-    int64_t backlog = kafka_backlog(settings, &error);
-    if (backlog >= 0)
-        finding(f, VERDICT_OK, "Kafka topic %s, with %ld messages waiting", settings->kafka.topic, backlog);
-    else if (error_is(error, ERROR_REFUSED))
-        finding(f, VERDICT_NOTE,
-                "Kafka has no topic %s yet; `run` creates it if the broker allows, else run: kafka-topics.sh --create "
-                "--topic %s, and the same for %s",
-                settings->kafka.topic, settings->kafka.topic, settings->kafka.dead_letter_topic);
-    else
-        finding(f, error_is(error, ERROR_SETTINGS) ? VERDICT_MISTAKE : VERDICT_PROBLEM,
-                "%s; check that it is up, and kafka.brokers and kafka.properties", error->message);
+    g_autoptr(Settings) settings = settings_load(path, SETTINGS_WORKER, NULL);
+    return settings && !settings->mysql_node ? SETTINGS_WORKER : SETTINGS_ALL;
 }
 
 static bool check(struct invocation *call, GError **error)
@@ -23,17 +13,21 @@ static bool check(struct invocation *call, GError **error)
     gboolean offline = FALSE;
     const GOptionEntry options[] = {
         {"offline", 0, 0, G_OPTION_ARG_NONE, &offline, "Check only what needs no server", NULL}, {0}};
-    g_autoptr(Ruleset) rules = command_parse(call, options, error) ? command_load(call, SETTINGS_ALL, error) : NULL;
+    g_autoptr(Ruleset) rules =
+        command_parse(call, options, error) ? command_load(call, scope_of(call->path), error) : NULL;
     g_autoptr(GPtrArray) targets =
         rules ? redis_targets_new(call->loop, rules, error) : NULL; /* it connects only once the loop runs */
     if (!targets)
         return false;
     struct findings f = {0};
     finding(&f, VERDICT_OK, "the settings, with %zu rule%s", rules->count, rules->count == 1 ? "" : "s");
+    if (!rules->settings->mysql_node)
+        finding(&f, VERDICT_NOTE,
+                "there is no mysql section, so these settings serve `unstale retry` but not `unstale run`");
     if (offline)
         return true;
     log_configure(LEVEL_SILENT, false); /* all of it comes as findings */
-    g_autoptr(Catalog) catalog = check_mysql(&f, rules);
+    g_autoptr(Catalog) catalog = rules->settings->mysql_node ? check_mysql(&f, rules) : NULL;
     for (guint i = 0; i < targets->len; i++)
         check_redis(&f, targets->pdata[i], catalog);
     if (rules->settings->kafka.brokers->len)

@@ -1,9 +1,9 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/status/control.h"
-#include "retry/client.h"
+#include "retry/offsets.h"
 
-enum { STATUS_TIMEOUT_MS = 5000 };
+enum { STATUS_TIMEOUT_MS = 5000, KAFKA_GROUP_TIMEOUT_MS = 2000 };
 
 static double number(const json_t *object, const char *name)
 {
@@ -92,7 +92,9 @@ static void backlog_add(const char *path, json_t *kafka)
     g_autoptr(GError) error = NULL;
     g_autoptr(Settings) settings = settings_load(path, SETTINGS_WORKER, &error);
     log_configure(LEVEL_ERROR, false);
-    int64_t backlog = settings && kafka_check(&settings->kafka, &error) ? kafka_backlog(settings, &error) : -1;
+    int64_t backlog = settings && kafka_check(&settings->kafka, &error)
+                          ? kafka_backlog(settings, KAFKA_GROUP_TIMEOUT_MS, &error)
+                          : -1;
     json_object_set_new(kafka, "backlog", error ? json_null() : json_integer(backlog));
     if (error)
         json_object_set_new(kafka, "problem", json_sprintf("not known: %s", error->message));

@@ -173,8 +173,11 @@ json_t *worker_report(const struct worker *worker)
                         json_pack("{sI sI sI sI}", "messages", (json_int_t)context->done, "keys",
                                   (json_int_t)context->keys, "retries", (json_int_t)context->retries, "backlog",
                                   (json_int_t)backlog));
-    if (!worker->ready)
+    g_autoptr(GPtrArray) problems = worker_problems(worker);
+    for (guint i = 0; i < problems->len; i++)
+        problem_add(report, "%s", (const char *)problems->pdata[i]);
+    if (!worker->ready && !problems->len)
         problem_add(report, "it has not joined its Kafka consumer group yet");
-    bool down = targets_add(report, context->targets);
+    bool down = targets_add(report, context->targets) || problems->len;
     return report_end(report, !worker->ready ? "starting" : down ? "stuck" : backlog ? "streaming" : "idle");
 }
