@@ -8,7 +8,9 @@
 #   servers.sh redis|redis-8|valkey DIR PORT [--tls CERTS] [--cluster BUS_PORT] [OPTION...]
 #   servers.sh redis|redis-8|valkey DIR PORT [--tls CERTS] --sentinel [CONFIG_LINE...]
 #       No snapshots unless asked for. With --tls, PORT speaks only TLS; the socket stays plain.
-#   servers.sh kafka DIR PORT CONTROLLER_PORT [PROPERTY=VALUE...]
+#   servers.sh kafka DIR PORT CONTROLLER_PORT [--node ID PORTS] [--sasl-tls SECURE_PORT CERTS] [PROPERTY=VALUE...]
+#       With --node, member ID (from 1) of a cluster whose controllers listen on the comma-separated PORTS.
+#       With --sasl-tls, SECURE_PORT takes the user ada, password hush-hush, who has no right until an ACL gives it.
 #
 # The script becomes the server, so its pid is the server's and the log goes to its stdout and stderr.
 # MySQL and Redis also listen on DIR/socket. A DIR that was used before is a restart.
@@ -161,13 +163,32 @@ start_kafka() {
     (($#)) || usage
     local java=("$program" -Xms64m -Xmx384m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData
         -cp "$cache/kafka/*")
-    printf '%s\n' process.roles=broker,controller node.id=1 "log.dirs=$dir/data" \
-        "listeners=PLAINTEXT://127.0.0.1:$port,CONTROLLER://127.0.0.1:$1" \
-        "advertised.listeners=PLAINTEXT://127.0.0.1:$port" \
-        controller.listener.names=CONTROLLER "controller.quorum.voters=1@127.0.0.1:$1" \
+    local id=1 controllers=("$1") listeners=PLAINTEXT://127.0.0.1:$port voters='' secure=() i
+    shift
+    if [[ ${1:-} == --node ]]; then
+        id=$2
+        IFS=, read -ra controllers <<<"$3"
+        shift 3
+    fi
+    for i in "${!controllers[@]}"; do
+        voters+=${voters:+,}$((i + 1))@127.0.0.1:${controllers[i]}
+    done
+    if [[ ${1:-} == --sasl-tls ]]; then
+        listeners+=,SASL_SSL://127.0.0.1:$2
+        cat "$3/server.key" "$3/server.pem" >"$dir/keystore.pem"
+        local login='org.apache.kafka.common.security.plain.PlainLoginModule required user_ada="hush-hush";'
+        secure=('listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL'
+            sasl.enabled.mechanisms=PLAIN "listener.name.sasl_ssl.plain.sasl.jaas.config=$login"
+            ssl.keystore.type=PEM "ssl.keystore.location=$dir/keystore.pem" super.users=User:ANONYMOUS
+            authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer)
+        shift 3
+    fi
+    printf '%s\n' process.roles=broker,controller "node.id=$id" "log.dirs=$dir/data" \
+        "listeners=$listeners,CONTROLLER://127.0.0.1:${controllers[id - 1]}" "advertised.listeners=$listeners" \
+        controller.listener.names=CONTROLLER "controller.quorum.voters=$voters" \
         offsets.topic.replication.factor=1 offsets.topic.num.partitions=1 group.initial.rebalance.delay.ms=0 \
         group.min.session.timeout.ms=1000 broker.heartbeat.interval.ms=500 broker.session.timeout.ms=3000 \
-        log.cleaner.dedupe.buffer.size=4194304 "${@:2}" >"$dir/server.properties"
+        log.cleaner.dedupe.buffer.size=4194304 "${secure[@]}" "$@" >"$dir/server.properties"
     [[ -e $dir/data/meta.properties ]] ||
         "${java[@]}" kafka.tools.StorageTool format -c "$dir/server.properties" -t dW5zdGFsZS10ZXN0LWthZg
     exec "${java[@]}" kafka.Kafka "$dir/server.properties"

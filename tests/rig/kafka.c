@@ -1,14 +1,21 @@
 #include "tests/rig/kafka.h"
 
-struct topic kafka_use_broker(struct stack *s, struct server *broker, const char *properties)
+#include "tests/rig/topology.h"
+
+struct topic kafka_use_addresses(struct stack *s, struct server *broker, const char *addresses, const char *properties)
 {
     static int count;
     const char *name = text("retry-%d", ++count);
     /* A killed worker keeps its partitions until its session times out, which takes 45 s by default. */
-    s->more_settings = text("%skafka: {brokers: ['%s'], topic: %s, group: %s, properties: "
+    s->more_settings = text("%skafka: {brokers: [%s], topic: %s, group: %s, properties: "
                             "{session.timeout.ms: 3000, heartbeat.interval.ms: 500%s}}\n",
-                            s->more_settings ? s->more_settings : "", broker->address, name, name, properties);
+                            s->more_settings ? s->more_settings : "", addresses, name, name, properties);
     return (struct topic){broker, name, text("%s.dead", name)};
+}
+
+struct topic kafka_use_broker(struct stack *s, struct server *broker, const char *properties)
+{
+    return kafka_use_addresses(s, broker, text("'%s'", broker->address), properties);
 }
 
 struct topic kafka_use(struct stack *s)
@@ -55,6 +62,19 @@ const char *topic_read_dead_letters(const struct topic *topic)
 void topic_expect(const struct topic *topic, const char *pattern)
 {
     eventually(matches(topic_read(topic), pattern), "no /%s/ in the topic:\n%.2000s", pattern, topic_read(topic));
+}
+
+struct stack *start_cut_off(struct stack *s, const char *rules, struct proxy **link)
+{
+    struct stack *direct = stack_twin(s);
+    write_settings(direct, rules);
+    struct proxy *proxy = stack_proxy_redis(s);
+    start(s, rules);
+    await_mark(s, s->redis);
+    proxy_cut(proxy);
+    if (link)
+        *link = proxy;
+    return direct;
 }
 
 struct process *worker_start(struct stack *s)

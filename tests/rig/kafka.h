@@ -14,6 +14,8 @@ struct topic {
 
 /* Names a new topic and adds a `kafka` section to s->more_settings. `properties` is "" or starts with a comma. */
 struct topic kafka_use_broker(struct stack *s, struct server *broker, const char *properties);
+/* The same, but unstale connects to `addresses`, the items of a YAML list. The rig still uses `broker`. */
+struct topic kafka_use_addresses(struct stack *s, struct server *broker, const char *addresses, const char *properties);
 /* The same on the broker that the cases of this program share. */
 struct topic kafka_use(struct stack *s);
 
@@ -28,5 +30,7 @@ const char *topic_read_dead_letters(const struct topic *topic);
 /* Waits until a regular expression matches the topic's records. */
 void topic_expect(const struct topic *topic, const char *pattern);
 
+/* Starts a sidecar that cannot reach s->redis. Returns a twin that can, for the worker. `link` may be NULL. */
+struct stack *start_cut_off(struct stack *s, const char *rules, struct proxy **link);
 /* Starts `unstale retry` on the settings as they are, and waits until it is ready. */
 struct process *worker_start(struct stack *s);

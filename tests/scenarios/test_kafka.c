@@ -6,20 +6,6 @@
 
 #include <string.h>
 
-/* Starts a sidecar that cannot reach s->redis. Returns a twin that can, for the worker. */
-static struct stack *start_cut_off(struct stack *s, const char *rules, struct proxy **link)
-{
-    struct stack *direct = stack_twin(s);
-    write_settings(direct, rules);
-    struct proxy *proxy = stack_proxy_redis(s);
-    start(s, rules);
-    await_mark(s, s->redis);
-    proxy_cut(proxy);
-    if (link)
-        *link = proxy;
-    return direct;
-}
-
 static void test_worker_alone_finishes(struct stack *s)
 {
     struct topic topic = kafka_use(s);

@@ -116,6 +116,7 @@ static void test_dead_letters_are_replayed(struct stack *s)
     expect_exit(unstale(s, "replay --dead-letters"), 0);
     assert_false(key_exists(s->redis, "page:1"));
     assert_string_equal(redis(s->redis, "GET version:1")->str, "6");
+    expect_match(expect_exit(unstale(s, "replay --dead-letters"), 0).err, "tried 0 dead letters");
     keys_expect_present(s->redis, LIST("page:2"));
 }
 
@@ -175,6 +176,16 @@ static void test_unsafe_properties_are_refused(struct stack *s)
         expect_match(text("%s%s", result.out, result.err), unsafe[i][0]);
         expect_match(expect_exit(unstale(s, "retry"), 2).err, unsafe[i][0]);
     }
+}
+
+static void test_oauthbearer_needs_a_token_source(struct stack *s)
+{
+    s->more_settings = text("kafka: {brokers: ['127.0.0.1:%d'], properties: {security.protocol: sasl_plaintext, "
+                            "sasl.mechanism: OAUTHBEARER}}\n",
+                            port_reserve());
+    write_settings(s, USER_RULES);
+    expect_match(expect_exit(unstale(s, "check --offline"), 2).err, "OAUTHBEARER has no source of tokens");
+    expect_match(expect_exit(unstale(s, "retry"), 2).err, "OAUTHBEARER has no source of tokens");
 }
 
 static void test_needs_a_kafka_section(struct stack *s)
@@ -251,10 +262,11 @@ static void test_dead_shard_delays_no_other(struct stack *s)
     keys_expect_present(s->redis, LIST("user:login:abc"));
 }
 
-SCENARIOS(SCENARIO(test_unsafe_properties_are_refused, ON_NO_MYSQL), SCENARIO(test_needs_a_kafka_section, ON_NO_MYSQL),
-          SCENARIO(test_offset_follows_redis, ON_NO_MYSQL), SCENARIO(test_outage_blocks_only_its_target, ON_NO_MYSQL),
-          SCENARIO(test_dead_letters, ON_NO_MYSQL), SCENARIO(test_dead_letters_are_replayed, ON_NO_MYSQL),
-          SCENARIO(test_protected_keys_stay, ON_NO_MYSQL), SCENARIO(test_sentinel_failover_over_tls, ON_NO_MYSQL),
-          SCENARIO(test_cluster_reshard_over_tls, ON_NO_MYSQL),
+SCENARIOS(SCENARIO(test_unsafe_properties_are_refused, ON_NO_MYSQL),
+          SCENARIO(test_oauthbearer_needs_a_token_source, ON_NO_MYSQL),
+          SCENARIO(test_needs_a_kafka_section, ON_NO_MYSQL), SCENARIO(test_offset_follows_redis, ON_NO_MYSQL),
+          SCENARIO(test_outage_blocks_only_its_target, ON_NO_MYSQL), SCENARIO(test_dead_letters, ON_NO_MYSQL),
+          SCENARIO(test_dead_letters_are_replayed, ON_NO_MYSQL), SCENARIO(test_protected_keys_stay, ON_NO_MYSQL),
+          SCENARIO(test_sentinel_failover_over_tls, ON_NO_MYSQL), SCENARIO(test_cluster_reshard_over_tls, ON_NO_MYSQL),
           SCENARIO(test_secured_broker_that_creates_no_topic, ON_NO_MYSQL),
           SCENARIO(test_refusals_are_retried, ON_NO_MYSQL), SCENARIO(test_dead_shard_delays_no_other, ON_NO_MYSQL))
