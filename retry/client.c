@@ -89,10 +89,9 @@ bool kafka_check(const struct kafka_settings *settings, GError **error)
             fine = node_fail(key, error, "%s; see librdkafka's CONFIGURATION.md", problem);
     }
     if (fine && lacks_token_source(conf, settings))
-        fine = node_fail(
-            settings->properties, error,
-            "OAUTHBEARER has no source of tokens; set sasl.oauthbearer.method to oidc, with "
-            "sasl.oauthbearer.token.endpoint.url, sasl.oauthbearer.client.id and sasl.oauthbearer.client.secret");
+        fine = node_fail(settings->properties, error,
+                         "OAUTHBEARER has no source of tokens; use another sasl.mechanism, or set "
+                         "sasl.oauthbearer.method to oidc, which needs a librdkafka built with libcurl");
     rd_kafka_conf_destroy(conf);
     return fine;
 }

@@ -57,6 +57,8 @@ bool topic_create(struct kafka_client *client, const char *topic, int partitions
     bool exists = !code || code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS;
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
         reason = "the Kafka user lacks the Create right";
+    if (code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE) /* librdkafka's own text says "<= 2.4.0" */
+        reason = "that needs Kafka 2.4 or later";
     if (!code && !dry_run)
         log_info("created the Kafka topic %s", topic);
     if (!exists)
