@@ -1,6 +1,7 @@
 -- Moves the top-level "expireTime" of the JSON object in KEYS[1] into the past.
 -- The text is patched, because decoding and encoding it with cjson would round large ids.
 -- It takes no arguments, so it does the same when the changed rows are unknown.
+-- It needs Redis 6 or later, for the KEEPTTL option of SET.
 
 -- The position after the JSON string that opens at `from`.
 local function skip_string(text, from)
