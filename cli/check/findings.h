@@ -26,3 +26,4 @@ struct catalog *check_mysql(struct findings *findings, const struct ruleset *rul
 /* `sweeps` has the shapes of the rules for this target, or is NULL. */
 void check_redis_commands(struct findings *findings, struct redis_target *target, const struct batch *sweeps);
 void check_redis(struct findings *findings, struct redis_target *target, const struct catalog *catalog);
+void check_kafka(struct findings *findings, const struct settings *settings);
