@@ -5,7 +5,8 @@
 
 enum { MAX_REMEMBERED = 10000 };
 
-/* Only for a user who cannot list the stored functions: keywords and built-in functions that come before a bracket. */
+/* Keywords and built-in functions that "(" can follow. If we cannot list stored functions, any other name may be one.
+ */
 static const char BUILT_IN[] =
     "VALUES VALUE IN AND OR NOT ON USING FROM JOIN SELECT WHERE SET AS BY EXISTS INDEX KEY PARTITION IF WHEN THEN ELSE "
     "UNION ALL ANY OVER ROW RETURN NOW SYSDATE CURDATE CURRENT_TIMESTAMP UTC_TIMESTAMP UNIX_TIMESTAMP FROM_UNIXTIME "
@@ -16,7 +17,7 @@ static const char BUILT_IN[] =
 struct indirect_writes {
     struct server *server;
     GPtrArray *grants;
-    GHashTable *bodies; /* struct statement: what writing a table, or calling a routine, does in turn */
+    GHashTable *bodies; /* struct statement, by name: what a write to that table or a call of that routine runs */
 };
 
 struct indirect_writes *indirect_writes_new(struct server *server)
@@ -34,7 +35,7 @@ void indirect_writes_free(struct indirect_writes *indirect)
     g_free(indirect);
 }
 
-/* Rows of definition and sql_mode. A definition that is hidden from us reads as empty. */
+/* Takes a result with the columns (definition, sql_mode). A definition that the user may not see is empty. */
 static bool definitions_add(struct statement *body, struct result *taken, const char *db, bool view)
 {
     g_autoptr(Result) rows = taken;
@@ -74,7 +75,7 @@ static bool body_load(struct indirect_writes *indirect, const struct mention *m,
                                             "WHERE EVENT_OBJECT_SCHEMA = %s AND EVENT_OBJECT_TABLE = %s",
                                             db, name),
                            m->db, false) &&
-           /* A MERGE table writes others, and does not say which. */
+           /* A MERGE table does not show its base tables. It gives an empty definition here, so it may write any. */
            definitions_add(body,
                            connection_query(c, error,
                                             "SELECT (SELECT VIEW_DEFINITION FROM information_schema.VIEWS WHERE "

@@ -74,7 +74,8 @@ static bool columns_load(const struct group *group, GError **error)
     }
     g_autoptr(Result) rows =
         kinds ? group_query(group,
-                            "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION",
+                            "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION, "
+                            "COLLATION_NAME, IS_NULLABLE, EXTRA",
                             "COLUMNS", "TABLE_SCHEMA", "", error)
               : NULL;
     for (struct table *table; (table = group_next(group, rows));) {
@@ -82,13 +83,19 @@ static bool columns_load(const struct group *group, GError **error)
         guint position = (guint)CLAMP(result_number(rows, 2), 1, MAX_COLUMNS);
         const char *charset = result_text(rows, 5), *expression = result_text(rows, 6);
         g_autofree char *type = g_utf8_make_valid(result_text(rows, 4), -1);
+        g_autofree char *valid_expression = g_utf8_make_valid(expression, -1);
         g_array_set_size(table->columns, MAX(table->columns->len, position));
         g_array_index(table->columns, struct column_spec, position - 1) =
             (struct column_spec){.name = g_intern_string(result_text(rows, 3)),
                                  .type = g_intern_string(type),
                                  .charset = charset[0] ? g_intern_string(charset) : NULL,
                                  .generated = expression[0],
-                                 .row_end = g_str_equal(expression, "ROW END")};
+                                 .row_end = g_str_equal(expression, "ROW END"),
+                                 .collation = g_intern_string(result_text(rows, 7)),
+                                 .expression = expression[0] ? g_intern_string(valid_expression) : NULL,
+                                 .nullable = g_str_equal(result_text(rows, 8), "YES"),
+                                 .auto_increment = strstr(result_text(rows, 9), "auto_increment"),
+                                 .invisible = strstr(result_text(rows, 9), "INVISIBLE")};
     }
     return rows;
 }

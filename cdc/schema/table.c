@@ -213,13 +213,22 @@ void table_decorate(const struct table *table, struct layout *layout)
     layout->guessed &= !whole;
 }
 
+static json_t *spec_details_to_json(const struct column_spec *spec)
+{
+    return json_pack("{ss ss* so* so* so*}", "collation", spec->collation, "expression", spec->expression, "nullable",
+                     spec->nullable ? json_true() : NULL, "auto_increment", spec->auto_increment ? json_true() : NULL,
+                     "invisible", spec->invisible ? json_true() : NULL);
+}
+
 static json_t *specs_to_json(const GArray *specs)
 {
     json_t *list = json_array();
     for (guint i = 0; i < specs->len; i++) {
         const struct column_spec *spec = &g_array_index(specs, struct column_spec, i);
         const char *role = spec->row_end ? "row_end" : spec->generated ? "generated" : NULL;
-        json_array_append_new(list, json_pack("[s?s?s?s*]", spec->name, spec->type, spec->charset, role));
+        json_t *details = spec->collation ? spec_details_to_json(spec) : NULL;
+        json_array_append_new(list, json_pack(details ? "[s?s?s?s?o]" : "[s?s?s?s*o*]", spec->name, spec->type,
+                                              spec->charset, role, details));
     }
     return list;
 }
@@ -270,6 +279,15 @@ static const char *interned(const json_t *list, size_t index)
     return g_intern_string(json_string_value(json_array_get(list, index)));
 }
 
+static void spec_details_from_json(struct column_spec *spec, const json_t *details)
+{
+    spec->collation = g_intern_string(json_string_value(json_object_get(details, "collation")));
+    spec->expression = g_intern_string(json_string_value(json_object_get(details, "expression")));
+    spec->nullable = json_is_true(json_object_get(details, "nullable"));
+    spec->auto_increment = json_is_true(json_object_get(details, "auto_increment"));
+    spec->invisible = json_is_true(json_object_get(details, "invisible"));
+}
+
 static bool specs_from_json(GArray *specs, const json_t *list)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -280,6 +298,7 @@ static bool specs_from_json(GArray *specs, const json_t *list)
                                    .charset = interned(item, 2),
                                    .generated = role,
                                    .row_end = !g_strcmp0(role, "row_end")};
+        spec_details_from_json(&spec, json_array_get(item, 4));
         if (spec.name && !spec.type)
             return false;
         g_array_append_val(specs, spec);

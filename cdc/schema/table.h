@@ -10,6 +10,9 @@ struct column_spec {
     const char *name; /* NULL for a column that the server hides from us */
     const char *type, *charset;
     bool generated, row_end;
+    /* For judging an ALTER. `collation` is "" for a type with none, and NULL in a schema that 0.1.0 saved. */
+    const char *collation, *expression;
+    bool nullable, auto_increment, invisible;
 };
 
 enum reaction { REACTION_NONE, REACTION_CASCADE, REACTION_SET_NULL };

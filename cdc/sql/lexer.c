@@ -11,7 +11,7 @@ static void skip_past(struct cursor *c, const char *text)
     c->at = found ? found + strlen(text) : c->end;
 }
 
-/* A server defuses the versioned comments that it did not run before it logs them, so those that remain are code. */
+/* The server logs a versioned comment that it did not run as a plain comment, so any that is left was run as SQL. */
 static void blanks_skip(struct lexer *lexer)
 {
     for (struct cursor *c = &lexer->rest; cursor_left(c);) {
@@ -89,7 +89,7 @@ bool lexer_is(const struct lexer *lexer, const char *words)
 {
     const struct cursor *c = &lexer->rest;
     if (lexer->kind == TOKEN_WORD && cursor_left(c) >= 2 && c->at[0] == '.' && is_word_byte(c->at[1]))
-        return false; /* even a reserved word is a name there */
+        return false; /* before ".name", even a reserved word is a name */
     while (*words && (lexer->kind == TOKEN_WORD || lexer->kind == TOKEN_SIGN)) {
         size_t length = (size_t)(strchrnul(words, ' ') - words);
         if (length == lexer->token.size && !g_ascii_strncasecmp(words, (const char *)lexer->token.data, length))

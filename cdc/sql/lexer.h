@@ -23,7 +23,7 @@ void lexer_next(struct lexer *lexer);
 
 /* Whether the token is one of these upper-case words or signs, which are separated by spaces. */
 bool lexer_is(const struct lexer *lexer, const char *words);
-/* Steps over it, if it is. */
+/* The same, and steps over the token if it matches. */
 bool lexer_take(struct lexer *lexer, const char *words);
 void lexer_skip_all(struct lexer *lexer, const char *words);
 /* Steps over a word or a quoted name and returns it unquoted; NULL for any other token. */

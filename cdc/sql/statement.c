@@ -1,9 +1,6 @@
 #include "cdc/sql/statement.h"
 
-enum {
-    EFFECT_REPLACE = EFFECT_DATA | EFFECT_DEFINE | EFFECT_COLUMNS,
-    EFFECT_REMOVE = EFFECT_REPLACE | EFFECT_VACATE | EFFECT_RENAME
-};
+#include "cdc/sql/alter.h"
 
 struct scan {
     struct lexer lexer;
@@ -35,6 +32,7 @@ struct statement *statement_new(void)
 {
     struct statement *statement = g_new0(struct statement, 1);
     statement->mentions = g_hash_table_new_full(mention_hash, mention_equal, mention_free, NULL);
+    statement->modified = g_ptr_array_new_with_free_func(g_free);
     statement->verb = "a statement";
     return statement;
 }
@@ -42,6 +40,7 @@ struct statement *statement_new(void)
 void statement_free(struct statement *statement)
 {
     g_hash_table_unref(statement->mentions);
+    g_ptr_array_unref(statement->modified);
     g_free(statement);
 }
 
@@ -68,7 +67,7 @@ void statement_merge(struct statement *statement, const struct statement *other)
     }
 }
 
-/* Reads name, db.name or db.name.column. `before_bracket` is the effect instead when ( follows. */
+/* Reads name, db.name or db.name.column. If "(" follows, it gets `before_bracket` instead of `effects`. */
 static bool name_read(struct scan *scan, unsigned effects, unsigned before_bracket)
 {
     g_autofree char *first = lexer_take_name(&scan->lexer), *second = NULL;
@@ -89,7 +88,7 @@ static bool table_read(struct scan *scan, unsigned effects)
     return name_read(scan, effects, effects);
 }
 
-/* Where the grammar demands a table. One that is spelled in a way that we do not know could be any. */
+/* For places where the grammar demands a table. If its name cannot be read, the statement may concern any table. */
 static bool required_table_read(struct scan *scan, unsigned effects)
 {
     bool read = table_read(scan, effects);
@@ -126,11 +125,11 @@ static void insert_read(struct scan *scan)
     table_read(scan, overwrites ? EFFECT_WRITE : EFFECT_INSERT);
 }
 
-/* The tables of an UPDATE or a DELETE. Aliases come along, which is harmless; what a subquery reads does not. */
+/* The tables of an UPDATE or a DELETE. Aliases are recorded too, which is harmless; tables of subqueries are not. */
 static void references_read(struct scan *scan)
 {
     struct lexer *lexer = &scan->lexer;
-    /* QUICK, HISTORY and OJ are not reserved: anywhere but in their own place, they are names. */
+    /* QUICK, HISTORY and OJ are not reserved: outside their place in the grammar, they are table names. */
     const char *modifiers = lexer_is(lexer, "DELETE") ? "LOW_PRIORITY IGNORE QUICK HISTORY" : "LOW_PRIORITY IGNORE";
     lexer_next(lexer);
     lexer_skip_all(lexer, modifiers);
@@ -177,64 +176,21 @@ static void writes_read(struct scan *scan, bool view)
     }
 }
 
-/* Table options follow each other without commas, so a harmless one must be all that is left of its clause. */
-static bool option_is_harmless(struct lexer *lexer)
-{
-    while (lexer_take(lexer,
-                      "COMMENT ALGORITHM LOCK AUTO_INCREMENT STATS_PERSISTENT STATS_AUTO_RECALC STATS_SAMPLE_PAGES")) {
-        lexer_take(lexer, "=");
-        lexer_next(lexer);
-    }
-    return lexer->kind == TOKEN_END || lexer_is(lexer, ", ;");
-}
-
-/* Reads the start of one clause of ALTER TABLE, and returns what it does to that table. */
-static unsigned clause_read(struct scan *scan, bool ignore)
-{
-    struct lexer *lexer = &scan->lexer;
-    if (lexer_take(lexer, "ADD")) {
-        if (lexer_take(lexer, "CONSTRAINT") && !lexer_is(lexer, "PRIMARY UNIQUE FOREIGN CHECK"))
-            lexer_next(lexer);
-        if (lexer_is(lexer, "UNIQUE")) /* with IGNORE it removes the duplicates */
-            return ignore ? EFFECT_DATA : 0;
-        return lexer_is(lexer, "INDEX KEY FULLTEXT SPATIAL FOREIGN CHECK PARTITION") ? 0 : EFFECT_REPLACE;
-    }
-    if (lexer_take(lexer, "DROP")) {
-        if (lexer_is(lexer, "FOREIGN CONSTRAINT"))
-            return EFFECT_UNLINK;
-        return lexer_is(lexer, "INDEX KEY CHECK") ? 0 : lexer_is(lexer, "PARTITION") ? EFFECT_DATA : EFFECT_REPLACE;
-    }
-    if (lexer_take(lexer, "RENAME")) {
-        if (lexer_is(lexer, "INDEX KEY"))
-            return 0;
-        lexer_take(lexer, "TO AS =");
-        if (lexer_is(lexer, "COLUMN"))
-            return EFFECT_REPLACE | EFFECT_RENAME;
-        table_read(scan, EFFECT_REPLACE | EFFECT_RENAME);
-        return EFFECT_REMOVE;
-    }
-    if (lexer_is(lexer, "CHANGE"))
-        return EFFECT_REPLACE | EFFECT_RENAME;
-    if (lexer_take(lexer, "ALTER"))
-        return lexer_is(lexer, "INDEX KEY CHECK CONSTRAINT") ? 0 : EFFECT_REPLACE;
-    if (lexer_is(lexer, "ENABLE DISABLE ANALYZE OPTIMIZE CHECK FORCE"))
-        return 0;
-    if (lexer_is(lexer, "TRUNCATE EXCHANGE DISCARD IMPORT REPAIR"))
-        return EFFECT_DATA;
-    return option_is_harmless(lexer) ? 0 : EFFECT_REPLACE;
-}
-
 static void alter_table_read(struct scan *scan, bool ignore)
 {
     struct lexer *lexer = &scan->lexer;
     struct scan at_name = *scan;
-    unsigned effects = EFFECT_DEFINE;
+    /* IGNORE deletes the rows that break a constraint or fit no partition. */
+    unsigned effects = EFFECT_DEFINE | (ignore ? EFFECT_DATA : 0);
     required_table_read(scan, 0);
     if (lexer_take(lexer, "WAIT"))
         lexer_next(lexer);
     lexer_take(lexer, "NOWAIT");
     do {
-        effects |= clause_read(scan, ignore);
+        unsigned clause = alter_clause_read(lexer, scan->statement->modified);
+        if (clause & EFFECT_VACATE)
+            table_read(scan, EFFECT_REPLACE | EFFECT_RENAME);
+        effects |= clause;
         for (long depth = 0; lexer->kind != TOKEN_END && (depth || !lexer_is(lexer, ","));) {
             depth += lexer_is(lexer, "(") - lexer_is(lexer, ")");
             if (lexer_take(lexer, "TABLE")) /* EXCHANGE PARTITION ... WITH TABLE, and MariaDB's CONVERT */

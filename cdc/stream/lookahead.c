@@ -7,7 +7,10 @@ struct lookahead {
     struct log_range range;
     struct locale *locale;
     struct progress progress;
-    GHashTable *last_ddl; /* where it starts, by catalog_key; a whole database has the name "" */
+    /* Where the last such statement starts. The tables are by catalog_key, in which a database has the name "". */
+    GHashTable *last_ddl;     /* that may change the columns */
+    GHashTable *last_removal; /* that drops or renames the table */
+    struct position *last_code_removal;
 };
 
 struct lookahead *lookahead_new(const struct mysql_settings *settings, struct server *server, struct locale *locale)
@@ -15,6 +18,7 @@ struct lookahead *lookahead_new(const struct mysql_settings *settings, struct se
     struct lookahead *l = g_new(struct lookahead, 1);
     *l = (struct lookahead){.range = {.settings = settings, .server = server}, .locale = locale};
     l->last_ddl = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)position_unref);
+    l->last_removal = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)position_unref);
     return l;
 }
 
@@ -22,6 +26,8 @@ void lookahead_free(struct lookahead *l)
 {
     position_unref(l->progress.done);
     g_hash_table_unref(l->last_ddl);
+    g_hash_table_unref(l->last_removal);
+    position_unref(l->last_code_removal);
     g_free(l);
 }
 
@@ -41,6 +47,13 @@ static bool event_note(struct lookahead *l, const struct catalog *catalog, const
         if (m->effects & EFFECT_COLUMNS)
             g_hash_table_insert(l->last_ddl, catalog_key(catalog, m->db, m->name ? m->name : ""),
                                 position_copy(l->progress.done));
+        if (m->effects & EFFECT_VACATE)
+            g_hash_table_insert(l->last_removal, catalog_key(catalog, m->db, m->name ? m->name : ""),
+                                position_copy(l->progress.done));
+    }
+    if (statement->removes_code) {
+        position_unref(l->last_code_removal);
+        l->last_code_removal = position_copy(l->progress.done);
     }
     return true;
 }
@@ -58,12 +71,32 @@ static bool range_scan(struct lookahead *l, const struct catalog *catalog, GErro
     return result == READ_END;
 }
 
-static bool has_ddl_after(const struct lookahead *l, const struct catalog *catalog, const char *db, const char *name,
-                          const struct position *at)
+bool lookahead_read(struct lookahead *l, const struct catalog *catalog, const struct position *at,
+                    const struct position *until, GError **error)
 {
-    g_autofree char *key = catalog_key(catalog, db, name);
-    const struct position *ddl = g_hash_table_lookup(l->last_ddl, key);
-    return ddl && !position_covers(at, ddl);
+    if (!position_covers(l->progress.done, at)) {
+        position_unref(l->progress.done);
+        l->progress = (struct progress){.done = position_copy(at)};
+        g_hash_table_remove_all(l->last_ddl);
+        g_hash_table_remove_all(l->last_removal);
+        position_assign(&l->last_code_removal, NULL);
+    }
+    l->range.until = until;
+    return position_covers(l->progress.done, until) || range_scan(l, catalog, error);
+}
+
+static bool starts_after(const struct position *start, const struct position *at)
+{
+    return start && !position_covers(at, start);
+}
+
+/* Whether the last statement on the table, or on its whole database, starts after `at`. */
+static bool has_later(GHashTable *last, const struct catalog *catalog, const char *db, const char *name,
+                      const struct position *at)
+{
+    g_autofree char *table_key = catalog_key(catalog, db, name), *db_key = catalog_key(catalog, db, "");
+    return starts_after(g_hash_table_lookup(last, table_key), at) ||
+           starts_after(g_hash_table_lookup(last, db_key), at);
 }
 
 bool lookahead_holds(struct lookahead *l, const struct catalog *catalog, const struct table *table,
@@ -72,14 +105,19 @@ bool lookahead_holds(struct lookahead *l, const struct catalog *catalog, const s
     *holds = position_covers(at, table->since);
     if (*holds)
         return true;
-    if (!position_covers(l->progress.done, at)) {
-        position_unref(l->progress.done);
-        l->progress = (struct progress){.done = position_copy(at)};
-        g_hash_table_remove_all(l->last_ddl);
-    }
-    l->range.until = table->since;
-    if (!position_covers(l->progress.done, table->since) && !range_scan(l, catalog, error))
+    if (!lookahead_read(l, catalog, at, table->since, error))
         return false;
-    *holds = !has_ddl_after(l, catalog, table->db, table->name, at) && !has_ddl_after(l, catalog, table->db, "", at);
+    *holds = !has_later(l->last_ddl, catalog, table->db, table->name, at);
     return true;
+}
+
+bool lookahead_removes_code(const struct lookahead *l, const struct position *at)
+{
+    return starts_after(l->last_code_removal, at);
+}
+
+bool lookahead_removes_table(const struct lookahead *l, const struct catalog *catalog, const char *db, const char *name,
+                             const struct position *at)
+{
+    return has_later(l->last_removal, catalog, db, name, at);
 }

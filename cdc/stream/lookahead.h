@@ -1,8 +1,9 @@
 #pragma once
 
 /*
- * A definition read today also holds backwards, as far as the table's last DDL. This finds that DDL by reading ahead
- * in the log, so that old rows get exact keys without any history of schemas.
+ * The server shows only today's schema. That also holds for an earlier place in the log if no DDL lies between, which
+ * this finds out by reading ahead. So old rows get exact keys without any history of schemas.
+ * In all calls, `at` is the start of the transaction in question, and must never move back.
  */
 
 #include "cdc/schema/catalog.h"
@@ -12,6 +13,14 @@ struct lookahead;
 
 struct lookahead *lookahead_new(const struct mysql_settings *settings, struct server *server, struct locale *locale);
 void lookahead_free(struct lookahead *lookahead);
-/* Whether the table's definition holds for the transaction that starts at `at`, which must never move back. */
+/* Whether no later transaction changed the table's columns before this definition was read. */
 bool lookahead_holds(struct lookahead *lookahead, const struct catalog *catalog, const struct table *table,
                      const struct position *at, bool *holds, GError **error);
+/* Reads ahead at least to `until`, for the two questions below. */
+bool lookahead_read(struct lookahead *lookahead, const struct catalog *catalog, const struct position *at,
+                    const struct position *until, GError **error);
+/* Whether a later transaction drops or replaces any trigger, view or routine. */
+bool lookahead_removes_code(const struct lookahead *lookahead, const struct position *at);
+/* Whether a later transaction drops or renames this table, or drops its database. */
+bool lookahead_removes_table(const struct lookahead *lookahead, const struct catalog *catalog, const char *db,
+                             const char *name, const struct position *at);

@@ -1,6 +1,7 @@
 #include "cdc/stream/statements.h"
 
 #include "base/log.h"
+#include "cdc/schema/compare.h"
 #include "cdc/schema/indirect_writes.h"
 #include "cdc/stream/query.h"
 
@@ -15,8 +16,8 @@ struct statements {
     const struct progress *progress;
     struct indirect_writes *indirect;
     struct position *consulted_at; /* the end of the log when triggers, views and routines were last consulted */
-    GHashTable *consulted; /* for which names, by catalog_key, until the stream gets there; a database is named "" */
-    GHashTable *plain;     /* tables that this stream saw created, with no trigger on any table since */
+    GHashTable *consulted; /* with files: the names that were looked up, by catalog_key; a database is named "" */
+    GHashTable *plain; /* tables that have no triggers: this stream saw them created, and no trigger created since */
 };
 
 /* A ruled table, or one that cascades into one, and what a statement does to it. */
@@ -59,15 +60,18 @@ static void touch_add(const struct statements *s, GArray *touches, struct table 
                       const struct position *here)
 {
     const struct catalog *catalog = tracker_catalog(s->tracker);
-    /* What we read before this statement knows whether there was anything to drop; what we read after does not. */
+    /* DROP IF EXISTS of a missing table changes nothing, but only a catalog from before it can show that. */
     bool read_after = position_covers(table->since ? table->since : catalog->since, here);
     if (effects & EFFECT_DROP && (table->dropped || !table->since) && !read_after && !s->from_files)
         effects = 0;
-    /* Likewise a definition from after a foreign key was dropped has hidden that key's cascades from us. */
+    /* A definition that was read after this statement lacks the foreign key, so earlier cascades were missed. */
     if (effects & EFFECT_UNLINK && read_after)
         effects |= EFFECT_WRITE;
     g_array_append_vals(touches, &(struct touch){table, effects}, 1);
-    /* So has one of either end from after a parent or its columns were renamed. */
+    /*
+     * Cascades were also missed if the parent or a child was read after this rename: the foreign key then has the new
+     * names, while the earlier rows have the old ones.
+     */
     const GPtrArray *children = effects & EFFECT_RENAME ? catalog_children(catalog, table->db, table->name) : NULL;
     for (guint i = 0; children && i < children->len; i++) {
         const struct table *child = children->pdata[i];
@@ -92,7 +96,8 @@ static GArray *touches_list(const struct statements *s, const struct statement *
             if (catalog_names_equal(catalog, ((struct table *)all->pdata[i])->db, m->db))
                 touch_add(s, touches, table_ref(all->pdata[i]), m->effects, here);
         if (all && touches->len == before &&
-            (s->from_files || position_covers(catalog->since, here))) /* gone before we first looked */
+            (s->from_files ||
+             position_covers(catalog->since, here))) /* the database was dropped before the catalog was read */
             s->sink->everything(s->sink->data, catalog, m->db);
         const struct table *known = m->name ? catalog_find(catalog, m->db, m->name) : NULL;
         /* In a write, a name that we do not know is an alias or a temporary table. */
@@ -103,7 +108,7 @@ static GArray *touches_list(const struct statements *s, const struct statement *
     return touches;
 }
 
-static bool touches_redefine(struct statements *s, const GArray *touches, GError **error)
+static bool touches_redefine(struct statements *s, const GArray *touches, bool wait, GError **error)
 {
     g_autoptr(Catalog) catalog = catalog_ref(tracker_catalog(s->tracker));
     g_autoptr(GPtrArray) tables = g_ptr_array_new();
@@ -112,7 +117,7 @@ static bool touches_redefine(struct statements *s, const GArray *touches, GError
         const struct touch *touch = &g_array_index(touches, struct touch, i);
         if (touch->effects & EFFECT_DEFINE && g_hash_table_add(seen, touch->table))
             g_ptr_array_add(tables, touch->table);
-        /* Foreign keys follow a parent's new name, and its columns'. */
+        /* Renaming a parent or its columns also changes the foreign keys of its children. */
         const GPtrArray *children = catalog_children(catalog, touch->table->db, touch->table->name);
         for (guint j = 0; children && touch->effects & EFFECT_COLUMNS && j < children->len; j++)
             if (g_hash_table_add(seen, children->pdata[j]))
@@ -120,7 +125,7 @@ static bool touches_redefine(struct statements *s, const GArray *touches, GError
     }
     if (!tables->len)
         return true;
-    if (!tracker_redefine(s->tracker, tables, error))
+    if (!tracker_redefine(s->tracker, tables, wait, error))
         return false;
     s->sink->catalog(s->sink->data, tracker_catalog(s->tracker));
     return true;
@@ -141,15 +146,37 @@ static void touch_report(struct statements *s, const struct touch *touch, const 
         sink->table(sink->data, catalog, after, cascades);
 }
 
-/* DDL that leaves the columns alone has had the table read again, and they differ: other DDL may have gone unlogged. */
-static bool hides_other_ddl(const struct statements *s, const struct touch *touch)
+/* Whether the columns changed although the statement does not change them, as after DDL that was not logged. */
+static bool reveals_other_ddl(const struct table *before, const struct table *after)
+{
+    return before->columns->len && !before->stale && !after->dropped && !table_has_same_columns(before, after) &&
+           !table_keeps_values(before, after);
+}
+
+static bool modify_keeps_values(struct statements *s, const struct statement *statement, const struct table *before,
+                                const struct table *after)
+{
+    for (guint i = 0; i < statement->modified->len; i++)
+        if (!table_shows_column(before, statement->modified->pdata[i]))
+            return false;
+    return table_keeps_values(before, after) && tracker_brackets_statement(s->tracker, before, after);
+}
+
+/* Whether SELECT may return something else after the statement. The table has already been read again. */
+static bool touch_changes_rows(struct statements *s, const struct statement *statement, const struct touch *touch)
 {
     const struct table *before = touch->table,
                        *after = catalog_find(tracker_catalog(s->tracker), before->db, before->name);
-    return before->columns->len && !before->stale && after && !after->dropped && !table_has_same_columns(before, after);
+    if (touch->effects & (EFFECT_DATA | EFFECT_INSERT | EFFECT_WRITE))
+        return true;
+    if (touch->effects & EFFECT_DEFAULT && table_reads_defaults(after ? after : before))
+        return true;
+    if (touch->effects & EFFECT_MODIFY)
+        return !after || !modify_keeps_values(s, statement, before, after);
+    return after && reveals_other_ddl(before, after);
 }
 
-/* A job's scratch table is often gone before we ask about it, and must not cost a sweep each time. */
+/* A job's scratch table is often dropped before we look for its triggers. Knowing that it had none saves a sweep. */
 static void plain_note(struct statements *s, const struct statement *statement)
 {
     if (statement->defines_code || g_hash_table_size(s->plain) > MAX_PLAIN_TABLES)
@@ -181,7 +208,10 @@ static void consulted_note(struct statements *s, const struct statement *stateme
     }
 }
 
-/* Whether earlier statements were judged by a present that already lacked what this one removes. */
+/*
+ * Binlog files need not be on the server, so they cannot be read ahead. With files, a write whose trigger, view or
+ * routine was already gone is made up for at the statement that removed it. Returns whether this may be that statement.
+ */
 static bool removes_consulted(struct statements *s, const struct statement *statement, const struct position *here)
 {
     if (!position_covers(s->consulted_at, here)) {
@@ -201,6 +231,32 @@ static bool removes_consulted(struct statements *s, const struct statement *stat
     return statement->removes_code;
 }
 
+/*
+ * The server was asked for today's triggers, views and routines. If one was removed between this write and then, the
+ * write may have run it, and becomes opaque. The sweep thus belongs to the write itself, and survives a restart.
+ */
+static bool later_removals_check(struct statements *s, struct statement *statement, GError **error)
+{
+    const struct position *at = s->progress->done;
+    const struct catalog *catalog = tracker_catalog(s->tracker);
+    struct lookahead *lookahead = tracker_lookahead(s->tracker);
+    if (statement->opaque || !s->consulted_at || position_covers(at, s->consulted_at))
+        return true;
+    if (!lookahead_read(lookahead, catalog, at, s->consulted_at, error))
+        return false;
+    statement->opaque = lookahead_removes_code(lookahead, at);
+    GHashTableIter iter;
+    void *pointer = NULL;
+    for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
+        const struct mention *m = pointer;
+        const char *name = m->name ? m->name : "";
+        g_autofree char *key = catalog_key(catalog, m->db, name);
+        statement->opaque |=
+            !g_hash_table_contains(s->plain, key) && lookahead_removes_table(lookahead, catalog, m->db, name, at);
+    }
+    return true;
+}
+
 static bool writes_follow(struct statements *s, struct statement *statement, const struct position *here,
                           GError **error)
 {
@@ -209,7 +265,7 @@ static bool writes_follow(struct statements *s, struct statement *statement, con
     void *pointer = NULL;
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);)
         writes |= ((struct mention *)pointer)->effects & (EFFECT_INSERT | EFFECT_WRITE | EFFECT_CALL);
-    statement->opaque |= removes_consulted(s, statement, here);
+    statement->opaque |= s->from_files && removes_consulted(s, statement, here);
     plain_note(s, statement);
     if (!writes) { /* any DDL may move or redefine a trigger */
         if (statement->defines_code || g_hash_table_size(statement->mentions)) {
@@ -222,11 +278,13 @@ static bool writes_follow(struct statements *s, struct statement *statement, con
     if (!tracker_confirm(s->tracker, "", "", error) || !indirect_writes_add(s->indirect, statement, &asked, error))
         return false;
     if (asked) {
-        consulted_note(s, statement);
+        if (s->from_files)
+            consulted_note(s, statement);
         position_unref(s->consulted_at);
-        s->consulted_at = server_head(s->server, error);
+        if (!(s->consulted_at = server_head(s->server, error)))
+            return false;
     }
-    return !asked || s->consulted_at;
+    return s->from_files || later_removals_check(s, statement, error);
 }
 
 bool statements_apply(struct statements *s, const struct query *query, bool *concerned, GError **error)
@@ -236,12 +294,13 @@ bool statements_apply(struct statements *s, const struct query *query, bool *con
     if (!statement || !writes_follow(s, statement, here, error))
         return false;
     g_autoptr(GArray) touches = touches_list(s, statement, here);
-    if (!touches_redefine(s, touches, error))
+    /* A stale definition cannot be compared, for this ALTER or for the next, and that would cost a sweep. */
+    bool wait = g_str_equal(statement->verb, "ALTER");
+    if (!touches_redefine(s, touches, wait, error))
         return false;
     for (guint i = 0; i < touches->len; i++) {
         const struct touch *touch = &g_array_index(touches, struct touch, i);
-        if (!touch->table->view &&
-            (touch->effects & (EFFECT_DATA | EFFECT_INSERT | EFFECT_WRITE) || hides_other_ddl(s, touch))) {
+        if (!touch->table->view && touch_changes_rows(s, statement, touch)) {
             touch_report(s, touch, statement->verb);
             *concerned = true;
         }

@@ -1,10 +1,12 @@
 #include "cdc/stream/tracker.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cdc/schema/load.h"
 #include "cdc/source/visible.h"
-#include "cdc/stream/lookahead.h"
+
+enum { MAX_VISIBILITY_WAIT_MS = 500, VISIBILITY_POLL_MS = 2 };
 
 struct tracker {
     const struct log_range *range;
@@ -42,6 +44,11 @@ const struct catalog *tracker_catalog(const struct tracker *t)
     return t->catalog;
 }
 
+struct lookahead *tracker_lookahead(const struct tracker *t)
+{
+    return t->lookahead;
+}
+
 static struct table *stale_copy(const struct table *table, bool stale)
 {
     struct table *copy = table_copy(table);
@@ -55,7 +62,10 @@ static bool is_unchanged(const struct catalog *old, const struct catalog *new, c
     return before && table_equal(before, catalog_find(new, table->db, table->name));
 }
 
-/* Each table is left stale or not as it is given. A catalog that learnt nothing is kept, and so is all bound to it. */
+/*
+ * Each new definition takes its `stale` flag from the table given. With `keep_if_same`, the catalog is replaced only if
+ * a definition differs, since a new catalog makes every table map be bound again.
+ */
 static bool tables_reload(struct tracker *t, const GPtrArray *tables, bool keep_if_same, GError **error)
 {
     g_autoptr(Catalog) next = catalog_copy(t->catalog);
@@ -69,7 +79,7 @@ static bool tables_reload(struct tracker *t, const GPtrArray *tables, bool keep_
     return true;
 }
 
-/* Only a sure sign counts here, which is all that a first probe can give. */
+/* Probes with no history, so that source_visible() reports only what is certain and never estimates. */
 static bool ddl_is_visible(struct tracker *t, bool *shown, GError **error)
 {
     struct probe_history first = {0};
@@ -80,7 +90,7 @@ static bool ddl_is_visible(struct tracker *t, bool *shown, GError **error)
     return answered;
 }
 
-/* With no server to ask, a definition is of use only if it was read after this DDL. */
+/* With no server to ask, marks as stale each definition that was read before this DDL. */
 static void tables_outdate(struct tracker *t, const GPtrArray *tables)
 {
     g_autoptr(Catalog) next = catalog_copy(t->catalog);
@@ -93,7 +103,7 @@ static void tables_outdate(struct tracker *t, const GPtrArray *tables)
     catalog_assign(&t->catalog, next);
 }
 
-bool tracker_redefine(struct tracker *t, const GPtrArray *tables, GError **error)
+bool tracker_redefine(struct tracker *t, const GPtrArray *tables, bool wait, GError **error)
 {
     position_unref(t->last_ddl);
     t->last_ddl = progress_seen(t->progress);
@@ -102,8 +112,12 @@ bool tracker_redefine(struct tracker *t, const GPtrArray *tables, GError **error
         return true;
     }
     bool shown = false;
-    if (!ddl_is_visible(t, &shown, error))
-        return false;
+    for (int64_t deadline_ms = clock_ms() + MAX_VISIBILITY_WAIT_MS;; g_usleep(VISIBILITY_POLL_MS * 1000UL)) {
+        if (!ddl_is_visible(t, &shown, error))
+            return false;
+        if (shown || !wait || clock_ms() >= deadline_ms)
+            break;
+    }
     g_autoptr(GPtrArray) marked = g_ptr_array_new_with_free_func(table_unref);
     for (guint i = 0; i < tables->len; i++)
         g_ptr_array_add(marked, stale_copy(tables->pdata[i], !shown));
@@ -111,11 +125,21 @@ bool tracker_redefine(struct tracker *t, const GPtrArray *tables, GError **error
     return tables_reload(t, marked, false, error);
 }
 
+bool tracker_brackets_statement(struct tracker *t, const struct table *before, const struct table *after)
+{
+    const struct position *at = t->progress->done;
+    /* A re-read starts with the latest catalog, so its `before` fails here and a pending sweep is asked for again. */
+    if (t->range->files || before->stale || after->stale || !position_covers(at, before->since))
+        return false;
+    bool holds = false;
+    return lookahead_holds(t->lookahead, t->catalog, after, at, &holds, NULL) && holds;
+}
+
 bool tracker_confirm(struct tracker *t, const char *db, const char *name, GError **error)
 {
     if (t->settled || !t->range->server)
         return true;
-    /* The rows of CREATE TABLE ... SELECT are part of their DDL, and so no sign that it is over. */
+    /* The rows of CREATE TABLE ... SELECT are in the same transaction as the DDL, so they do not show its end. */
     const struct table *written =
         position_covers(t->progress->done, t->last_ddl) ? catalog_find(t->catalog, db, name) : NULL;
     g_autoptr(GPtrArray) all = catalog_list(t->catalog), stale = g_ptr_array_new_with_free_func(table_unref);
@@ -153,7 +177,10 @@ static bool table_reload(struct tracker *t, const char *db, const char *name, bo
     return tables_reload(t, one, keep_if_same, error);
 }
 
-/* Files may be older than all that the server still has, or not be its files at all. Then only the types can tell. */
+/*
+ * Binlog files may be older than the server's log, or from another server. Reading ahead then fails, and the definition
+ * is assumed to hold; the caller still checks its column types against the table map.
+ */
 static bool definition_holds(struct tracker *t, const struct table *table, bool *holds, GError **error)
 {
     const struct position *at = t->progress->done;
@@ -188,7 +215,7 @@ bool tracker_describe(struct tracker *t, const char *db, const char *name, struc
             table_decorate(table, layout);
         return true;
     }
-    /* A definition that holds and yet does not fit was changed with sql_log_bin=0, so it is read once more. */
+    /* If a definition should hold but does not fit the table map, DDL ran with sql_log_bin=0: read it once more. */
     for (int reloads = 0; table && !table->stale; reloads++) {
         bool holds = true;
         if (!definition_holds(t, table, &holds, error))

@@ -152,7 +152,106 @@ static void test_new_columns_of_a_parent_sweep_nothing(struct stack *s)
     expect_kept(s, "user:1", "order:1");
 }
 
-SCENARIOS(SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
+/* The binlog holds a write that ran a trigger, a delete of order 1, the text "halfway", and then `removal`. */
+static struct proxy *hidden_trigger_prepare(struct stack *s, const char *removal)
+{
+    shop_create(s);
+    sql(s, "CREATE TABLE visits (id INT); CREATE TABLE notes (note TEXT);"
+           "CREATE TRIGGER seen AFTER INSERT ON visits FOR EACH ROW UPDATE users SET name = 'seen' WHERE id = NEW.id");
+    struct proxy *proxy = stack_proxy_mysql(s);
+    start(s, USERS_RULE ORDERS_RULE);
+    settle(s);
+    stop(s);
+    shop_fill(s);
+    sql(s,
+        "SET binlog_format = STATEMENT; INSERT INTO visits VALUES (1); SET binlog_format = ROW;"
+        "DELETE FROM orders WHERE id = 1; INSERT INTO notes VALUES (REPEAT('halfway', 100)); %s",
+        removal);
+    return proxy;
+}
+
+static void test_reconnect_between_a_write_and_the_drop_of_its_trigger(struct stack *s)
+{
+    struct proxy *proxy = hidden_trigger_prepare(s, "DROP TRIGGER seen");
+    proxy_cut_at(proxy, "halfway");
+    start_again(s);
+    expect_all_swept(s);
+    assert_false(proxy_armed(proxy));
+}
+
+static void test_restart_between_a_write_and_the_drop_of_its_table(struct stack *s)
+{
+    struct proxy *proxy = hidden_trigger_prepare(s, "DROP TABLE visits");
+    proxy_silence_at(proxy, "halfway");
+    start_again(s);
+    eventually(keys_count(s->redis, "order:1") == 0, "the stream has not passed the write");
+    stop(s);
+    start_again(s);
+    expect_all_swept(s);
+}
+
+static void test_dropped_trigger_with_no_write_before_it_sweeps_nothing(struct stack *s)
+{
+    shop_start(s);
+    sql(s, "CREATE TABLE visits (id INT); CREATE TRIGGER seen AFTER INSERT ON visits FOR EACH ROW DELETE FROM users");
+    backlog(s, "DROP TRIGGER seen; SET binlog_format = STATEMENT; INSERT INTO visits VALUES (1)");
+    expect_kept(s, "user:1", "order:1");
+}
+
+static void test_harmless_alter_in_a_backlog(struct stack *s)
+{
+    shop_start(s);
+    backlog(s, "ALTER TABLE users MODIFY email VARCHAR(200); ALTER TABLE users ALTER name SET DEFAULT 'x';"
+               "ALTER TABLE users ENGINE=InnoDB");
+    expect_kept(s, "user:1", "user:999");
+}
+
+/* The saved definition and today's are the same, but the values were cut off in between. */
+static void test_column_narrowed_and_widened_again(struct stack *s)
+{
+    shop_start(s);
+    backlog(
+        s, "SET sql_mode = ''; ALTER TABLE users MODIFY email VARCHAR(2); ALTER TABLE users MODIFY email VARCHAR(100)");
+    expect_users_swept(s);
+    /* The definition that is read for the index already has the narrow column. */
+    backlog(s, "ALTER TABLE users ADD INDEX (name); ALTER TABLE users MODIFY email VARCHAR(1)");
+    expect_users_swept(s);
+}
+
+/* After the crash, the saved schema already has the narrow column. */
+static void test_sweep_for_an_alter_survives_a_crash(struct stack *s)
+{
+    s->second_delete = "3s";
+    shop_start(s);
+    shop_fill(s);
+    sql(s, "ALTER TABLE users MODIFY email VARCHAR(77)");
+    eventually(strstr(file_read(text("%s/schema.json", s->state_dir)), "varchar(77)"), "the new schema is not saved");
+    crash(s);
+    shop_fill(s);
+    start_again(s);
+    expect_users_swept(s);
+}
+
+/* The binlog has each ALTER 100 ms before other sessions see its result. */
+static void test_alter_that_is_read_before_it_is_visible(struct stack *s)
+{
+    shop_start(s);
+    sql(s, "SET GLOBAL binlog_group_commit_sync_delay = 100000");
+    expect_nothing(s, "ALTER TABLE users MODIFY email VARCHAR(200)");
+    expect_sweep(s, "ALTER TABLE users MODIFY email VARCHAR(50)");
+    sql(s, "SET GLOBAL binlog_group_commit_sync_delay = 1000000");
+    expect_sweep(s, "ALTER TABLE users MODIFY email VARCHAR(20)");
+    sql(s, "SET GLOBAL binlog_group_commit_sync_delay = 0");
+}
+
+SCENARIOS(SCENARIO(test_reconnect_between_a_write_and_the_drop_of_its_trigger, ON_BOTH),
+          SCENARIO(test_restart_between_a_write_and_the_drop_of_its_table, ON_BOTH),
+          SCENARIO(test_dropped_trigger_with_no_write_before_it_sweeps_nothing, ON_BOTH),
+          SCENARIO(test_harmless_alter_in_a_backlog, ON_BOTH),
+          SCENARIO(test_column_narrowed_and_widened_again, ON_BOTH),
+          SCENARIO(test_sweep_for_an_alter_survives_a_crash, ON_MARIADB),
+          SCENARIO_WITH(test_alter_that_is_read_before_it_is_visible, ON_80 | ON_84, "--sync-binlog=0"),
+          SCENARIO(test_cascade_from_a_parent_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_cascade_through_a_table_that_is_renamed_later, ON_BOTH),
           SCENARIO(test_renaming_a_parent_alone_sweeps_nothing, ON_BOTH),
           SCENARIO(test_trigger_of_a_dropped_table, ON_BOTH), SCENARIO(test_trigger_of_a_dropped_database, ON_MARIADB),

@@ -120,6 +120,87 @@ static void test_harmless_alter(struct stack *s)
     expect_streaming(s);
 }
 
+/* The columns have the widths and the attributes that the cases below change. */
+static void start_with_many_types(struct stack *s)
+{
+    shop_create(s);
+    sql(s,
+        "ALTER TABLE users ADD size ENUM('s', 'm'), ADD n INT NOT NULL, ADD twice INT AS (n * 2), ADD a INT, ADD b INT,"
+        "MODIFY name VARCHAR(100) CHARSET utf8mb4");
+    start(s, USERS_RULE ORDERS_RULE);
+}
+
+static void test_alter_that_keeps_every_value(struct stack *s)
+{
+    start_with_many_types(s);
+    expect_nothing(s, "ALTER TABLE users ALTER COLUMN email SET DEFAULT 'none', ALTER a DROP DEFAULT");
+    expect_nothing(s, "ALTER TABLE users MODIFY email VARCHAR(100) COMMENT 'where to write'");
+    expect_nothing(s, "ALTER TABLE users MODIFY email VARCHAR(300)");
+    expect_nothing(s, "ALTER TABLE users MODIFY size ENUM('s', 'm', 'l')");
+    expect_nothing(s, "ALTER TABLE users CHANGE a a BIGINT, MODIFY email TEXT, MODIFY n INT NULL");
+    expect_nothing(s, "ALTER TABLE users ENGINE=InnoDB");
+    expect_nothing(s, "ALTER TABLE users ROW_FORMAT=COMPACT");
+    if (server_is_mariadb(s->mysql))
+        expect_nothing(s, "ALTER TABLE users ADD COLUMN IF NOT EXISTS email INT");
+    expect_streaming(s);
+}
+
+static void test_partitions_that_keep_every_row(struct stack *s)
+{
+    shop_create(s);
+    sql(s, "ALTER TABLE users PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (2), PARTITION b VALUES LESS THAN "
+           "(9))");
+    start(s, USERS_RULE ORDERS_RULE);
+    expect_nothing(s, "ALTER TABLE users REBUILD PARTITION a, b");
+    expect_nothing(s, "ALTER TABLE users REORGANIZE PARTITION a, b INTO (PARTITION c VALUES LESS THAN MAXVALUE)");
+    expect_streaming(s);
+}
+
+/* The server deletes user 2 without a word. */
+static void test_reorganized_list_partition_loses_rows(struct stack *s)
+{
+    shop_create(s);
+    sql(s, "ALTER TABLE users PARTITION BY LIST (id) (PARTITION a VALUES IN (1, 2), PARTITION b VALUES IN (3))");
+    start(s, USERS_RULE ORDERS_RULE);
+    expect_sweep(s, "ALTER TABLE users REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1))");
+}
+
+static void test_modify_that_can_change_values(struct stack *s)
+{
+    start_with_many_types(s);
+    sql(s, "SET sql_mode = ''");
+    expect_sweep(s, "ALTER TABLE users MODIFY email VARCHAR(2)");
+    expect_sweep(s, "ALTER TABLE users MODIFY a INT NOT NULL");
+    expect_sweep(s, "ALTER TABLE users MODIFY twice INT AS (n * 3)");
+    expect_sweep(s, "ALTER TABLE users MODIFY name VARCHAR(100) CHARSET latin1");
+    expect_sweep(s, "ALTER TABLE users MODIFY size ENUM('s', 'x', 'l')");
+    expect_sweep(s, "ALTER TABLE users MODIFY id INT AUTO_INCREMENT");
+    expect_sweep(s, "ALTER TABLE users MODIFY b INT UNSIGNED");
+    expect_sweep(s, "ALTER TABLE users MODIFY a INT NOT NULL AFTER b");
+}
+
+static void test_alter_that_changes_rows_but_no_column_type(struct stack *s)
+{
+    start_with_many_types(s);
+    expect_sweep(s, "ALTER TABLE users DROP COLUMN b, ADD COLUMN b INT");
+    expect_sweep(s, "ALTER TABLE users CHANGE a b INT AFTER twice, CHANGE b a INT AFTER twice");
+    expect_sweep(s, "ALTER TABLE users DROP twice");
+    expect_sweep(s, "ALTER TABLE users ENGINE=MEMORY");
+    expect_sweep(s, "ALTER TABLE users ENGINE=BLACKHOLE");
+}
+
+static void test_mariadb_alter_that_changes_values(struct stack *s)
+{
+    shop_start(s);
+    expect_sweep(s, "ALTER TABLE users ADD IF NOT EXISTS a INT DEFAULT 1");
+    expect_sweep(s, "ALTER TABLE users MODIFY a INT DEFAULT 1 INVISIBLE");
+    expect_sweep(s, "ALTER IGNORE TABLE users ADD CHECK (id < 3)");
+    expect_sweep(s, "ALTER TABLE users ADD usual INT AS (DEFAULT(a))");
+    expect_sweep(s, "ALTER TABLE users ALTER a SET DEFAULT 2");
+    expect_sweep(s, "ALTER TABLE users DROP usual");
+    expect_sweep(s, "SET binlog_alter_two_phase = ON, sql_mode = ''; ALTER TABLE users MODIFY email VARCHAR(2)");
+}
+
 static void test_statements_that_touch_no_ruled_rows(struct stack *s)
 {
     sql(s, "CREATE DATABASE other; CREATE TABLE other.users (id INT); CREATE TABLE users_log (users INT)");
@@ -167,7 +248,12 @@ static void test_database_dropped_before_a_takeover(struct stack *s)
     expect_kept(successor, "user:count");
 }
 
-SCENARIOS(SCENARIO(test_database_dropped_before_a_takeover, ON_BOTH), SCENARIO(test_truncate, ON_ALL),
+SCENARIOS(SCENARIO(test_alter_that_keeps_every_value, ON_ALL), SCENARIO(test_partitions_that_keep_every_row, ON_ALL),
+          SCENARIO(test_reorganized_list_partition_loses_rows, ON_BOTH),
+          SCENARIO(test_modify_that_can_change_values, ON_ALL),
+          SCENARIO(test_alter_that_changes_rows_but_no_column_type, ON_BOTH),
+          SCENARIO(test_mariadb_alter_that_changes_values, ON_MARIADB),
+          SCENARIO(test_database_dropped_before_a_takeover, ON_BOTH), SCENARIO(test_truncate, ON_ALL),
           SCENARIO(test_spellings, ON_BOTH), SCENARIO(test_odd_table_names, ON_BOTH),
           SCENARIO(test_drop_and_create, ON_BOTH | ON_57), SCENARIO(test_create_as_select, ON_ALL),
           SCENARIO(test_rename_and_online_swaps, ON_BOTH), SCENARIO(test_partitions, ON_BOTH),

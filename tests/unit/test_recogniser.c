@@ -13,6 +13,8 @@ static char *summary(const struct statement *statement, bool calls)
         g_string_printf(line, "%s.%s=", m->db, m->name ? m->name : "*");
         for (int bit = 0; bit < 8; bit++)
             g_string_append_len(line, &"iwfDdCxu"[bit], m -> effects >> bit & 1);
+        if (m->effects & EFFECT_MODIFY)
+            g_string_append_c(line, 'm');
         if (calls || m->effects != EFFECT_CALL)
             lines = g_list_insert_sorted(lines, g_strdup(line->str), (GCompareFunc)strcmp);
         g_string_free(line, TRUE);
@@ -71,6 +73,17 @@ TEST(test_an_alter_is_harmless_only_if_every_clause_is)
         {"ALTER TABLE a ADD `index` INT", "d.a=DdC"},
         {"ALTER TABLE a COMMENT 'x' ENGINE=BLACKHOLE", "d.a=DdC"},
         {"ALTER IGNORE TABLE a ADD UNIQUE (x)", "d.a=Dd"},
+        {"ALTER TABLE a ENGINE = 'InnoDB' ROW_FORMAT=DYNAMIC, DEFAULT CHARACTER SET = latin1", "d.a=d"},
+        {"ALTER TABLE a ENGINE=InnoDB, ENGINE=MEMORY", "d.a=DdC"},
+        {"ALTER TABLE a ALTER x SET DEFAULT (1, 2), ALTER COLUMN y DROP DEFAULT", "d.a=d"},
+        {"ALTER TABLE a ALTER x SET INVISIBLE", "d.a=DdC"},
+        {"ALTER TABLE a REBUILD PARTITION p, q", "d.a=d"},
+        {"ALTER TABLE a REORGANIZE PARTITION p, q INTO (PARTITION r VALUES LESS THAN (9))", "d.a=d"},
+        {"ALTER TABLE a REORGANIZE PARTITION less INTO (PARTITION less VALUES IN (9))", "d.a=Dd"},
+        {"ALTER TABLE a MODIFY x INT, CHANGE COLUMN y `y` INT, ADD IF NOT EXISTS z INT", "d.a=dCm"},
+        {"ALTER TABLE a DROP x, ADD IF NOT EXISTS x INT", "d.a=DdCm"},
+        {"ALTER TABLE a CHANGE x y INT", "d.a=DdC"},
+        {"ALTER IGNORE TABLE a MODIFY x INT UNIQUE", "d.a=DdCm"},
         {"ALTER TABLE a DROP FOREIGN KEY f", "d.a=du"},
         {"ALTER TABLE a TRUNCATE PARTITION p", "d.a=Dd"},
         {"ALTER TABLE a EXCHANGE PARTITION p WITH TABLE e.b", "d.a=Dd e.b=Dd"},
