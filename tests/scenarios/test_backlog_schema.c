@@ -232,6 +232,22 @@ static void test_sweep_for_an_alter_survives_a_crash(struct stack *s)
     expect_users_swept(s);
 }
 
+/* Release 0.1.0 did not save whether a column allows NULL, so its definitions cannot be compared. */
+static void test_saved_schema_without_column_details(struct stack *s)
+{
+    shop_start(s);
+    settle(s);
+    stop(s);
+    const char *path = text("%s/schema.json", s->state_dir);
+    g_autoptr(GRegex) details = g_regex_new(",null,\\{\"collation\"[^}]*\\}", 0, 0, NULL);
+    g_autofree char *older = g_regex_replace_literal(details, file_read(path), -1, 0, "", 0, NULL);
+    file_write(path, older);
+    start_again(s);
+    expect_streaming(s);
+    expect_sweep(s, "ALTER TABLE users MODIFY email VARCHAR(100) NOT NULL");
+    expect_nothing(s, "ALTER TABLE users MODIFY email VARCHAR(200)");
+}
+
 /* The binlog has each ALTER 100 ms before other sessions see its result. */
 static void test_alter_that_is_read_before_it_is_visible(struct stack *s)
 {
@@ -244,7 +260,8 @@ static void test_alter_that_is_read_before_it_is_visible(struct stack *s)
     sql(s, "SET GLOBAL binlog_group_commit_sync_delay = 0");
 }
 
-SCENARIOS(SCENARIO(test_reconnect_between_a_write_and_the_drop_of_its_trigger, ON_BOTH),
+SCENARIOS(SCENARIO(test_saved_schema_without_column_details, ON_MARIADB),
+          SCENARIO(test_reconnect_between_a_write_and_the_drop_of_its_trigger, ON_BOTH),
           SCENARIO(test_restart_between_a_write_and_the_drop_of_its_table, ON_BOTH),
           SCENARIO(test_dropped_trigger_with_no_write_before_it_sweeps_nothing, ON_BOTH),
           SCENARIO(test_harmless_alter_in_a_backlog, ON_BOTH),

@@ -156,7 +156,7 @@ static void test_partitions_that_keep_every_row(struct stack *s)
     expect_streaming(s);
 }
 
-/* The server deletes user 2 without a word. */
+/* The server deletes user 2, and logs no row for that. */
 static void test_reorganized_list_partition_loses_rows(struct stack *s)
 {
     shop_create(s);
@@ -186,7 +186,8 @@ static void test_alter_that_changes_rows_but_no_column_type(struct stack *s)
     expect_sweep(s, "ALTER TABLE users CHANGE a b INT AFTER twice, CHANGE b a INT AFTER twice");
     expect_sweep(s, "ALTER TABLE users DROP twice");
     expect_sweep(s, "ALTER TABLE users ENGINE=MEMORY");
-    expect_sweep(s, "ALTER TABLE users ENGINE=BLACKHOLE");
+    if (!server_is_mariadb(s->mysql)) /* there it is a plugin that is not loaded */
+        expect_sweep(s, "ALTER TABLE users ENGINE=BLACKHOLE");
 }
 
 static void test_mariadb_alter_that_changes_values(struct stack *s)
