@@ -238,7 +238,7 @@ static void test_database_dropped_before_a_takeover(struct stack *s)
     const char *rules = "- {table: 'shop_*.users', delete: 'user:<id>'}\n" ORDERS_RULE;
     start(s, rules);
     settle(s);
-    eventually(keys_count(s->redis, "unstale:*") == 2, "there is no mark beside the lock");
+    eventually(keys_count(s->redis, "unstale:mark:*") == 1, "no mark is written");
     stop(s);
 
     shop_fill(s);
