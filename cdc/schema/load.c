@@ -85,18 +85,17 @@ static const char *default_parse(const struct column_spec *spec, const char *tex
 static void column_access_read(const struct group *group, const struct result *rows, const struct column_spec *spec,
                                struct table_access *access)
 {
-    const char *text = result_text(rows, 8);
-    bool readable = strstr(result_text(rows, 7), "select"),
-         computed = spec->generated || strstr(result_text(rows, 10), "GENERATED");
-    bool null = result_number(rows, 9) || (group->server->mariadb && g_str_equal(text, "NULL"));
-    table_access_digest(access, (const char *[]){spec->name, readable ? "select" : "", text, NULL});
+    const char *text = result_text(rows, 11);
+bool readable = strstr(result_text(rows, 10), "select"), computed = spec->generated || strstr(result_text(rows, 9), "GENERATED");
+bool null = (!rows->row[11] && spec->nullable) || (group->server->mariadb && g_str_equal(text, "NULL"));
+table_access_digest(access, (const char *[]){spec->name, readable ? "select" : "", text, NULL});
     if (!readable)
         g_ptr_array_add(access->unreadable, (char *)spec->name);
     if (null && !computed)
         return;
     g_ptr_array_add(access->defaults, (char *)spec->name);
     g_ptr_array_add(access->defaults,
-                    computed || !rows->row[8] ? NULL : (char *)default_parse(spec, text, group->server->mariadb));
+                    computed || !rows->row[11] ? NULL : (char *)default_parse(spec, text, group->server->mariadb));
 }
 
 static bool indexes_load(const struct group *group, GError **error)
@@ -141,7 +140,7 @@ static bool columns_load(const struct group *group, GError **error)
     g_autoptr(Result) rows =
         kinds ? group_query(group,
                             "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION, "
-                            "PRIVILEGES, COLUMN_DEFAULT, COLUMN_DEFAULT IS NULL AND IS_NULLABLE = 'YES', EXTRA",
+"COLLATION_NAME, IS_NULLABLE, EXTRA, PRIVILEGES, COLUMN_DEFAULT",
                             "COLUMNS", "TABLE_SCHEMA", "", error)
               : NULL;
     for (struct table *table; (table = group_next(group, rows));) {
@@ -149,13 +148,19 @@ static bool columns_load(const struct group *group, GError **error)
         guint position = (guint)CLAMP(result_number(rows, 2), 1, MAX_COLUMNS);
         const char *charset = result_text(rows, 5), *expression = result_text(rows, 6);
         g_autofree char *type = g_utf8_make_valid(result_text(rows, 4), -1);
+        g_autofree char *valid_expression = g_utf8_make_valid(expression, -1);
         g_array_set_size(table->columns, MAX(table->columns->len, position));
         g_array_index(table->columns, struct column_spec, position - 1) =
             (struct column_spec){.name = g_intern_string(result_text(rows, 3)),
                                  .type = g_intern_string(type),
                                  .charset = charset[0] ? g_intern_string(charset) : NULL,
                                  .generated = expression[0],
-                                 .row_end = g_str_equal(expression, "ROW END")};
+                                 .row_end = g_str_equal(expression, "ROW END"),
+                                 .collation = g_intern_string(result_text(rows, 7)),
+                                 .expression = expression[0] ? g_intern_string(valid_expression) : NULL,
+                                 .nullable = g_str_equal(result_text(rows, 8), "YES"),
+                                 .auto_increment = strstr(result_text(rows, 9), "auto_increment"),
+                                 .invisible = strstr(result_text(rows, 9), "INVISIBLE")};
         if (table->access)
             column_access_read(group, rows, &g_array_index(table->columns, struct column_spec, position - 1),
                                table->access);
