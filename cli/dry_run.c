@@ -15,7 +15,7 @@ struct dry_run {
     GError *error;
 };
 
-static bool dry_run_has_room(void *run G_GNUC_UNUSED)
+static bool dry_run_has_room(void *run G_GNUC_UNUSED, bool bulk G_GNUC_UNUSED)
 {
     return true;
 }

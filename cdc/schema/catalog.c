@@ -83,6 +83,12 @@ bool catalog_names_equal(const struct catalog *catalog, const char *a, const cha
     return catalog->fold_case ? text_equal_caseless(a, b) : g_str_equal(a, b);
 }
 
+bool foreign_key_refers_to(const struct catalog *catalog, const struct foreign_key *key, const struct table *table)
+{
+    return catalog_names_equal(catalog, key->parent_db, table->db) &&
+           catalog_names_equal(catalog, key->parent_name, table->name);
+}
+
 void catalog_put(struct catalog *catalog, struct table *table)
 {
     g_hash_table_replace(catalog->tables, catalog_key(catalog, table->db, table->name), table);

@@ -43,6 +43,7 @@ const struct table *catalog_find(const struct catalog *catalog, const char *db, 
 /* NULL if there are none. */
 const GPtrArray *catalog_children(const struct catalog *catalog, const char *db, const char *name);
 bool catalog_names_equal(const struct catalog *catalog, const char *a, const char *b);
+bool foreign_key_refers_to(const struct catalog *catalog, const struct foreign_key *key, const struct table *table);
 /* Every table, by name. */
 GPtrArray *catalog_list(const struct catalog *catalog);
 /* The ruled tables that exist, and every table that cascades into one of them. It borrows them. */

@@ -4,6 +4,7 @@
 #include "cdc/source/grants.h"
 #include "cdc/source/replication.h"
 #include "cdc/source/visible.h"
+#include "invalidator/lookup/form.h"
 #include "invalidator/rules/schema_check.h"
 
 enum { SHORT_RETENTION_S = 86400 };
@@ -121,22 +122,39 @@ static void replicas_check(struct findings *f, const struct mysql_settings *sett
     }
 }
 
-static void cascades_show(struct findings *f, const struct table *table)
+static void lookups_show(struct findings *f, const struct row_form *form, bool partial_images)
 {
     static const char *const reactions[] = {"NO ACTION", "CASCADE", "SET NULL"};
+    const struct table *table = form->table;
+    g_autofree char *name = table_sql_name(table);
     for (guint i = 0; i < table->foreign_keys->len; i++) {
         const struct foreign_key *key = table->foreign_keys->pdata[i];
-        finding(f, VERDICT_NOTE,
-                "changes to %s.%s cascade into %s.%s (ON DELETE %s, ON UPDATE %s); unless the server logs cascades, "
-                "keys that use more than the foreign key are swept then",
-                key->parent_db, key->parent_name, table->db, table->name, reactions[key->on_delete],
-                reactions[key->on_update]);
+        g_autofree char *cascade = g_strdup_printf("changes to %s.%s cascade into %s.%s (ON DELETE %s, ON UPDATE %s)",
+                                                   key->parent_db, key->parent_name, table->db, table->name,
+                                                   reactions[key->on_delete], reactions[key->on_update]);
+        if (form->cascaded && !form->readable)
+            finding(f, VERDICT_WARNING,
+                    "%s; before MySQL 9.6 each costs a sweep, which takes fresh keys too and repeats only once in "
+                    "sweep_interval; for exact keys, run: GRANT SELECT ON %s TO this user",
+                    cascade, name);
+        else
+            finding(f, VERDICT_NOTE, "%s; %s", cascade,
+                    form->cascaded ? "the rows are looked up, unless the server logs them"
+                                   : "the parent's row names the keys");
     }
+    if (partial_images && form->completed && !(form->readable && table->access->transactional))
+        finding(f, VERDICT_WARNING,
+                "binlog_row_image is not FULL, so changes to %s.%s can cost a sweep; for exact keys, set it to FULL, "
+                "or %s %s%s",
+                table->db, table->name, form->readable ? "use InnoDB for" : "run: GRANT SELECT ON", name,
+                form->readable ? "" : " TO this user");
 }
 
 static void rules_check(struct findings *f, const struct ruleset *rules, const struct catalog *catalog,
-                        const GPtrArray *all_tables)
+                        const GPtrArray *all_tables, bool partial_images)
 {
+    g_autoptr(Joins) joins = joins_new(rules, catalog);
+    g_autoptr(Forms) forms = forms_new(joins);
     g_autoptr(GArray) rule_errors = rules_check_schema(rules, catalog, all_tables);
     g_autoptr(GPtrArray) tables = catalog_list(catalog);
     g_autofree unsigned *counts = g_new0(unsigned, rules->count);
@@ -156,7 +174,7 @@ static void rules_check(struct findings *f, const struct ruleset *rules, const s
                         "rule %s matches the view %s.%s, which has no rows in the binlog; give its base tables rules",
                         rule->name, table->db, table->name);
         }
-        cascades_show(f, table);
+        lookups_show(f, forms_get(forms, table->db, table->name), partial_images);
     }
     for (size_t i = 0; i < rules->count; i++)
         if (!broken[i] && counts[i])
@@ -199,6 +217,6 @@ struct catalog *check_mysql(struct findings *f, const struct ruleset *rules)
     }
     replicas_check(f, settings, server, preflight.present);
     if (preflight.catalog)
-        rules_check(f, rules, preflight.catalog, preflight.all_tables);
+        rules_check(f, rules, preflight.catalog, preflight.all_tables, server && server->partial_images);
     return g_steal_pointer(&preflight.catalog);
 }

@@ -1,13 +1,14 @@
 #include "base/log.h"
 #include "cdc/source/choose.h"
 #include "cli/inspect.h"
+#include "cli/row_keys.h"
 #include "invalidator/ops/describe.h"
 #include "invalidator/rules/planner.h"
 
 /* The row that the user has typed: every column is text, already as SELECT would print it. */
 struct typed_row {
-    struct layout layout;
-    struct cell *cells;
+    const struct row_form *form;
+    struct cell cells[MAX_FORM_COLUMNS];
     GPtrArray *values; /* GString */
 };
 
@@ -32,7 +33,7 @@ static bool row_read(struct typed_row *row, const struct table *table, char **pa
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (guint i = 0; i < table->columns->len; i++) {
         const char *name = g_array_index(table->columns, struct column_spec, i).name;
-        row->layout.columns[i] = (struct column){name, TYPE_VARCHAR, .charset = charset_by_name("binary")};
+
         if (name)
             g_ptr_array_add(names, (char *)name);
     }
@@ -40,11 +41,10 @@ static bool row_read(struct typed_row *row, const struct table *table, char **pa
         g_auto(GStrv) parts = g_strsplit(pairs[i], "=", 2);
         if (!parts[0] || !parts[1])
             return fail(error, ERROR_SETTINGS, "\"%s\" is not column=value", pairs[i]);
-        int column = layout_find(&row->layout, parts[0]);
-        g_autofree char *hint = column < 0 ? text_suggest(parts[0], names) : NULL;
-        if (column < 0)
+        const struct column_spec *spec = table_find(table, parts[0], false);
+        g_autofree char *hint = spec ? NULL : text_suggest(parts[0], names);
+        if (!spec)
             return fail(error, ERROR_SETTINGS, "%s.%s has no column \"%s\"%s", table->db, table->name, parts[0], hint);
-        const struct column_spec *spec = &g_array_index(table->columns, struct column_spec, column);
         if (g_regex_match_simple("^\\w*int\\b(?<!point)", spec->type, 0, 0) &&
             !g_regex_match_simple("^(-?\\d+|NULL)$", parts[1], 0, 0))
             return fail(error, ERROR_SETTINGS, "%s is of type %s, and cannot be \"%s\"", spec->name, spec->type,
@@ -52,8 +52,10 @@ static bool row_read(struct typed_row *row, const struct table *table, char **pa
         GString *value = g_string_new(NULL);
         g_ptr_array_add(row->values, value);
         value_read(parts[1], spec, value);
-        row->cells[column] = (struct cell){(const uint8_t *)value->str, (uint32_t)value->len,
-                                           g_str_equal(parts[1], "NULL") ? CELL_NULL : CELL_VALUE};
+        int column = names_find(row->form->names, spec->name);
+        if (column >= 0)
+            row->cells[column] = (struct cell){(const uint8_t *)value->str, (uint32_t)value->len,
+                                               g_str_equal(parts[1], "NULL") ? CELL_NULL : CELL_VALUE};
     }
     return true;
 }
@@ -96,18 +98,9 @@ static void list_explain(const struct op_list *list, struct redis_target *target
     }
 }
 
-static bool row_explain(struct event_base *loop, const struct ruleset *rules, const struct catalog *catalog,
-                        const struct table *table, struct typed_row *row, GError **error)
+static bool batch_explain(struct event_base *loop, const struct ruleset *rules, const struct batch *batch,
+                          GError **error)
 {
-    struct collector *collector = collector_new(rules, MAX_BATCH_OPS);
-    struct planner planner;
-    planner_init(&planner, rules, SELECT_ALL, collector);
-    struct plan *plan = plan_new(&planner, catalog, table, &row->layout);
-    planner_add_row(&planner, plan, &(struct rows){.before = row->cells, .after = row->cells, .layout = &row->layout});
-    g_autoptr(Batch) batch = collector_take(collector);
-    plan_free(plan);
-    planner_clear(&planner);
-    collector_free(collector);
     if (!batch->count)
         log_info("no rule makes a key of this row: a value is NULL, `when` does not match, or the key is protected");
     g_autoptr(GPtrArray) targets = redis_targets_new(loop, rules, error);
@@ -144,12 +137,15 @@ static const struct table *table_choose(const struct ruleset *rules, const struc
     return count == 1 ? found : NULL;
 }
 
-/* Of all the others it reads only the names. */
-static const struct table *table_load(const struct ruleset *rules, const char *name, struct catalog **catalog,
-                                      GError **error)
+/* Without includes, it reads only the names of all other tables. */
+static const struct table *table_load(struct server *server, const struct ruleset *rules, const char *name,
+                                      struct catalog **catalog, GError **error)
 {
-    g_autoptr(Server) server = server_choose(&rules->settings->mysql, ruleset_filter(rules), NULL, NULL, NULL, error);
-    g_autoptr(GPtrArray) all = server ? tables_list(server, error) : NULL, chosen = g_ptr_array_new();
+    g_autoptr(GPtrArray) all = tables_list(server, error), chosen = g_ptr_array_new();
+    if (all && rules->including->len)
+        return (*catalog = catalog_load(server, all, ruleset_filter(rules), error))
+                   ? table_choose(rules, *catalog, name, error)
+                   : NULL;
     if (!all)
         return NULL;
     *catalog = catalog_new(server->fold_case, server->time_zone, NULL);
@@ -169,18 +165,21 @@ static bool explain(struct invocation *call, GError **error)
         return fail(error, ERROR_SETTINGS, "name a table and a row, as in: %s", call->command->example);
     g_autoptr(Ruleset) rules = command_load(call, SETTINGS_ALL, error);
     g_autoptr(Catalog) catalog = NULL;
-    const struct table *table = rules ? table_load(rules, call->argv[0], &catalog, error) : NULL;
+    g_autoptr(Server) server =
+        rules ? server_choose(&rules->settings->mysql, ruleset_filter(rules), NULL, NULL, NULL, error) : NULL;
+    const struct table *table = server ? table_load(server, rules, call->argv[0], &catalog, error) : NULL;
     if (!table)
         return false;
-    guint count = table->columns->len;
-    g_autofree struct column *columns = g_new0(struct column, count);
-    g_autofree struct cell *cells = g_new0(struct cell, count);
+    g_autoptr(Joins) joins = joins_new(rules, catalog);
+    g_autoptr(Forms) forms = forms_new(joins);
     g_autoptr(GPtrArray) values = g_ptr_array_new_with_free_func(text_free);
-    struct typed_row row = {{count, .columns = columns, .named = true}, cells, values};
-    return row_read(&row, table, call->argv + 1, call->argc - 1, error) &&
-           row_explain(call->loop, rules, catalog, table, &row, error);
+    struct typed_row row = {forms_get(forms, table->db, table->name), .values = values};
+    g_autoptr(Batch) batch = row_read(&row, table, call->argv + 1, call->argc - 1, error)
+                                 ? row_keys_find(server, row.form, row.cells, error)
+                                 : NULL;
+    return batch && batch_explain(call->loop, rules, batch, error);
 }
 
 const struct command EXPLAIN_COMMAND = {"explain", "TABLE COLUMN=VALUE...",
                                         "Show the keys of one row, and whether each is cached now.",
-                                        "unstale explain shop.users id=42 email=ann@example.com", explain};
+                                        "unstale explain shop.users id=42", explain};

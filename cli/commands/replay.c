@@ -21,17 +21,17 @@ struct replay {
     GError *error;
 };
 
-static bool on_room(void *pointer)
+static bool on_room(void *pointer, bool bulk)
 {
     const struct replay *r = pointer;
-    return !r->oneshot.engine || engine_has_room(r->oneshot.engine);
+    return !r->oneshot.engine || engine_has_room(r->oneshot.engine, bulk);
 }
 
 static void transaction_print(const struct replay *r, const struct batch *batch)
 {
     const struct stream_state *state = &r->stream->state;
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(batch->commit_us / G_USEC_PER_SEC);
-    g_autofree char *when = time ? g_date_time_format(time, "%F %T%z") : NULL, *end = position_text(state->done);
+    g_autofree char *when = time ? g_date_time_format(time, "%F %T%z") : NULL, *end = position_text(batch->to);
     g_autofree char *gtid = state->transaction.gtid.number ? gtid_text(&state->transaction.gtid) : NULL;
     g_autofree char *key = text_printable(bytes_of_string(r->options->key));
     for (guint i = 0; i < batch->lists->len; i++) {

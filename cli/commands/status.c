@@ -54,6 +54,10 @@ static void work_print(const json_t *report)
     if (number(sweeps, "progress") > 0)
         printf(" (the current pass is at %.0f%%)", 100 * number(sweeps, "progress"));
     printf(", %.0f passes done, %.0f keys removed\n", number(sweeps, "passes"), number(sweeps, "keys_removed"));
+    const json_t *lookups = json_object_get(report, "lookups");
+    if (number(lookups, "queries") || number(lookups, "fallbacks"))
+        printf("%-16s%.0f queries in %.1f s, %.0f changes swept for instead\n", "lookups", number(lookups, "queries"),
+               number(lookups, "seconds"), number(lookups, "fallbacks"));
     for (size_t i = 1; i < json_array_size(servers); i++)
         printf("%-16s%s, %.1f s behind\n", "replica", text(json_array_get(servers, i), "address"),
                number(json_array_get(servers, i), "behind_seconds"));

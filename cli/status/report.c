@@ -69,11 +69,12 @@ static json_t *rules_json(const struct ruleset *rules, const struct lag *lag)
     json_t *list = json_array();
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule_counters *c = rules->rules[i].counters;
-        json_array_append_new(list, json_pack("{ss sI sI sI sI sI sf}", "name", rules->rules[i].name, "rows",
-                                              (json_int_t)c->rows, "keys", (json_int_t)(c->keys + c->found), "hits",
+        json_array_append_new(list, json_pack("{ss sI sI sI sI sI sI sf}", "name", rules->rules[i].name, "rows",
+                                              (json_int_t)(c->rows + c->implied_rows), "keys",
+                                              (json_int_t)(c->keys + c->implied_keys + c->found), "hits",
                                               (json_int_t)(c->hits + c->found), "skips", (json_int_t)c->skips, "sweeps",
-                                              (json_int_t)c->sweeps, "lag_seconds",
-                                              lag->rule_ms ? (double)lag->rule_ms[i] / 1000 : 0));
+                                              (json_int_t)c->sweeps, "lookup_fallbacks", (json_int_t)c->fallbacks,
+                                              "lag_seconds", lag->rule_ms ? (double)lag->rule_ms[i] / 1000 : 0));
     }
     return list;
 }
@@ -116,6 +117,13 @@ static const char *pipeline_add(json_t *report, const struct pipeline *pipeline,
     int64_t quiet_us = read->transaction.commit_us ? MAX(g_get_real_time() - read->transaction.commit_us, 0) : 0;
     int64_t max_lag_ms = pipeline->rules->settings->max_lag_ms;
     engine_add(report, engine);
+    uint64_t fallbacks = 0;
+    for (size_t i = 0; i < pipeline->rules->count; i++)
+        fallbacks += pipeline->rules->rules[i].counters->fallbacks;
+    json_object_set_new(report, "lookups",
+                        json_pack("{sI sf sI}", "queries", (json_int_t)pipeline->rules->lookups->queries, "seconds",
+                                  (double)pipeline->rules->lookups->query_us / G_USEC_PER_SEC, "fallbacks",
+                                  (json_int_t)fallbacks));
     json_object_update_new(report, json_pack("{so so sf si}", "position", position_to_json(read->done), "settled",
                                              position_to_json(pipeline_settled(pipeline)), "lag_seconds",
                                              (double)lag->ms / 1000, "broken_rules",

@@ -49,9 +49,9 @@ static bool has_room_for(const struct engine *engine, size_t max_bytes)
     return !sink->has_room || sink->has_room(sink->data);
 }
 
-bool engine_has_room(const struct engine *engine)
+bool engine_has_room(const struct engine *engine, bool bulk)
 {
-    return has_room_for(engine, MAX_LIVE_BYTES);
+    return has_room_for(engine, bulk ? MAX_REREAD_BYTES : MAX_LIVE_BYTES);
 }
 
 /* Whether first deletes are owed. A range that has been read again counts until the target has answered. */
@@ -437,7 +437,7 @@ static void on_replica_lacks(void *pointer, unsigned server, const struct positi
 
 static bool on_second_delete_room(void *engine)
 {
-    return engine_has_room(engine);
+    return engine_has_room(engine, false);
 }
 
 static bool on_reread_room(void *pointer, int target)

@@ -38,7 +38,8 @@ struct engine *engine_new(const struct engine_options *options);
 /* Work that is not settled is dropped. */
 void engine_close(struct engine *engine);
 
-bool engine_has_room(const struct engine *engine);
+/* Bulk work gets less, so that live changes never queue behind much of it. */
+bool engine_has_room(const struct engine *engine, bool bulk);
 /* Steals the batch's lists. */
 void engine_accept(struct engine *engine, struct batch *batch, enum origin origin);
 /* Tries these sweep ops once, for a caller that keeps its own account. `done` is called exactly once, perhaps at once.

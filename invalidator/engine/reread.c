@@ -68,7 +68,7 @@ static void reread_suspend(struct reread *reread)
     g_ptr_array_remove(reread->all->running, reread);
 }
 
-static bool on_room(void *pointer)
+static bool on_room(void *pointer, bool bulk G_GNUC_UNUSED)
 {
     const struct reread *reread = pointer;
     return reread->all->options.has_room(reread->all->options.data, reread->owed.range->target);

@@ -22,8 +22,7 @@ static unsigned references_count(const struct catalog *catalog, const struct tab
     for (size_t list = 0; list < G_N_ELEMENTS(lists); list++) {
         for (guint i = 0; lists[list] && i < lists[list]->len; i++) {
             const struct foreign_key *key = lists[list]->pdata[i];
-            if (catalog_names_equal(catalog, key->parent_db, to->db) &&
-                catalog_names_equal(catalog, key->parent_name, to->name) && ++count)
+            if (foreign_key_refers_to(catalog, key, to) && ++count)
                 *found = key;
         }
     }

@@ -43,6 +43,12 @@ const struct joins *planner_joins(struct planner *planner, const struct catalog 
     return planner->joins = planner->joins ? planner->joins : joins_new(planner->emitter.rules, catalog);
 }
 
+void planner_set_joins(struct planner *planner, const struct joins *joins)
+{
+    g_autoptr(Joins) old = planner->joins;
+    planner->joins = joins_ref(joins);
+}
+
 const GArray *plan_bindings(const struct plan *plan)
 {
     return plan->bindings;

@@ -24,6 +24,8 @@ struct plan *plan_new(struct planner *planner, const struct catalog *catalog, co
                       struct layout *layout);
 void plan_free(void *plan);
 const struct joins *planner_joins(struct planner *planner, const struct catalog *catalog);
+/* Saves it making them again. */
+void planner_set_joins(struct planner *planner, const struct joins *joins);
 /* Its struct rule_binding. */
 const GArray *plan_bindings(const struct plan *plan);
 /* These return whether the emitter has deferred anything. */

@@ -10,7 +10,7 @@ struct carried_column {
 
 /* What a change of the first table does to another. For the first table itself, `key` is NULL. */
 struct step {
-    const struct table *table;
+    const struct table *table, *child;
     const struct foreign_key *key;
     enum row_event cause, effect;
     GArray *carried, *referenced;
@@ -187,7 +187,8 @@ static GPtrArray *changed_list(const struct rule *rule, const struct join *join)
 static void binding_add(struct builder *b, const struct step *step, const struct rule *rule, const struct join *join)
 {
     g_autoptr(GPtrArray) changed = changed_list(rule, join);
-    struct rule_binding binding = {.rule = rule, .join = join, .cause = step->cause, .effect = step->effect};
+    struct rule_binding binding = {
+        .rule = rule, .join = join, .cause = step->cause, .effect = step->effect, .child = step->child};
     bool counts = !changed || step->effect == EVENT_DELETE;
     binding.changed = changed && !step->key ? g_array_new(FALSE, FALSE, sizeof(int)) : NULL;
     for (guint i = 0; changed && i < changed->len; i++) {
@@ -255,6 +256,7 @@ static void key_follow(struct builder *b, const struct step *parent, enum row_ev
         g_array_append_val(carried, carried_column);
     }
     struct step step = {.table = child,
+                        .child = parent->key ? parent->child : child,
                         .key = key,
                         .cause = parent->key ? parent->cause : event,
                         .effect = event == EVENT_DELETE && reaction == REACTION_CASCADE ? EVENT_DELETE : EVENT_UPDATE,
@@ -273,8 +275,7 @@ static void step_follow(struct builder *b, const struct step *step, bool cascade
         const struct table *child = children->pdata[i];
         for (guint j = 0; j < child->foreign_keys->len; j++) {
             const struct foreign_key *key = child->foreign_keys->pdata[j];
-            if (!catalog_names_equal(b->catalog, key->parent_db, table->db) ||
-                !catalog_names_equal(b->catalog, key->parent_name, table->name))
+            if (!foreign_key_refers_to(b->catalog, key, table))
                 continue;
             if (step->effect != EVENT_UPDATE)
                 key_follow(b, step, EVENT_DELETE, child, key);

@@ -14,6 +14,7 @@ struct rule_binding {
     GArray *changed, *referenced;
     /* For a cascade: the event on this table that sets it off, and what the rule's table then undergoes. Else 0. */
     enum row_event cause, effect;
+    const struct table *child; /* the first table that it cascades into */
 };
 
 static inline bool binding_is_included(const struct rule_binding *binding)

@@ -47,6 +47,13 @@ static void stream_note(const struct pipeline *p, struct measurement *m)
     if (!read->connected || stream_is_silent(p) || (p->unmonitored && !p->monitor->report.head))
         work_note(
             m, &(struct unfinished){pipeline_caught_up_ms(p), NULL, ALL_TARGETS, "wait for MySQL to send its binlog"});
+    for (size_t i = 0; read->lookup_commit_us && i < p->rules->count; i++)
+        if (p->rules->rules[i].counters->looked_up)
+            work_note(m,
+                      &(struct unfinished){clock_ms_of_wall(p->options.world.clock,
+                                                            read_lag_commit_us(&p->lookup_lag, read->lookup_commit_us,
+                                                                               p->options.world.clock)),
+                                           &p->rules->rules[i], ALL_TARGETS, "wait for a lookup in MySQL"});
     if (replication_ms)
         work_note(m, &(struct unfinished){(unread_ms ? unread_ms : m->now_ms) - replication_ms, NULL, ALL_TARGETS,
                                           "wait for a MySQL replica that is behind its own source"});

@@ -22,7 +22,8 @@ void pipeline_poll(struct pipeline *p)
     if (!p->stream)
         return;
     p->stream->poll(p->stream);
-    read_lag_update(&p->read_lag, &p->stream->state, &p->monitor->report);
+    read_lag_update(&p->read_lag, p->stream->state.seen, &p->monitor->report);
+    read_lag_update(&p->lookup_lag, p->stream->state.done, &p->monitor->report);
 }
 
 int64_t pipeline_caught_up_ms(const struct pipeline *p)
@@ -66,15 +67,15 @@ static void stream_end(struct pipeline *p)
     p->monitor->tell(p->monitor, NULL, NULL, p->last.catalog);
 }
 
-static bool on_room(void *p)
+static bool on_room(void *p, bool bulk)
 {
-    return engine_has_room(((struct pipeline *)p)->engine);
+    return engine_has_room(((struct pipeline *)p)->engine, bulk);
 }
 
 static void on_batch(void *pointer, struct batch *batch)
 {
     struct pipeline *p = pointer;
-    batch->commit_us = read_lag_commit_us(&p->read_lag, batch->commit_us, p->options.world.clock);
+    batch->commit_us = read_lag_commit_us(&p->lookup_lag, batch->commit_us, p->options.world.clock);
     engine_accept(p->engine, batch, ORIGIN_LIVE);
 }
 
@@ -266,7 +267,8 @@ static bool is_ready(const struct pipeline *p)
     if (!pipeline_read(p)->connected || !p->options.world.store->saved)
         return false;
     struct engine_status engine = engine_status(p->engine);
-    bool marked = engine.marks_current && !engine.sending_marks && p->monitor->report.head;
+    bool marked =
+        engine.marks_current && !engine.sending_marks && p->monitor->report.head && !pipeline_read(p)->preparing;
     for (guint i = 0; i < targets->len; i++) {
         struct target_health health = target_health(targets->pdata[i]);
         marked &= health.tried || !health.down;
@@ -393,6 +395,7 @@ void pipeline_free(struct pipeline *p)
     g_clear_pointer(&p->rule_errors, g_array_unref);
     catalog_unref(p->checked);
     position_unref(p->read_lag.ahead);
+    position_unref(p->lookup_lag.ahead);
     stream_state_clear(&p->last);
     ruleset_unref(p->rules);
     g_free(p);

@@ -40,7 +40,8 @@ struct pipeline {
     unsigned gaps; /* crossed so far; positions from either side of one cannot be compared */
     int64_t made_ms, started_ms, renewed_ms;
     struct read_lag read_lag;
-    bool unmonitored; /* the stream has connected, and the monitor has not looked since */
+    struct read_lag lookup_lag; /* the same for the changes that wait for a lookup */
+    bool unmonitored;           /* the stream has connected, and the monitor has not looked since */
 
     struct catalog *checked; /* the one that `rule_errors` is of */
     GArray *rule_errors;

@@ -13,7 +13,7 @@ struct read_lag {
     int64_t ahead_ms;       /* when that was the end */
 };
 
-void read_lag_update(struct read_lag *lag, const struct stream_state *stream, const struct log_report *log);
+void read_lag_update(struct read_lag *lag, const struct position *read, const struct log_report *log);
 /* When that change was committed, or 0 if none is known of. */
 int64_t read_lag_since_ms(const struct read_lag *lag, const struct stream_state *stream, struct clock clock);
 /* Corrects the commit time of a change that has only just been read. */

@@ -39,9 +39,16 @@ struct stream_options {
     bool patient;                    /* it waits for the server for ever, not for a few tries */
 };
 
+/* With a rate, batches are small enough to keep to it. */
+static inline size_t stream_batch_ops(const struct stream_options *options)
+{
+    enum { BATCHES_A_SECOND = 20 };
+    return options->rate == OFF ? SIZE_MAX : (size_t)options->rate / BATCHES_A_SECOND;
+}
+
 /* Only `ended` may stop the stream. */
 struct stream_calls {
-    bool (*has_room)(void *data);
+    bool (*has_room)(void *data, bool bulk); /* `bulk`: for what a lookup has found, which later changes may pass */
     void (*batch)(void *data, struct batch *batch);   /* it may steal the lists */
     void (*connected)(void *data, const char *label); /* may be NULL; the log has been found to continue */
     void (*ended)(void *data, const GError *error);
@@ -49,12 +56,14 @@ struct stream_calls {
 
 /* Every change up to here has been given to `batch`. */
 struct stream_state {
-    struct position *done; /* after the last whole transaction */
-    struct position *seen; /* the same, but with a transaction of which only a part has been read */
+    struct position *done; /* after the last whole transaction, or before the first that waits for a lookup */
+    struct position *seen; /* after all that has been read, even a part of a transaction */
     struct catalog *catalog;
     struct transaction_start transaction; /* the latest */
     bool connected;
-    int64_t heard_ms; /* when the server last sent anything */
+    bool preparing;           /* a change that came now would be swept for, as lookups have no snapshot yet */
+    int64_t lookup_commit_us; /* of the oldest change that waits for a lookup, or 0 */
+    int64_t heard_ms;         /* when the server last sent anything */
 };
 
 static inline struct stream_state stream_state_at(const struct stream_options *options, int64_t now_ms)

@@ -12,7 +12,7 @@
  * transactions in one PACE_MS, the loop comes by itself that often, until the flood is over. A large batch counts as
  * several.
  */
-enum { PACE_MS = 2, BUSY_TAKES = 12, OPS_A_TAKE = 256, ROOM_POLL_MS = 1, BATCHES_A_SECOND = 20 };
+enum { PACE_MS = 2, BUSY_TAKES = 12, OPS_A_TAKE = 256, ROOM_POLL_MS = 1 };
 enum { LARGE_BATCH_OPS = 1024, UNMERGED_BATCHES = 15 };
 
 struct stream_loop {
@@ -87,17 +87,42 @@ static void batch_dedupe_sampled(struct stream_loop *stream, struct batch *batch
         stream->unmerged_left = UNMERGED_BATCHES;
 }
 
+static void batch_deliver(struct stream_loop *stream, struct batch *batch)
+{
+    int64_t rate = stream->shared->options.rate;
+    batch_dedupe_sampled(stream, batch);
+    if (rate != OFF)
+        rate_limit_spend(&stream->rate_limit, g_get_monotonic_time(), batch->count, rate);
+    stream->calls->batch(stream->data, batch);
+}
+
+static void result_deliver(struct stream_loop *stream)
+{
+    struct stream_shared *shared = stream->shared;
+    if (!stream->calls->has_room(stream->data, true))
+        return;
+    g_mutex_lock(&shared->lock);
+    g_autoptr(Batch) batch = lookup_queue_pop_result(&shared->lookups, &stream->base.state.transaction);
+    g_mutex_unlock(&shared->lock);
+    if (batch)
+        batch_deliver(stream, batch);
+}
+
 static void stream_pump(struct stream_loop *stream, bool may_end)
 {
     struct stream_shared *shared = stream->shared;
     struct stream_state *state = &stream->base.state;
     int64_t rate = shared->options.rate,
             wait_us = rate == OFF ? 0 : rate_limit_wait_us(&stream->rate_limit, g_get_monotonic_time());
-    if (wait_us > 0 || !stream->calls->has_room(stream->data)) {
+    if (wait_us > 0 || !stream->calls->has_room(stream->data, false)) {
         timer_within(stream->timer, MAX(wait_us / 1000, ROOM_POLL_MS));
         return;
     }
+    if (shared->lookups.has_results)
+        result_deliver(stream);
     struct stream_update *update = update_take(stream);
+    if (shared->lookups.has_results)
+        timer_within(stream->timer, ROOM_POLL_MS);
     struct batch *batch = update->batch;
     bool ended = update->ended;
     position_assign(&state->done, update->done);
@@ -105,16 +130,14 @@ static void stream_pump(struct stream_loop *stream, bool may_end)
     catalog_assign(&state->catalog, update->catalog);
     state->transaction = update->transaction;
     state->connected = update->label;
+    state->preparing = update->preparing;
+    state->lookup_commit_us = update->lookup_commit_us;
     if (update->label && stream->connections != update->connections && stream->calls->connected) {
         stream->connections = update->connections;
         stream->calls->connected(stream->data, update->label);
     }
-    if (batch) {
-        batch_dedupe_sampled(stream, batch);
-        if (rate != OFF)
-            rate_limit_spend(&stream->rate_limit, g_get_monotonic_time(), batch->count, rate);
-        stream->calls->batch(stream->data, batch);
-    }
+    if (batch)
+        batch_deliver(stream, batch);
     update_free(update);
     g_autoptr(GError) error = ended && shared->error ? g_error_copy(shared->error) : NULL;
     if (ended && may_end)
@@ -145,6 +168,7 @@ static void shared_free(void *pointer)
     position_unref(shared->done);
     position_unref(shared->seen);
     collector_free(shared->collector);
+    lookup_queue_clear(&shared->lookups);
     ruleset_unref((struct ruleset *)shared->options.rules);
     position_unref((struct position *)shared->options.until);
     position_unref((struct position *)shared->options.limit);
@@ -189,10 +213,10 @@ struct change_stream *stream_start(struct event_base *loop, const struct stream_
     shared->options.selection.tables = g_strdup(options->selection.tables);
     shared->options.selection.key = g_strdup(options->selection.key);
     shared->options.files = g_strdupv((char **)options->files);
-    shared->collector =
-        collector_new(options->rules, options->rate == OFF ? MAX_BATCH_OPS : (size_t)options->rate / BATCHES_A_SECOND);
+    shared->collector = collector_new(options->rules, stream_batch_ops(options));
     shared->progress =
         (struct progress){.lock = &shared->lock, .done = position_copy(options->from), .acted_on = options->acted_on};
+    lookup_queue_init(&shared->lookups, &shared->lock, &shared->progress, &shared->options);
     *stream = (struct stream_loop){.base = {{stream_stop}, stream_poll, stream_state_at(options, clock_ms())},
                                    .shared = shared,
                                    .calls = calls,

@@ -40,14 +40,17 @@ struct stream_update *update_make(struct stream_shared *shared)
     }
     if (batch)
         batch->to = position_ref(shared->seen);
+    const struct chunk *unresolved = lookup_queue_oldest(&shared->lookups);
     struct stream_update update = {.batch = batch,
-                                   .done = position_ref(shared->done),
+                                   .done = position_ref(unresolved ? unresolved->from : shared->done),
+                                   .lookup_commit_us = unresolved ? unresolved->transaction.commit_us : 0,
+                                   .preparing = shared->lookups.preparing,
                                    .seen = position_ref(shared->seen),
                                    .catalog = catalog_ref(shared->catalog),
                                    .transaction = progress->transaction,
                                    .label = g_strdup(shared->label),
                                    .connections = shared->connections,
-                                   .ended = shared->ended};
+                                   .ended = shared->ended && !unresolved};
     return g_memdup2(&update, sizeof update);
 }
 
@@ -96,21 +99,47 @@ static void collecting_begin(struct reading *r)
     r->dirty = r->has_collected = true;
 }
 
+/* What is done with one table's rows. Either may be NULL. */
+struct bound_table {
+    struct plan *plan;
+    struct logged_table *logged;
+};
+
 static void *on_bind(void *pointer, const struct catalog *catalog, const struct table *table, struct layout *layout)
 {
-    return plan_new(&((struct reading *)pointer)->planner, catalog, table, layout);
+    struct reading *r = pointer;
+    struct lookup_queue *lookups = &r->shared->lookups;
+    struct bound_table bound = {.plan = plan_new(&r->planner, catalog, table, layout)};
+    LOCK_FOR_BLOCK(&r->shared->lock);
+    lookup_queue_set_joins(lookups, r->planner.joins);
+    bound.logged =
+        r->shared->options.offline ? NULL : logged_table_new(lookups->forms, table, layout, lookups->mariadb);
+    return bound.plan || bound.logged ? g_memdup2(&bound, sizeof bound) : NULL;
 }
 
-static void on_rows(void *pointer, void *plan, struct rows *rows)
+static void on_unbind(void *pointer)
+{
+    g_autofree struct bound_table *bound = pointer;
+    g_clear_pointer(&bound->plan, plan_free);
+    logged_table_free(bound->logged);
+}
+
+static void on_rows(void *pointer, void *binding, struct rows *rows)
 {
     struct reading *r = pointer;
+    const struct bound_table *bound = binding;
+    struct lookup_queue *lookups = &r->shared->lookups;
     collecting_begin(r);
+    bool looks_up = r->planner.emitter.defers = bound->logged && lookup_queue_takes(lookups, bound->logged, rows);
     while (rows_next(rows)) {
-        planner_add_row(&r->planner, plan, rows);
+        bool deferred = bound->plan && planner_add_row(&r->planner, bound->plan, rows);
+        if (G_UNLIKELY(looks_up))
+            lookup_queue_add(lookups, bound->logged, rows, deferred);
         if (collector_is_full(r->shared->collector))
             batch_publish(r);
     }
-    planner_count(&r->planner, plan);
+    if (bound->plan)
+        planner_count(&r->planner, bound->plan);
     g_mutex_unlock(&r->shared->lock);
 }
 
@@ -119,6 +148,7 @@ static void collecting_end(struct reading *r)
     if (collector_is_full(r->shared->collector))
         batch_publish(r);
     r->shared->progress.steps++;
+    lookup_queue_break(&r->shared->lookups);
     g_mutex_unlock(&r->shared->lock);
 }
 
@@ -140,9 +170,11 @@ static void on_everything(void *pointer, const struct catalog *catalog, const ch
 
 static void on_catalog(void *pointer, const struct catalog *catalog)
 {
-    struct stream_shared *shared = ((struct reading *)pointer)->shared;
-    LOCK_FOR_BLOCK(&shared->lock);
-    catalog_assign(&shared->catalog, catalog);
+    struct reading *r = pointer;
+    const struct joins *joins = planner_joins(&r->planner, catalog);
+    LOCK_FOR_BLOCK(&r->shared->lock);
+    catalog_assign(&r->shared->catalog, catalog);
+    lookup_queue_set_joins(&r->shared->lookups, joins);
 }
 
 static void label_set(struct reading *r, const char *label)
@@ -151,6 +183,7 @@ static void label_set(struct reading *r, const char *label)
     g_free(r->shared->label);
     r->shared->label = g_strdup(label);
     r->shared->connections += label != NULL;
+    r->shared->lookups.connected = label;
     g_mutex_unlock(&r->shared->lock);
     task_wake(r->task);
 }
@@ -163,6 +196,10 @@ static bool on_boundary(void *pointer)
                           memory_order_relaxed);
     if (r->label)
         label_set(r, g_steal_pointer(&r->label));
+    if (G_UNLIKELY(shared->lookups.unwoken)) {
+        LOCK_FOR_BLOCK(&shared->lock);
+        lookup_queue_wake(&shared->lookups);
+    }
     if (r->dirty && shared->options.selection.key) {
         LOCK_FOR_BLOCK(&shared->lock);
         if (!collector_is_empty(shared->collector))
@@ -197,13 +234,17 @@ static bool stream_try(struct reading *r, GError **error)
     struct change_sink sink = {.filter = r->planner.filter,
                                .data = r,
                                .bind = on_bind,
-                               .unbind = plan_free,
+                               .unbind = on_unbind,
                                .rows = on_rows,
                                .table = on_table,
                                .everything = on_everything,
                                .catalog = on_catalog,
                                .boundary = on_boundary};
     g_autoptr(Catalog) catalog = catalog_ref(shared->catalog);
+    const struct joins *joins = planner_joins(&r->planner, catalog);
+    g_mutex_lock(&shared->lock);
+    lookup_queue_connect(&shared->lookups, r->task, server, joins);
+    g_mutex_unlock(&shared->lock);
     r->label = server ? server->connection->address->label : "";
     return stream_run(&range, &shared->progress, catalog, &sink, error);
 }
@@ -240,6 +281,7 @@ void stream_thread_run(struct task *task, void *pointer)
     r.planner.counting = shared->options.counting;
     GError *error = NULL;
     stream_follow(&r, &error);
+    lookup_queue_finish(&shared->lookups);
     planner_clear(&r.planner);
     g_mutex_lock(&shared->lock);
     shared->ended = true;

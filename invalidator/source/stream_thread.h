@@ -5,6 +5,7 @@
 #include "base/task.h"
 #include "cdc/stream/progress.h"
 #include "invalidator/rules/collector.h"
+#include "invalidator/source/lookups/queue.h"
 #include "invalidator/source/source.h"
 
 /* The changes since the last one, if any, and where the stream then stood. */
@@ -15,7 +16,8 @@ struct stream_update {
     struct transaction_start transaction;
     char *label; /* of the server that it reads from, or NULL */
     unsigned connections;
-    bool ended;
+    int64_t lookup_commit_us;
+    bool preparing, ended;
 };
 
 struct stream_shared {
@@ -32,11 +34,12 @@ struct stream_shared {
     GError *error;
     struct position *done, *seen; /* of the last update */
     uint64_t steps;
+    struct lookup_queue lookups;
 
     /* Full batches have a lock of their own, so that the loop need not wait for the thread to look up from its rows. */
     GMutex full_lock;
     GCond taken;
-    GQueue full; /* struct handover */
+    GQueue full; /* struct stream_update */
 
     atomic_bool armed; /* the loop wants to be woken for the next change */
     atomic_uint boundaries;

@@ -158,7 +158,7 @@ static void stream_step(void *pointer)
         s->calls->connected(s->c.data, "db");
     } else if (place_of(state->done) >= s->end) {
         s->calls->ended(s->c.data, NULL);
-    } else if (!s->calls->has_room(s->c.data)) {
+    } else if (!s->calls->has_room(s->c.data, false)) {
         timer_set(s->c.timer, ROOM_POLL_MS);
     } else {
         state->heard_ms = world_now(s->c.world);
