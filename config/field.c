@@ -55,6 +55,21 @@ bool duration_parse(const char *text, int64_t *ms)
     return true;
 }
 
+/* Reads "512KB", "64MB" or "2 GB", in units of 1,024. */
+static bool size_parse(const char *text, int64_t *bytes)
+{
+    static const char *const units[] = {"KB", "MB", "GB"};
+    g_autofree char *digits = g_strndup(text, strspn(text, "0123456789"));
+    const char *unit = text + strlen(digits) + strspn(text + strlen(digits), " ");
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        if (!g_ascii_strcasecmp(unit, units[i]) && g_ascii_string_to_signed(digits, 10, 1, INT32_MAX, bytes, NULL)) {
+            *bytes <<= 10 * (i + 1);
+            return true;
+        }
+    }
+    return false;
+}
+
 GString *file_read_small(const char *path, GError **error)
 {
     FILE *file = fopen(path, "rbe");
@@ -213,6 +228,11 @@ static bool scalar_convert(struct field_reader *reader, const struct node *node,
         return word_is_off(text) || duration_parse(text, out) ||
                node_fail(node, error, "%s takes a number with a unit, such as 500ms, 1s, 5m or 2h, or off; not \"%s\"",
                          field->name, text);
+    case FIELD_SIZE:
+        *(int64_t *)out = OFF;
+        return word_is_off(text) || size_parse(text, out) ||
+               node_fail(node, error, "%s takes a size, such as 512KB, 64MB or 2GB, or off; not \"%s\"", field->name,
+                         text);
     case FIELD_CHOICE:
         return choice_read(node, text, field, out, error);
     default:

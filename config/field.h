@@ -4,7 +4,7 @@
 
 #include "config/node.h"
 
-enum { OFF = -1 }; /* a duration or a rate that is switched off */
+enum { OFF = -1 }; /* a duration, a rate or a size that is switched off */
 
 enum field_type {
     FIELD_TEXT,      /* const char *, with ${NAME} expanded */
@@ -13,6 +13,7 @@ enum field_type {
     FIELD_NUMBER,    /* int64_t: 0 or more */
     FIELD_RATE,      /* int64_t: a count a second, or OFF */
     FIELD_DURATION,  /* int64_t: milliseconds, or OFF */
+    FIELD_SIZE,      /* int64_t: bytes, or OFF */
     FIELD_CHOICE,    /* int: an index into `choices` */
     FIELD_ADDRESSES, /* GPtrArray * of struct address; `fallback` is the default port */
     FIELD_TEXTS,     /* GPtrArray * of const char *, each as FIELD_TEXT */

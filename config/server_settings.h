@@ -40,6 +40,7 @@ struct target_settings {
     struct tls_settings tls; /* its mode is never TLS_AUTO */
     struct sentinel_settings sentinel;
     int key_encoding;
-    GPtrArray *protect; /* globs, as const char * */
+    int64_t index_memory; /* bytes, or OFF */
+    GPtrArray *protect;   /* globs, as const char * */
     const struct node *sentinel_node;
 };

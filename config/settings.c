@@ -63,6 +63,7 @@ const struct field TARGET_FIELDS[] = {
     {"prefix", FIELD_TEXT, offsetof(struct target_settings, prefix), "", NULL},
     {"key_encoding", FIELD_CHOICE, offsetof(struct target_settings, key_encoding), "raw", ENCODINGS},
     {"protect", FIELD_TEXTS, offsetof(struct target_settings, protect), NULL, NULL},
+    {"index_memory", FIELD_SIZE, offsetof(struct target_settings, index_memory), "64MB", NULL},
     LOGIN_FIELDS(struct target_settings),
     TLS_FIELDS(struct target_settings, REDIS_TLS),
     {0},

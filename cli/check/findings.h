@@ -25,4 +25,6 @@ struct catalog *check_mysql(struct findings *findings, const struct ruleset *rul
 /* `catalog` may be NULL. */
 /* `sweeps` has the shapes of the rules for this target, or is NULL. */
 void check_redis_commands(struct findings *findings, struct redis_target *target, const struct batch *sweeps);
+/* Which globs of delete_matching can be indexed, and what the others cost. */
+void check_redis_index(struct findings *findings, struct redis_target *target);
 void check_redis(struct findings *findings, struct redis_target *target, const struct catalog *catalog);

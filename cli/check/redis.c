@@ -174,6 +174,7 @@ void check_redis(struct findings *findings, struct redis_target *target, const s
         catalog ? batch_of_everything(target->base.rules, catalog, (struct selection){.target = target->base.index})
                 : NULL;
     check_redis_commands(findings, target, batch);
+    check_redis_index(findings, target);
     if (batch)
         shapes_check(&l, batch);
 }

@@ -59,6 +59,21 @@ static void work_print(const json_t *report)
                number(json_array_get(servers, i), "behind_seconds"));
 }
 
+static void index_print(const json_t *index)
+{
+    const json_t *patterns = json_object_get(index, "patterns");
+    if (json_array_size(patterns))
+        printf("%-16s%.0f keys in %.1f MB, %.0f lookups\n", "key index", number(index, "keys"),
+               number(index, "bytes") / (1 << 20), number(index, "lookups"));
+    for (size_t i = 0; i < json_array_size(patterns); i++) {
+        const json_t *pattern = json_array_get(patterns, i);
+        g_autofree char *line =
+            g_strdup_printf("'%s' in \"%s\" %s%s", text(pattern, "pattern"), text(pattern, "target"),
+                            text(pattern, "reason")[0] ? "costs a scan: " : "is indexed", text(pattern, "reason"));
+        line_print("pattern", line);
+    }
+}
+
 static void report_print(const json_t *report)
 {
     const json_t *kafka = json_object_get(report, "kafka"), *problems = json_object_get(report, "problems"),
@@ -70,6 +85,7 @@ static void report_print(const json_t *report)
     if (json_object_get(report, "sweeps")) {
         log_print(report);
         work_print(report);
+        index_print(json_object_get(report, "index"));
     }
     if (json_is_number(json_object_get(kafka, "backlog")))
         printf("%-16s%.0f messages\n", "Kafka backlog", number(kafka, "backlog"));

@@ -1,6 +1,24 @@
 #include "cli/command.h"
 #include "cli/status/control.h"
 
+#include <unistd.h>
+
+enum { STATUS_TIMEOUT_MS = 500 };
+
+static void progress_show(const char *state_dir)
+{
+    json_auto_t *report = control_ask(state_dir, "status", STATUS_TIMEOUT_MS, NULL);
+    double lag_s = 0, progress = 0, pending = 0, removed = 0, second_deletes = 0;
+    if (json_unpack(report, "{sF sF s{sF sF sF}}", "lag_seconds", &lag_s, "second_deletes_pending", &second_deletes,
+                    "sweeps", "progress", &progress, "pending", &pending, "keys_removed", &removed) != 0)
+        return;
+    if (pending > 0)
+        fprintf(stderr, "sweeping: %.0f%%, %.0f patterns pending, %.0f keys removed\033[K\r", 100 * progress, pending,
+                removed);
+    else
+        fprintf(stderr, "lag %.1f s, %.0f second deletes pending\033[K\r", lag_s, second_deletes);
+}
+
 static bool wait_until_settled(struct invocation *call, GError **error)
 {
     g_autofree char *given = NULL;
@@ -14,7 +32,10 @@ static bool wait_until_settled(struct invocation *call, GError **error)
     if (!duration_parse(timeout, &timeout_ms))
         return fail(error, ERROR_SETTINGS, "--timeout takes a number with a unit, such as 500ms, 30s or 5m; not \"%s\"",
                     timeout);
-    json_auto_t *answer = control_ask(state_dir, "wait", timeout_ms, error);
+    bool terminal = isatty(STDERR_FILENO);
+    json_auto_t *answer = control_ask_showing(state_dir, "wait", timeout_ms, terminal ? progress_show : NULL, error);
+    if (terminal)
+        fputs("\033[K", stderr);
     const char *refusal = json_string_value(json_object_get(answer, "refusal"));
     if (error_is(*error, ERROR_DOWN)) {
         g_clear_error(error);

@@ -7,11 +7,12 @@
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MAX_REQUEST_BYTES = 64 };
+enum { MAX_REQUEST_BYTES = 64, SHOW_MS = 500 };
 
 struct control {
     struct service *service;
@@ -123,7 +124,22 @@ void control_stop(struct control *control)
     g_free(control);
 }
 
+/* False if the time runs out first. */
+static bool answer_await(int fd, int64_t timeout_ms, void (*show)(const char *state_dir), const char *state_dir)
+{
+    for (int64_t deadline_ms = clock_ms() + timeout_ms; clock_ms() < deadline_ms; show(state_dir))
+        if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)CLAMP(deadline_ms - clock_ms(), 0, SHOW_MS)) > 0)
+            return true;
+    return false;
+}
+
 json_t *control_ask(const char *state_dir, const char *request, int64_t timeout_ms, GError **error)
+{
+    return control_ask_showing(state_dir, request, timeout_ms, NULL, error);
+}
+
+json_t *control_ask_showing(const char *state_dir, const char *request, int64_t timeout_ms,
+                            void (*show)(const char *state_dir), GError **error)
 {
     int folder = open(state_dir, O_PATH | O_CLOEXEC),
         fd = folder < 0 ? -1 : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -135,8 +151,8 @@ json_t *control_ask(const char *state_dir, const char *request, int64_t timeout_
     int problem = errno;
     g_autoptr(GString) text = g_string_new(NULL);
     char buffer[8192];
-    ssize_t size = 0;
-    while (asked && (size = read(fd, buffer, sizeof buffer)) > 0)
+    ssize_t size = asked && show && !answer_await(fd, timeout_ms, show, state_dir) ? -1 : 0;
+    while (asked && size >= 0 && (size = read(fd, buffer, sizeof buffer)) > 0)
         g_string_append_len(text, buffer, size);
     json_t *answer = json_loadb(text->str, text->len, 0, NULL);
     if (!asked && problem == EACCES)

@@ -14,3 +14,6 @@ void control_stop(struct control *control);
 
 /* Blocking, for the other commands. ERROR_DOWN if no answer came in time. */
 json_t *control_ask(const char *state_dir, const char *request, int64_t timeout_ms, GError **error);
+/* The same. Until the answer comes, it calls `show` twice a second, unless that is NULL. */
+json_t *control_ask_showing(const char *state_dir, const char *request, int64_t timeout_ms,
+                            void (*show)(const char *state_dir), GError **error);

@@ -41,6 +41,32 @@ static unsigned targets_add(json_t *report, const GPtrArray *targets)
     return down;
 }
 
+static json_t *indexes_json(const GPtrArray *targets, uint64_t lookups)
+{
+    json_t *patterns = json_array();
+    json_int_t unindexed = 0;
+    struct index_status sum = {0};
+    for (guint i = 0; i < targets->len; i++) {
+        struct target *target = targets->pdata[i];
+        struct index_status index = target->calls->index_status(target);
+        for (guint j = 0; j < index.patterns->len; j++) {
+            const struct indexed_pattern *pattern = &g_array_index(index.patterns, struct indexed_pattern, j);
+            g_autofree char *title = text_printable(pattern->title);
+            json_array_append_new(patterns,
+                                  json_pack("{ss ss sb so}", "target", target->name, "pattern", title, "indexed",
+                                            !pattern->obstacle, "reason", text_json(pattern->obstacle)));
+            unindexed += pattern->obstacle != NULL;
+        }
+        g_array_unref(index.patterns);
+        sum.keys += index.keys;
+        sum.bytes += index.bytes;
+        sum.loads += index.loads;
+    }
+    return json_pack("{so sI sI sI sI sI}", "patterns", patterns, "unindexed_patterns", unindexed, "keys",
+                     (json_int_t)sum.keys, "bytes", (json_int_t)sum.bytes, "loads", (json_int_t)sum.loads, "lookups",
+                     (json_int_t)lookups);
+}
+
 static json_t *report_new(const char *role, bool ready, const struct producer *producer)
 {
     int64_t age_ms = 0;
@@ -116,6 +142,7 @@ static const char *pipeline_add(json_t *report, const struct pipeline *pipeline,
     int64_t quiet_us = read->transaction.commit_us ? MAX(g_get_real_time() - read->transaction.commit_us, 0) : 0;
     int64_t max_lag_ms = pipeline->rules->settings->max_lag_ms;
     engine_add(report, engine);
+    json_object_set_new(report, "index", indexes_json(pipeline->options.world.targets, engine->index_lookups));
     json_object_update_new(report, json_pack("{so so sf si}", "position", position_to_json(read->done), "settled",
                                              position_to_json(pipeline_settled(pipeline)), "lag_seconds",
                                              (double)lag->ms / 1000, "broken_rules",

@@ -1,6 +1,7 @@
 #include "invalidator/engine/engine.h"
 
 #include "base/replies.h"
+#include "invalidator/engine/bookmarks.h"
 #include "invalidator/engine/marks.h"
 #include "invalidator/engine/reread.h"
 #include "invalidator/engine/second_delete.h"
@@ -158,6 +159,7 @@ static void sweeps_request(struct engine *engine, struct target_batch *batch, ui
                                     .urgent = recovery,
                                     .since_ms = servers ? batch->sweep_since_ms : batch->since_ms,
                                     .live = batch->origin == ORIGIN_LIVE,
+                                    .repeated = recovery && batch->range->from,
                                     .range = batch->range};
     for (guint i = 0; i < batch->lists->len; i++) {
         const struct op_list *list = batch->lists->pdata[i];
@@ -222,6 +224,13 @@ void engine_sweep(struct engine *engine, int target, struct bytes ops,
                                                                       .urgent = true,
                                                                       .done = done,
                                                                       .data = data});
+}
+
+void engine_hurry_sweeps(struct engine *engine)
+{
+    rereads_hurry(engine->rereads);
+    for (guint i = 0; i < engine->sweeps->len; i++)
+        sweeps_hurry(engine->sweeps->pdata[i]);
 }
 
 void engine_follow_server(struct engine *engine, const char *label)
@@ -305,8 +314,11 @@ bool engine_restore(struct engine *engine, const json_t *saved, const char *owne
         struct target *target = engine->options.targets->pdata[i];
         json_auto_t *stored = saved_target(saved, target);
         whole &= ledger_from_json(&engine->ledger, (int)i, json_object_get(stored, "owed"), target->rules);
-        g_ptr_array_add(engine->marks, marks_new(engine->options.clock, &engine->ledger, target, owner,
-                                                 json_object_get(stored, "nodes"), inherited));
+        g_ptr_array_add(engine->marks,
+                        marks_new(engine->options.clock, &engine->ledger, target, engine->sweeps->pdata[i], owner,
+                                  json_object_get(stored, "nodes"), inherited));
+        bookmarks_restore(engine->sweeps->pdata[i], json_object_get(stored, "bookmarks"));
+        target->calls->keep_index(target, true);
     }
     return whole;
 }
@@ -314,10 +326,13 @@ bool engine_restore(struct engine *engine, const json_t *saved, const char *owne
 json_t *engine_save(struct engine *engine)
 {
     json_t *saved = json_object();
+    g_autoptr(GPtrArray) owed = rereads_list(engine->rereads);
+    bool all_requested = !owed->len && !second_deletes_have_sweeps(engine->second_deletes);
     for (guint i = 0; i < engine->marks->len; i++)
         json_object_set_new(saved, ((struct target *)engine->options.targets->pdata[i])->name,
-                            json_pack("{so so}", "owed", ledger_to_json(&engine->ledger, (int)i), "nodes",
-                                      marks_nodes(engine->marks->pdata[i])));
+                            json_pack("{so so so*}", "owed", ledger_to_json(&engine->ledger, (int)i), "nodes",
+                                      marks_nodes(engine->marks->pdata[i]), "bookmarks",
+                                      all_requested ? bookmarks_save(engine->sweeps->pdata[i]) : NULL));
     return saved;
 }
 
@@ -384,6 +399,7 @@ struct engine_status engine_status(const struct engine *engine)
         sweeps_count(engine->sweeps->pdata[i], &sweeps);
     status.swept = sweeps.keys;
     status.sweep_passes = sweeps.passes;
+    status.index_lookups = sweeps.lookups;
     status.sweeps_pending = sweeps.pending;
     status.sweep_progress = sweeps.progress;
     status.rejected += sweeps.keys.rejected;
@@ -488,10 +504,15 @@ struct engine *engine_new(const struct engine_options *options)
 void engine_close(struct engine *engine)
 {
     g_ptr_array_unref(engine->doubts);
+    guint indexed = engine->marks->len;
     g_ptr_array_unref(engine->marks);
     rereads_free(engine->rereads);
     second_deletes_free(engine->second_deletes);
     g_ptr_array_unref(engine->sweeps);
+    for (guint i = 0; i < indexed; i++) {
+        struct target *target = engine->options.targets->pdata[i];
+        target->calls->keep_index(target, false);
+    }
     g_clear_pointer(&engine->visibility, visibility_free);
     replies_close(&engine->replies);
 }

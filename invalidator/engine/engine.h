@@ -45,6 +45,8 @@ void engine_accept(struct engine *engine, struct batch *batch, enum origin origi
  */
 void engine_sweep(struct engine *engine, int target, struct bytes ops,
                   void (*done)(void *data, enum outcome outcome, const char *problem), void *data);
+/* Someone is waiting: for a moment, no sweep waits for sweep_interval. */
+void engine_hurry_sweeps(struct engine *engine);
 
 /* The live stream has connected to this host. */
 void engine_follow_server(struct engine *engine, const char *label);
@@ -60,8 +62,9 @@ bool engine_sweep_doubts(struct engine *engine, const struct position *present);
 void engine_bridge_gap(struct engine *engine, const struct position *present, int64_t since_ms);
 
 /*
- * Takes on what an earlier process left, and keeps marks from now on. `saved` is from engine_save, or NULL. `owner`
- * names the marks. With `inherited`, another instance has been at work since. False if a saved range cannot be read.
+ * Takes on what an earlier process left, and keeps marks and key indexes from now on. `saved` is from engine_save, or
+ * NULL. `owner` names the marks. With `inherited`, another instance has been at work since. False if a saved range
+ * cannot be read.
  */
 bool engine_restore(struct engine *engine, const json_t *saved, const char *owner, bool inherited);
 json_t *engine_save(struct engine *engine);
@@ -91,7 +94,7 @@ struct engine_status {
     bool sending_ops, sending_marks; /* a reply is awaited */
     bool marks_current;              /* every node that is up has had its mark read */
     struct scan_counts swept;
-    uint64_t sweep_passes;
+    uint64_t sweep_passes, index_lookups;
     unsigned sweeps_pending;
     double sweep_progress;
 

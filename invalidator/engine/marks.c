@@ -14,9 +14,10 @@ enum { UPTIME_ERROR_MS = 2000, RECENT_MARKS = 5 };
 struct mark {
     struct replies replies;
     struct marks *marks;
-    char *label, *run_id;
-    char *value;   /* as last read or written; NULL before the first read */
-    char *offered; /* in a write that has not been answered */
+    char *label, *run_id, *history;
+    char *expected[2]; /* what it may be if only the connection is new; or NULL */
+    char *value;       /* as last read or written; NULL before the first read */
+    char *offered;     /* in a write that has not been answered */
     uint64_t connection;
     int place;
     bool newcomer, evicts;
@@ -31,6 +32,8 @@ struct marks {
     struct clock clock;
     struct ledger *ledger;
     struct target *target;
+    struct sweeps *sweeps;
+    bool all_read; /* at some time, every primary has had its mark read */
     char *name;
     GHashTable *by_label;
     GHashTable *known; /* the run_ids of the processes that we have been deleting on; "" where INFO is denied */
@@ -44,6 +47,9 @@ static void mark_free(void *pointer)
     struct mark *mark = pointer;
     g_free(mark->label);
     g_free(mark->run_id);
+    g_free(mark->history);
+    g_free(mark->expected[0]);
+    g_free(mark->expected[1]);
     g_free(mark->value);
     g_free(mark->offered);
     for (size_t i = 0; i < RECENT_MARKS; i++)
@@ -64,6 +70,8 @@ static void owe(const struct mark *mark, const struct position *from, const char
         pending_range_new(marks->ledger, marks->target->index, from, marks->seen, marks->target->rules);
     range->node = g_strdup(node);
     range->unverified = from;
+    if (marks->all_read)
+        bookmarks_disown(marks->sweeps);
     ledger_owe((struct reread_range){range, NO_SERVER, .since_ms = mark->value ? 0 : mark->unwatched_ms});
 }
 
@@ -98,11 +106,24 @@ static void missing_judge(struct marks *marks, const struct mark *mark, bool ref
     owe(mark, NULL, target_health(marks->target).sharded ? mark->label : NULL);
 }
 
+static bool is_expected(const struct mark *mark, struct bytes value)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(mark->expected); i++)
+        if (value.size && mark->expected[i] && bytes_equal(value, bytes_of_string(mark->expected[i])))
+            return true;
+    return false;
+}
+
 static void mark_judge(struct marks *marks, struct mark *mark, struct bytes value, bool refused)
 {
     /* A mark that vanishes while the connection lasts was evicted, or flushed with all the rest. */
     if (mark->value && (!value.size || mark->moved || bytes_equal(value, bytes_of_string(mark->value))))
         return;
+    /* The node has undone nothing. To read from its mark all the same would start the sweep over. */
+    if (!mark->value && is_expected(mark, value) && bookmarks_exist(marks->sweeps)) {
+        mark->value = g_strndup((const char *)value.data, value.size);
+        return;
+    }
     if (mark->newcomer && !mark->value) /* any mark there came with a slot */
         value.size = 0;
     g_autoptr(Position) position = mark_parse(value);
@@ -136,6 +157,7 @@ static void known_update(struct marks *marks, const struct mark *judged)
     GHashTableIter iter;
     void *mark = NULL;
     marks->no_checkpoint = false;
+    marks->all_read = true;
     g_hash_table_remove_all(marks->known);
     for (g_hash_table_iter_init(&iter, marks->by_label); g_hash_table_iter_next(&iter, NULL, &mark);)
         g_hash_table_add(marks->known, g_strdup(((struct mark *)mark)->run_id));
@@ -183,12 +205,17 @@ static struct mark *mark_get(struct marks *marks, const struct target_node *node
                           .marks = marks,
                           .label = g_strdup(node->label),
                           .run_id = g_strdup(node->run_id),
+                          .history = g_strdup(node->history),
                           .connection = node->connection,
                           .place = node->mark_place,
                           .newcomer = node->newcomer && !old,
                           .evicts = node->evicts,
                           .unwatched_ms = marks->renewed_ms,
                           .answered_ms = old ? old->answered_ms : 0};
+    if (old && old->value && node->history[0] && g_str_equal(old->history, node->history)) {
+        mark->expected[0] = g_strdup(old->value);
+        mark->expected[1] = g_strdup(old->offered);
+    }
     mark->replaced_by_empty =
         node->empty_ms && mark->answered_ms && node->empty_ms > mark->answered_ms - UPTIME_ERROR_MS;
     for (size_t i = 0; old && i < RECENT_MARKS; i++)
@@ -254,14 +281,15 @@ json_t *marks_nodes(const struct marks *marks)
     return list;
 }
 
-struct marks *marks_new(struct clock clock, struct ledger *ledger, struct target *target, const char *owner,
-                        const json_t *nodes, bool inherited)
+struct marks *marks_new(struct clock clock, struct ledger *ledger, struct target *target, struct sweeps *sweeps,
+                        const char *owner, const json_t *nodes, bool inherited)
 {
     struct marks *marks = g_new(struct marks, 1);
     *marks = (struct marks){.clock = clock,
                             .renewed_ms = clock_now_ms(clock),
                             .ledger = ledger,
                             .target = target,
+                            .sweeps = sweeps,
                             .name = g_strconcat(owner, ":", target->name, NULL),
                             .by_label = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, mark_close),
                             .known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "invalidator/engine/bookmarks.h"
 #include "invalidator/engine/ledger.h"
 #include "invalidator/target/target.h"
 
@@ -13,8 +14,8 @@
  * `owner` is the instance's id or its ha_group. `nodes` is what marks_nodes gave before, or NULL. With `inherited`,
  * another instance was at work until now, so a node without a mark is not taken for a new one.
  */
-struct marks *marks_new(struct clock clock, struct ledger *ledger, struct target *target, const char *owner,
-                        const json_t *nodes, bool inherited);
+struct marks *marks_new(struct clock clock, struct ledger *ledger, struct target *target, struct sweeps *sweeps,
+                        const char *owner, const json_t *nodes, bool inherited);
 void marks_close(struct marks *marks);
 
 /* Reads each node's mark, owes what it lacks, and writes it anew; with `all` false, only on new connections. The

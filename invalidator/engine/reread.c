@@ -241,6 +241,12 @@ void rereads_wake(struct rereads *all)
     timer_within(all->timer, TICK_MS / 5);
 }
 
+void rereads_hurry(struct rereads *all)
+{
+    for (guint i = 0; i < all->options.targets->len; i++)
+        all->pacing[i].gap_swept_ms = 0;
+}
+
 void rereads_cancel(struct rereads *all)
 {
     g_ptr_array_set_size(all->running, 0);

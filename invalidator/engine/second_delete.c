@@ -28,6 +28,7 @@ struct second_deletes {
     GPtrArray *groups;
     struct timer *timer;
     size_t bytes, count;
+    unsigned with_sweeps; /* batches */
     uint64_t serial;
     ZSTD_CCtx *compressor;
 };
@@ -37,6 +38,7 @@ static struct target_batch *batch_enqueue(struct second_deletes *queue, struct t
     if (batch->queued++ == 0) {
         queue->bytes += batch->bytes;
         queue->count += batch->count;
+        queue->with_sweeps += batch->has_whole_sweeps;
     }
     return target_batch_ref(batch);
 }
@@ -46,6 +48,7 @@ static void batch_dequeue(struct second_deletes *queue, struct target_batch *bat
     if (--batch->queued == 0) {
         queue->bytes -= batch->bytes;
         queue->count -= batch->count;
+        queue->with_sweeps -= batch->has_whole_sweeps;
     }
     target_batch_unref(batch);
 }
@@ -208,6 +211,11 @@ void second_deletes_visit(const struct second_deletes *queue, unfinished_visitor
             target_batch_visit(((struct due *)entry->data)->batch, true,
                                "wait for a sweep, which starts after second_delete", visit, data);
     }
+}
+
+bool second_deletes_have_sweeps(const struct second_deletes *queue)
+{
+    return queue->with_sweeps;
 }
 
 size_t second_deletes_count(const struct second_deletes *queue)

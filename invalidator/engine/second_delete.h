@@ -26,6 +26,8 @@ void second_deletes_compress(struct second_deletes *queue, struct target_batch *
 void second_deletes_check(struct second_deletes *queue);
 void second_deletes_drop_all(struct second_deletes *queue);
 /* Visits the sweeps that wait here for their first pass. */
+/* Whether some OP_SWEEP is still to fall due. */
+bool second_deletes_have_sweeps(const struct second_deletes *queue);
 void second_deletes_visit(const struct second_deletes *queue, unfinished_visitor *visit, void *data);
 /* Keys and other ops that wait. */
 size_t second_deletes_count(const struct second_deletes *queue);

@@ -34,8 +34,10 @@ GPtrArray *target_batches_split(struct batch *batch, struct ledger *ledger, enum
         part->bytes += lists[i]->ops->allocated_len;
         part->count += lists[i]->count;
         part->has_sweeps |= lists[i]->count && lists[i]->kind == LIST_SWEEPS;
-        if (lists[i]->kind == LIST_SWEEPS && op_list_has(lists[i], OP_SWEEP))
+        if (lists[i]->kind == LIST_SWEEPS && op_list_has(lists[i], OP_SWEEP)) {
             part->sweep_since_ms = batch->since_ms;
+            part->has_whole_sweeps = true;
+        }
         part->has_others |= lists[i]->count && lists[i]->kind != LIST_SWEEPS;
     }
     return parts;

@@ -17,7 +17,8 @@ struct target_batch {
     GPtrArray *lists;       /* struct op_list */
     size_t bytes, count;
     bool has_sweeps, has_others;
-    unsigned sending; /* deliveries to the target that are under way, and so read its lists */
+    bool has_whole_sweeps; /* OP_SWEEP, and not only OP_MATCHING */
+    unsigned sending;      /* deliveries to the target that are under way, and so read its lists */
 
     /* For second_delete.c. */
     unsigned queued;

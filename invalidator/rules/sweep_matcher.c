@@ -167,6 +167,23 @@ static void action_add(struct op action, struct bytes key, GString *out)
         op_add(out, start, i == (action.kind == OP_SCRIPT ? 2 : 0) ? key : op_next_arg(&args));
 }
 
+static struct pattern *active_hit(const struct sweep_matcher *matcher)
+{
+    for (guint i = 0; i < matcher->hits->len; i++)
+        if (((struct pattern *)matcher->hits->pdata[i])->state == PATTERN_ACTIVE)
+            return matcher->hits->pdata[i];
+    return NULL;
+}
+
+void sweep_matcher_take_up_deferred(struct sweep_matcher *matcher)
+{
+    for (guint i = 0; i < matcher->patterns->len; i++) {
+        struct pattern *pattern = &g_array_index(matcher->patterns, struct pattern, i);
+        pattern->state = pattern->state == PATTERN_DEFERRED ? PATTERN_ACTIVE : PATTERN_FINISHED;
+    }
+    matcher->allowance = matcher->deferred = 0;
+}
+
 bool sweep_matcher_apply(struct sweep_matcher *matcher, const struct keyspace *keyspace, struct bytes key, GString *out,
                          size_t *open)
 {
@@ -177,15 +194,20 @@ bool sweep_matcher_apply(struct sweep_matcher *matcher, const struct keyspace *k
     hits_find(matcher, name, false);
     if (!matcher->hits->len) {
         hits_find(matcher, name, true);
-        if (matcher->hits->len)
-            ((struct pattern *)matcher->hits->pdata[0])->near_misses++;
+        if (active_hit(matcher))
+            active_hit(matcher)->near_misses++;
         return false;
     }
+    if (!active_hit(matcher))
+        return false;
     /* A tag set must lose its members first, and a counter must never go. */
     bool deleted = false, spared = false;
     for (guint i = 0; i < matcher->hits->len; i++) {
         struct pattern *pattern = matcher->hits->pdata[i];
-        pattern->matched++;
+        if (pattern->state == PATTERN_ACTIVE && ++pattern->matched == matcher->allowance) {
+            pattern->state = PATTERN_DEFERRED;
+            matcher->deferred++;
+        }
         deleted |= pattern->sweep.action.kind == OP_DELETE;
         spared |= pattern->sweep.action.kind == OP_TAGGED || pattern->sweep.action.kind == OP_INCR;
         if (pattern->sweep.action.kind != OP_DELETE) {

@@ -49,6 +49,8 @@ static void on_timer(void *pointer)
     }
     if (pipeline)
         pipeline_poll(pipeline);
+    if (pipeline && waiter->head)
+        engine_hurry_sweeps(pipeline->engine);
     if (pipeline && waiter->gaps != pipeline->gaps)
         position_assign(&waiter->head, NULL);
     if (pipeline && pipeline_read(pipeline)->connected && !waiter->head) {

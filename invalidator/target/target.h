@@ -4,6 +4,8 @@
 #include "invalidator/rules/ruleset.h"
 #include "invalidator/rules/sweep_matcher.h"
 
+#include <jansson.h>
+
 /* Named for what the caller must do. */
 enum outcome {
     OUTCOME_DONE,
@@ -70,12 +72,27 @@ struct scan_options {
     void (*done)(void *data, const struct scan_result *result); /* never before the scan has been returned */
     void *data;
     int64_t deadline_us; /* monotonic; 0 for none */
+    /* Called at most once, before `done`, when the patterns that the matcher has as finished are done. May be NULL. */
+    void (*some_done)(void *data, const struct sweep_matcher *matcher);
+    json_t *bookmark; /* of an earlier pass for these sweeps, which this one goes on from if it can; or NULL */
 };
 
 /* One pass over the keys. It frees itself after `done`. */
 struct scan {
     void (*cancel)(struct scan *scan);           /* no callback follows */
-    double (*progress)(const struct scan *scan); /* from 0 to 1 */
+    double (*progress)(const struct scan *scan); /* from 0 to 1; a lookup has none */
+    /* How far it has come, or NULL. It may be called from `done`. A lookup has none. */
+    json_t *(*bookmark)(const struct scan *scan);
+};
+
+struct indexed_pattern {
+    struct bytes title;
+    const char *obstacle; /* why it costs a scan just now, or NULL */
+};
+
+struct index_status {
+    GArray *patterns; /* struct indexed_pattern, for each `delete_matching`; the texts last until the loop runs */
+    uint64_t keys, bytes, loads;
 };
 
 /* A primary that holds keys, and so a mark. The texts last until the loop runs. */
@@ -84,10 +101,11 @@ struct target_node {
     const char *run_id;  /* names its process; "" if it will not say */
     uint64_t connection; /* differs each time that it comes up */
     bool up;
-    bool newcomer;    /* it joined without taking over the data of a node that was lost */
-    bool evicts;      /* it may have evicted a mark */
-    int64_t empty_ms; /* when its process started, if that was with no data; else 0 */
-    int mark_place;   /* changes when a reshard moves its mark to another key */
+    bool newcomer;       /* it joined without taking over the data of a node that was lost */
+    bool evicts;         /* it may have evicted a mark */
+    int64_t empty_ms;    /* when its process started, if that was with no data; else 0 */
+    int mark_place;      /* changes when a reshard moves its mark to another key */
+    const char *history; /* differs once it may have loaded other data; "" if it will not say */
 };
 
 /* `value` is empty if there is no mark, and after a write. */
@@ -114,6 +132,13 @@ struct target_calls {
     void (*lock)(struct target *target, enum lock_request request, const char *name, const char *token,
                  lock_handler *done, void *data);
     void (*rules_changed)(struct target *target);
+
+    /* Starts or ends the key index. Without one, nothing is indexed and there is no status. End its lookups first. */
+    void (*keep_index)(struct target *target, bool keep);
+    bool (*is_indexed)(struct target *target, const struct sweep *sweep);
+    /* As `scan`, for one or more sweeps that are indexed, and at no pace. If it fails, scan for them. */
+    struct scan *(*look_up)(struct target *target, const struct scan_options *options);
+    struct index_status (*index_status)(struct target *target);
 };
 
 struct target {

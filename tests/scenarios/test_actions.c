@@ -112,6 +112,7 @@ static void test_matching_escapes_values(struct stack *s)
 static void test_patterns_share_a_scan(struct stack *s)
 {
     users_create(s, 202);
+    s->redis_settings = text("url: 'redis://%s', index_memory: off", s->redis->address);
     start(s, "[{table: shop.users, delete_matching: 'list:<id>:*'}]");
     keys_fill_range(s->redis, "filler:", 1, 20000);
     for (int id = 1; id <= 202; id++)

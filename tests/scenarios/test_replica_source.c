@@ -207,12 +207,10 @@ static void test_sweeps_for_gaps_obey_the_interval(struct stack *s)
     database_reset_binlog(s->mysql);
 
     await_owed(s);
-    expect_exit(unstale(s, "wait --timeout 1s"), 1);
+    eventually(status_number(s, "lag_seconds") > 1, "the sweep does not wait");
     keys_expect_present(s->redis, LIST("user:2", "order:1"));
 
-    s->sweep_interval = "1s";
-    write_settings(s, USERS_RULE ORDERS_RULE);
-    hang_up(s, "reloaded");
+    settle(s); /* `wait` cuts the interval short */
     expect_all_swept(s);
 }
 

@@ -11,7 +11,7 @@ struct fake_target {
     struct cache *cache;
     GQueue requests; /* answered in order */
     struct timer *timer;
-    bool closing;
+    bool closing, keeps_index;
 };
 
 struct request {
@@ -200,7 +200,11 @@ struct fake_scan {
     uint64_t connections[SIM_NODES];
     struct timer *timer;
     unsigned row;
+    unsigned done_rows; /* those before the first that has failed, or has left keys for later */
+    char *nodes;        /* their run_ids */
     enum outcome outcome;
+    bool looks_up;
+    unsigned index_epoch;
 };
 
 static void scan_cancel(struct scan *base)
@@ -208,12 +212,19 @@ static void scan_cancel(struct scan *base)
     struct fake_scan *scan = (struct fake_scan *)base;
     timer_free(scan->timer);
     sweep_matcher_free(scan->matcher);
+    g_free(scan->nodes);
     g_free(scan);
 }
 
 static double scan_progress(const struct scan *scan)
 {
     return (double)((const struct fake_scan *)scan)->row / ROWS;
+}
+
+static json_t *scan_bookmark(const struct scan *base)
+{
+    const struct fake_scan *scan = (const struct fake_scan *)base;
+    return json_pack("{ss si}", "nodes", scan->nodes, "row", scan->done_rows);
 }
 
 static enum outcome scan_page(struct fake_scan *scan, unsigned row)
@@ -224,6 +235,8 @@ static enum outcome scan_page(struct fake_scan *scan, unsigned row)
     if (!scan->matcher->patterns->len || (scan->only_node >= 0 && node != (unsigned)scan->only_node))
         return OUTCOME_DONE;
     if (node_outcome(t, scan->connections, node) != OUTCOME_DONE)
+        return OUTCOME_RETRY;
+    if (scan->looks_up && (!t->cache->indexed || scan->index_epoch != t->cache->index_epoch))
         return OUTCOME_RETRY;
     g_autoptr(GString) ops = g_string_new(NULL);
     size_t open = SIZE_MAX;
@@ -242,7 +255,15 @@ static void scan_step(void *pointer)
     } else if (scan->row < ROWS) {
         enum outcome outcome = scan_page(scan, scan->row++);
         scan->outcome = scan->outcome == OUTCOME_DONE ? outcome : scan->outcome;
-        timer_set(scan->timer, 8 * world_latency_ms(t->world));
+        if (scan->outcome == OUTCOME_DONE && !scan->matcher->deferred)
+            scan->done_rows = scan->row;
+        timer_set(scan->timer,
+                  scan->looks_up ? world_latency_ms(t->world) : t->world->page_ms + 8 * world_latency_ms(t->world));
+    } else if (scan->matcher->deferred && scan->outcome == OUTCOME_DONE) {
+        sweep_matcher_take_up_deferred(scan->matcher);
+        scan->options.some_done(scan->options.data, scan->matcher);
+        scan->row = scan->done_rows;
+        timer_set(scan->timer, 0);
     } else {
         if (scan->outcome == OUTCOME_DONE)
             scan->outcome = ops_apply(t, scan->connections, text_from(scan->matcher->final, 0));
@@ -257,15 +278,44 @@ static struct scan *scan_start(struct target *target, const struct scan_options 
 {
     struct fake_target *t = (struct fake_target *)target;
     struct fake_scan *scan = g_new(struct fake_scan, 1);
-    *scan = (struct fake_scan){{scan_cancel, scan_progress},
+    *scan = (struct fake_scan){{scan_cancel, scan_progress, scan_bookmark},
                                t,
                                *options,
                                options->node ? options->node[0] - '0' : -1,
                                sweep_matcher_new(options->sweeps),
                                .timer = timer_new(t->world->clock, scan_step, scan)};
     connections_note(t, scan->connections);
+    scan->nodes = g_strconcat(t->cache->nodes[0].run_id, " ", t->cache->nodes[1].run_id, NULL);
+    if (!g_strcmp0(json_string_value(json_object_get(options->bookmark, "nodes")), scan->nodes))
+        scan->row = scan->done_rows = (unsigned)json_integer_value(json_object_get(options->bookmark, "row"));
+    scan->matcher->allowance = options->some_done ? t->world->small_sweep_keys : 0;
     timer_set(scan->timer, world_latency_ms(t->world));
     return &scan->base;
+}
+
+static void keep_index(struct target *target, bool keep)
+{
+    ((struct fake_target *)target)->keeps_index = keep;
+}
+
+static bool is_indexed(struct target *target, const struct sweep *sweep)
+{
+    const struct fake_target *t = (struct fake_target *)target;
+    return t->keeps_index && t->cache->indexed && !sweep_is_follow_up(sweep);
+}
+
+static struct scan *look_up(struct target *target, const struct scan_options *options)
+{
+    struct fake_scan *scan = (struct fake_scan *)scan_start(target, options);
+    scan->looks_up = true;
+    scan->index_epoch = scan->target->cache->index_epoch;
+    return &scan->base;
+}
+
+void index_lose(struct cache *cache)
+{
+    cache->indexed = false;
+    cache->index_epoch++;
 }
 
 static struct target_health health(const struct target *target)
@@ -293,7 +343,7 @@ static GArray *nodes(const struct target *target)
         const struct cache_node *node = &cache->nodes[i];
         g_array_append_vals(list,
                             &(struct target_node){LABELS[i], node->run_id, node->connection, .up = !node->down,
-                                                  .empty_ms = node->empty_ms},
+                                                  .empty_ms = node->empty_ms, .history = node->run_id},
                             1);
     }
     return list;
@@ -317,7 +367,9 @@ static void target_free(void *pointer)
 
 GPtrArray *fake_targets_new(struct world *world)
 {
-    static const struct target_calls calls = {health, backlog_bytes, run, scan_start, nodes, mark, lock, rules_changed};
+    static const struct target_calls calls = {
+        health,        backlog_bytes, run,        scan_start,        nodes, mark, lock,
+        rules_changed, keep_index,    is_indexed, .look_up = look_up};
     GPtrArray *targets = g_ptr_array_new_with_free_func(target_free);
     for (int i = 0; i < SIM_TARGETS; i++) {
         struct fake_target *t = g_new(struct fake_target, 1);
@@ -333,6 +385,7 @@ GPtrArray *fake_targets_new(struct world *world)
 
 void node_set_down(struct world *world, unsigned target, unsigned node, bool down)
 {
+    index_lose(&world->caches[target]);
     world->caches[target].nodes[node].down = down;
     world->caches[target].nodes[node].connection++;
     world->caches[target].nodes[node].back_ms = world_now(world);

@@ -119,6 +119,21 @@ static void node_toggle(struct schedule *s)
     node_set_down(s->world, s->target, s->node, !node_of(s)->down);
 }
 
+static void connection_drop(struct schedule *s)
+{
+    node_set_down(s->world, s->target, s->node, node_of(s)->down);
+}
+
+static void index_load(struct schedule *s)
+{
+    s->world->caches[s->target].indexed = true;
+}
+
+static void index_drop(struct schedule *s)
+{
+    index_lose(&s->world->caches[s->target]);
+}
+
 static void refusal_toggle(struct schedule *s)
 {
     node_of(s)->refusing ^= true;
@@ -159,6 +174,9 @@ static const struct step {
     {"link to the database cut or restored", link_toggle, 1},
     {"purge", purge, 1},
     {"node down or up", node_toggle, 3},
+    {"connection to a node drops", connection_drop, 2},
+    {"key index has loaded", index_load, 3},
+    {"key index is lost", index_drop, 2},
     {"node refuses or allows deletes", refusal_toggle, 1},
     {"cache stalls", cache_stall, 1},
     {"snapshot", snapshot, 2},
@@ -237,6 +255,9 @@ char *schedule_run(uint32_t seed, bool trace)
     world->database.servers = 1 + below(SIM_SERVERS);
     world->caches[0].node_count = 1 + below(SIM_NODES);
     world->max_latency_ms = below(2) ? 2 : 30;
+    world->page_ms = below(3) ? 0 : 700;
+    world->small_sweep_keys = below(ROWS);
+    world->caches[0].indexed = below(2);
     world->max_waiting_bytes = below(3) ? 0 : 1 + below(4000);
 
     faults_heal(&s);

@@ -1,5 +1,6 @@
 /* Behaviour that takes only time to show. */
 #include "base/log.h"
+#include "invalidator/sidecar/waiter.h"
 #include "tests/simulation/fake_source.h"
 #include "tests/simulation/fake_target.h"
 #include "tests/simulation/instance.h"
@@ -89,6 +90,76 @@ TEST(test_a_sweep_that_waits_is_done_after_a_restart)
     world_end(world);
 }
 
+static void on_waited(void *done, const char *refusal)
+{
+    *(bool *)done = !refusal;
+}
+
+TEST(test_wait_does_not_sit_out_the_interval)
+{
+    struct world *world = world_start("sweep_interval: 1h");
+    change(world, USERS, LOGGED_STATEMENT, 2 * SECOND);
+    change(world, USERS, LOGGED_STATEMENT, MINUTE);
+    bool done = false;
+    struct waiter *waiter = waiter_new(world->instances->sidecar, on_waited, &done);
+    world_run(world, SECOND);
+    waiter_free(waiter);
+    assert_true(done);
+    assert_int_equal(key_of(world, 0, USERS)->fresh_to, 2);
+    world_end(world);
+}
+
+TEST(test_an_indexed_pattern_waits_for_no_scan)
+{
+    struct world *world = world_start("");
+    world->page_ms = MINUTE;
+    world->caches[0].indexed = true;
+    change(world, USERS, LOGGED_STATEMENT, 2 * SECOND);
+    change(world, LISTS, LOGGED_ROWS, 0);
+    assert_int_equal(key_of(world, 0, LISTS)->removed_at, 2);
+    world_end(world);
+}
+
+/* Leaves a sweep of the users that has passed row 0, and whose bookmark has been saved. */
+static struct world *world_start_sweeping(void)
+{
+    struct world *world = world_start("sweep_interval: 1s");
+    world->page_ms = 10 * SECOND;
+    change(world, USERS, LOGGED_STATEMENT, 5 * SECOND);
+    assert_int_equal(key_of(world, 0, USERS)->removed_at, 1);
+    return world;
+}
+
+TEST(test_a_sweep_goes_on_after_a_lost_connection_and_after_each_restart)
+{
+    struct world *world = world_start_sweeping();
+    change(world, ITEMS, LOGGED_ROWS, 0); /* a key that is removed again now shows it */
+    node_set_down(world, 0, 0, false);
+    for (int i = 0; i < 2; i++) {
+        world_run(world, 5 * SECOND);
+        instance_crash(world->instances);
+        instance_start(world->instances);
+    }
+    world_run(world, 2 * MINUTE);
+    assert_int_equal(key_of(world, 0, USERS)->removed_at, 1);
+    assert_int_equal(world_node(world, 0, ROWS - 1)->data.keys[USERS][ROWS - 1].removed_at, 2);
+    assert_int_equal(status_of(world).pending_ranges, 0);
+    world_end(world);
+}
+
+TEST(test_a_resumed_pass_does_not_count_for_a_later_change)
+{
+    for (int64_t before_crash_ms = 0; before_crash_ms < 4 * SECOND; before_crash_ms += 250) {
+        struct world *world = world_start_sweeping();
+        change(world, USERS, LOGGED_STATEMENT, before_crash_ms);
+        instance_crash(world->instances);
+        instance_start(world->instances);
+        world_run(world, 2 * MINUTE);
+        assert_int_equal(key_of(world, 0, USERS)->fresh_to, 2);
+        world_end(world);
+    }
+}
+
 TEST(test_a_message_waits_for_the_sweep_that_it_follows)
 {
     struct world *world = world_start("sweep_interval: 1m");
@@ -131,6 +202,10 @@ int main(void)
         cmocka_unit_test(test_the_first_delete_never_waits),
         cmocka_unit_test(test_a_repeated_sweep_waits_for_the_interval_and_another_does_not),
         cmocka_unit_test(test_a_sweep_that_waits_is_done_after_a_restart),
+        cmocka_unit_test(test_wait_does_not_sit_out_the_interval),
+        cmocka_unit_test(test_an_indexed_pattern_waits_for_no_scan),
+        cmocka_unit_test(test_a_sweep_goes_on_after_a_lost_connection_and_after_each_restart),
+        cmocka_unit_test(test_a_resumed_pass_does_not_count_for_a_later_change),
         cmocka_unit_test(test_a_message_waits_for_the_sweep_that_it_follows),
         cmocka_unit_test(test_a_holder_without_mysql_makes_way_after_half_a_minute),
         cmocka_unit_test(test_a_standby_works_too_while_no_one_can_know_who_holds_the_lock),

@@ -65,6 +65,8 @@ struct cache_node {
 struct cache {
     struct cache_node nodes[SIM_NODES];
     unsigned node_count;
+    bool indexed;          /* the key index is ready */
+    unsigned index_epoch;  /* grows when it is lost */
     int64_t busy_until_ms; /* until then it answers nothing, and has a backlog */
 };
 
@@ -87,6 +89,8 @@ struct world {
     const struct ruleset *rules;
     size_t max_waiting_bytes;
     int max_latency_ms;
+    int page_ms;               /* what each page of a scan takes besides the latency */
+    unsigned small_sweep_keys; /* a pattern that takes so many is deferred; 0 for none */
     struct database database;
     struct cache caches[SIM_TARGETS];
     struct instance instances[SIM_INSTANCES];

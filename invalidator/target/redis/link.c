@@ -181,6 +181,8 @@ static void on_readable(struct bufferevent *stream, void *pointer)
             wake_level_set(link);
             return;
         }
+        if (link->calls->message && link->calls->message(link->data, reply))
+            continue;
         if (is_waiting(link))
             recipient_answer(link, reply);
         else
@@ -352,6 +354,14 @@ struct link *link_new(const struct link_options *options, const struct address *
     link->unsent = g_string_new(NULL);
     link->flush = event_new(options->loop, -1, 0, on_flush, link);
     timer_set(link->timer, 0);
+    return link;
+}
+
+struct link *link_new_beside(const struct link *other, const struct link_calls *calls, void *data)
+{
+    struct link *link = link_new(other->options, other->address, calls, data);
+    link->fallbacks = g_strdupv(other->fallbacks);
+    link->host_number = other->host_number;
     return link;
 }
 

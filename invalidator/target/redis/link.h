@@ -25,6 +25,8 @@ struct link_options {
 struct link_calls {
     void (*opened)(void *data);
     void (*closed)(void *data, const char *reason); /* also after each failed try */
+    /* For a subscriber, else NULL. It sees each reply first, and returns whether that was a message instead. */
+    bool (*message)(void *data, const redisReply *reply);
 };
 
 /* `reply` is NULL if the link broke first. It lasts for the call. */
@@ -32,6 +34,8 @@ typedef void reply_handler(void *data, const redisReply *reply);
 
 struct link *link_new(const struct link_options *options, const struct address *address, const struct link_calls *calls,
                       void *data);
+/* Another link to the host that this one is connected to. */
+struct link *link_new_beside(const struct link *other, const struct link_calls *calls, void *data);
 /* Waiting handlers are called. Do not call it from one of this link's own. */
 void link_free(struct link *link);
 bool link_is_open(const struct link *link);

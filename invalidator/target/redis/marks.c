@@ -19,7 +19,8 @@ GArray *redis_mark_nodes(const struct target *target)
         const struct redis_node *node = all->pdata[i];
         struct target_node shown = {
             node->address->label, node->run_id, node->connection, redis_node_is_up(node),
-            node->newcomer,       node->evicts, node->empty_ms,   topology_first_slot(topology, node)};
+            node->newcomer,       node->evicts, node->empty_ms,   topology_first_slot(topology, node),
+            node->history};
         if (redis_node_has_keys(node) && (!topology_is_cluster(topology) || shown.mark_place >= 0))
             g_array_append_val(nodes, shown);
     }

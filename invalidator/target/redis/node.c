@@ -14,6 +14,7 @@ static void node_rise(struct redis_node *node)
     node->connection = (uint64_t)g_get_monotonic_time();
     g_clear_pointer(&node->problem, g_free);
     link_mark_healthy(node->link);
+    pager_reset(node->pager, !node->clustered && node->run_id[0]);
     node->changed(node->data, node);
 }
 
@@ -48,6 +49,11 @@ static void history_read(struct redis_node *node, const redisReply *info)
                  info_is(info, "second_repl_offset", "-1");
     node->empty_ms = empty ? clock_ms() - 1000 * g_ascii_strtoll(uptime_s, NULL, 10) : 0;
     node->evicts = info_is(info, "maxmemory_policy", "allkeys") && !(empty && info_is(info, "evicted_keys", "0"));
+    /* A promotion changes the replication id. */
+    g_autofree char *replication = info_field(info, "master_replid"),
+                    *loaded = info_field(info, "rdb_last_load_keys_loaded");
+    g_free(node->history);
+    node->history = node->run_id[0] ? g_strjoin(" ", node->run_id, replication, loaded, NULL) : g_strdup("");
 }
 
 static void on_info(void *pointer, const redisReply *reply)
@@ -95,6 +101,7 @@ static void node_fall(struct redis_node *node, const char *reason)
     if (node->up && node->primary)
         log_warning("lost %s at %s: %s", node->target_name, node->address->label, reason);
     node->up = false;
+    pager_reset(node->pager, false);
     if (node->problem && node->primary && (!node->complained || !g_str_equal(node->problem, reason))) {
         log_error("%s at %s is down: %s", node->target_name, node->address->label, reason);
         node->complained = true;
@@ -116,15 +123,18 @@ struct redis_node *redis_node_new(const struct link_options *options, const stru
                                   const char *target_name, void (*changed)(void *data, struct redis_node *node),
                                   void *data)
 {
-    static const struct link_calls calls = {on_opened, on_closed};
+    static const struct link_calls calls = {on_opened, on_closed, NULL};
     struct redis_node *node = g_new(struct redis_node, 1);
     *node = (struct redis_node){.address = address_new(address->host, address->port),
+                                .db = options->db,
                                 .run_id = g_strdup(""),
+                                .history = g_strdup(""),
                                 .down_since_ms = clock_ms(),
                                 .target_name = target_name,
                                 .changed = changed,
                                 .data = data};
     node->link = link_new(options, address, &calls, node);
+    node->pager = pager_new(options->loop, node->link);
     capabilities_init(&node->capabilities, node->link, on_capabilities, node);
     return node;
 }
@@ -134,6 +144,8 @@ void redis_node_free(void *pointer)
     struct redis_node *node = pointer;
     node->up = false;
     link_free(node->link);
+    pager_free(node->pager);
+    g_free(node->history);
     address_free(node->address);
     capabilities_clear(&node->capabilities);
     g_free(node->cluster_id);

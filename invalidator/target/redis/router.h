@@ -33,9 +33,10 @@ struct redis_target {
     struct topology *topology;
     GHashTable *scripts; /* of all the rules that it has had, by SHA-1 */
     size_t bytes_in_flight, bytes_stuck;
-    struct rate_limit sweep_limit;
-    bool single_keys; /* a proxy has refused a delete of many */
-    GQueue parked;    /* struct request that wait for their node */
+    struct rate_limit sweep_limit, small_sweep_limit;
+    struct key_index *key_index; /* NULL unless it is kept */
+    bool single_keys;            /* a proxy has refused a delete of many */
+    GQueue parked;               /* struct request that wait for their node */
     struct timer *timer;
     unsigned last_up;
     bool closing;

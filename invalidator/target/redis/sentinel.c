@@ -96,7 +96,7 @@ static void on_timer(void *pointer)
 struct sentinels *sentinels_new(const struct link_options *options, const struct sentinel_settings *settings,
                                 void (*found)(void *data, const struct address *primary), void *data)
 {
-    static const struct link_calls calls = {sentinel_ask, on_closed};
+    static const struct link_calls calls = {sentinel_ask, on_closed, NULL};
     struct sentinels *all = g_new(struct sentinels, 1);
     *all = (struct sentinels){.options = *options,
                               .settings = settings,

@@ -23,6 +23,7 @@ struct topology {
     GHashTable *aliases; /* a node's label, by its IP and port */
     char *asked_host, *problem;
     uint64_t epoch;
+    unsigned known_nodes;
     guint turn;
     struct timer *timer;
     char *nodes_text; /* an answer to CLUSTER NODES, waiting for the timer: applying it may free the link that it came
@@ -110,9 +111,13 @@ static void member_apply(struct topology *t, const struct member *member, bool n
     g_hash_table_add(kept, node);
     g_hash_table_insert(t->aliases, g_strdup(member->ip_label), g_strdup(member->address->label));
     unsigned first = 0, last = 0;
-    for (char **range = member->slots; member->primary && *range; range++)
-        for (bool owned = slot_range_parse(*range, &first, &last); owned && first <= last; first++)
+    node->slots_digest = 0;
+    for (char **range = member->slots; member->primary && *range; range++) {
+        for (bool owned = slot_range_parse(*range, &first, &last); owned && first <= last; first++) {
             t->slots[first] = node;
+            node->slots_digest = node->slots_digest * 31 + first + 1;
+        }
+    }
 }
 
 /* Whether every primary that has slots is still one in this view. False for the first view, which proves nothing. */
@@ -142,6 +147,9 @@ static void nodes_apply(struct topology *t, const char *nodes_text)
     if (!has_slots || (epoch < t->epoch && !topology_health(t).down))
         return;
     t->epoch = epoch;
+    t->known_nodes = 0;
+    for (const char *end = nodes_text; (end = strchr(end, '\n')); end++)
+        t->known_nodes++;
     bool none_lost = keeps_all_primaries(t, members);
     g_autoptr(GHashTable) kept = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) gone = g_ptr_array_new_with_free_func(redis_node_free);
@@ -260,6 +268,11 @@ void topology_free(struct topology *t)
 bool topology_is_cluster(const struct topology *t)
 {
     return t->slots;
+}
+
+unsigned topology_known_nodes(const struct topology *t)
+{
+    return t->known_nodes;
 }
 
 const GPtrArray *topology_nodes(const struct topology *t)

@@ -13,6 +13,8 @@ struct topology *topology_new(struct event_base *loop, const struct target_setti
 void topology_free(struct topology *topology);
 
 bool topology_is_cluster(const struct topology *topology);
+/* How many nodes a Cluster listed when it was last asked. */
+unsigned topology_known_nodes(const struct topology *topology);
 /* struct redis_node, primaries and others. A node can be freed whenever the loop runs, so keep its label instead. */
 const GPtrArray *topology_nodes(const struct topology *topology);
 struct redis_node *topology_find(const struct topology *topology, const char *label);
