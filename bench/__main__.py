@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import chart, report, suite_peers, suite_wide
+from bench import chart, patterns, report, suite_peers, suite_wide
 from bench.context import INSTALLED, BenchError, Context, say
 from bench.results import CONTENDERS, Result
 
@@ -23,7 +23,7 @@ def _parse() -> argparse.Namespace:
     cases = "; ".join(f"{suite}: {' '.join(names)}" for suite, (names, _, _) in SUITES.items())
     parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
     add = parser.add_argument
-    add("--suite", choices=SUITES, default="peers")
+    add("--suite", choices=[*SUITES, "patterns"], default="peers")
     add("--cases", nargs="+", default=[], metavar="CASE", help=cases)
     add("--contenders", nargs="+", default=[], choices=CONTENDERS, metavar="NAME", help=" ".join(CONTENDERS))
     add("--scale", type=float, default=1, help="multiplies the size of every load")
@@ -34,7 +34,7 @@ def _parse() -> argparse.Namespace:
     add("--unstale", type=Path, help="by default BUILD/unstale")
     add("--cache", type=Path, default=INSTALLED / "bench", help="where generated loads and the peers' jars are kept")
     options = parser.parse_args()
-    if unknown := set(options.cases) - set(SUITES[options.suite][0]):
+    if unknown := set(options.cases) - set(SUITES[options.suite][0] if options.suite in SUITES else ()):
         parser.error(f"no case {', '.join(unknown)} in this suite; there are {cases}")
     if options.scale <= 0 or options.runs < 1:
         parser.error("--scale and --runs must be positive")
@@ -49,6 +49,10 @@ def _conditions(context: Context) -> str:
 
 
 def _measure(options: argparse.Namespace, context: Context) -> int:
+    if options.suite == "patterns":
+        for line in patterns.lines(context):
+            print(line, flush=True)
+        return 0
     cases, tables, picture = SUITES[options.suite]
     results: list[Result] = []
     failed = []

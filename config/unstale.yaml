@@ -17,6 +17,7 @@ redis:
   # sentinel: {master: mymaster, nodes: ['s1:26379', 's2:26379']}
   # prefix: 'app:'                 # goes before every key
   # protect: ['session:*']         # keys that nothing may touch
+  # index_memory: 64MB             # for the keys of delete_matching, which saves its scans; or off
 
 # More destinations, each with the settings of redis. A rule picks one with `target`.
 # targets:

@@ -45,7 +45,7 @@ void engine_accept(struct engine *engine, struct batch *batch, enum origin origi
  */
 void engine_sweep(struct engine *engine, int target, struct bytes ops,
                   void (*done)(void *data, enum outcome outcome, const char *problem), void *data);
-/* Someone is waiting: for a moment, no sweep waits for sweep_interval. */
+/* The sweeps that wait for sweep_interval wait no longer. */
 void engine_hurry_sweeps(struct engine *engine);
 
 /* The live stream has connected to this host. */

@@ -154,7 +154,6 @@ static bool is_ready(const struct sweeps *s, const struct paced_sweep *sweep, bo
     if (sweep->failed)
         return may_retry;
     return sweep->urgent || sweeps_are_full(s) || !sweep->swept || sweep->servers & ~sweep->swept ||
-           clock_now_ms(s->clock) < s->hurried_until_ms ||
            clock_now_ms(s->clock) >= sweep->window_ms + sweeps_interval_ms(s);
 }
 

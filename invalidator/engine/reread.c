@@ -243,8 +243,12 @@ void rereads_wake(struct rereads *all)
 
 void rereads_hurry(struct rereads *all)
 {
-    for (guint i = 0; i < all->options.targets->len; i++)
-        all->pacing[i].gap_swept_ms = 0;
+    const GPtrArray *owed = all->options.ledger->owed;
+    for (guint i = 0; i < owed->len; i++) {
+        const struct pending_range *range = ((struct reread_range *)owed->pdata[i])->range;
+        if (range->gap)
+            all->pacing[range->target].gap_swept_ms = 0;
+    }
 }
 
 void rereads_cancel(struct rereads *all)

@@ -26,7 +26,7 @@ struct rereads *rereads_new(const struct reread_options *options);
 void rereads_free(struct rereads *rereads);
 /* The ledger owes something new. */
 void rereads_wake(struct rereads *rereads);
-/* The next sweep for a gap does not wait for sweep_interval. */
+/* A sweep for a gap that waits for sweep_interval waits no longer. */
 void rereads_hurry(struct rereads *rereads);
 /* Stops those under way, and owes nothing for them. */
 void rereads_cancel(struct rereads *rereads);

@@ -58,7 +58,6 @@ struct sweeps {
     GPtrArray *queued;           /* struct paced_sweep */
     GHashTable *bookmarks;       /* from the checkpoint and not yet claimed, by a digest of the sweep's id */
     struct timer *timer, *lookup_timer;
-    int64_t hurried_until_ms;
     struct sweep_counts counts;
     struct latencies *latencies;
     unsigned failures;

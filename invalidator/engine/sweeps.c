@@ -36,7 +36,10 @@ static void on_timer(void *pointer)
 
 void sweeps_hurry(struct sweeps *s)
 {
-    s->hurried_until_ms = clock_now_ms(s->clock) + 2 * SWEEP_TICK_MS;
+    GHashTableIter iter;
+    void *sweep = NULL;
+    for (g_hash_table_iter_init(&iter, s->by_id); g_hash_table_iter_next(&iter, &sweep, NULL);)
+        ((struct paced_sweep *)sweep)->urgent |= ((struct paced_sweep *)sweep)->waiting->len > 0;
 }
 
 /* Scans come first, then the actions that need none, and a publish last. The first kind that a request has is paced. */

@@ -12,7 +12,7 @@ void sweeps_close(struct sweeps *sweeps);
 bool sweeps_have_room(const struct sweeps *sweeps);
 /* False if there is no room for it, and it is live or scans fail. */
 bool sweeps_add(struct sweeps *sweeps, const struct sweep_request *request);
-/* For a moment, no sweep waits for sweep_interval. */
+/* Those that wait for sweep_interval wait no longer. */
 void sweeps_hurry(struct sweeps *sweeps);
 void sweeps_visit(const struct sweeps *sweeps, unfinished_visitor *visit, void *data);
 /* Adds this target's to the counts. */

@@ -13,6 +13,11 @@ static void await_indexed(struct stack *s)
                status_text(s, "index.patterns.0.reason"));
 }
 
+static void await_first_try(struct stack *s)
+{
+    eventually(!matches(status_text(s, "index.patterns.0.reason"), "loading"), "the index is still loading");
+}
+
 static void await_load_after(struct stack *s, double loads)
 {
     eventually(status_number(s, "index.loads") > loads, "the index is not loaded again");
@@ -226,6 +231,7 @@ static void test_acl_that_refuses_some_of_it(struct stack *s)
          *acl; acl++) {
         redis(s->redis, text("ACL SETUSER sidecar reset on >secret %s", *acl));
         start(s, LIST_RULES);
+        await_first_try(s);
         keys_fill(s->redis, pages_of(1));
         expect_change_takes(s, 1);
         expect_log(s, "warning.*no key index.*NOPERM");
@@ -235,6 +241,7 @@ static void test_acl_that_refuses_some_of_it(struct stack *s)
         stop(s);
     }
     start_again(s);
+    await_first_try(s);
     cache_fill(s, "list:3:page");
     expect_log(s, "no key index");
     redis(s->redis, "ACL SETUSER sidecar reset on >secret " OLD_ACL INDEX_ACL);
@@ -248,6 +255,7 @@ static void test_server_without_tracking(struct stack *s)
     standalone_start(s, (struct flavour){0}, "--rename-command CLIENT hidden");
     users_create(s, 20);
     start(s, LIST_RULES);
+    await_first_try(s);
     keys_fill(s->redis, pages_of(1));
     expect_change_takes(s, 1);
     expect_match(status_text(s, "index.patterns.0.reason"), "refuses CLIENT");
