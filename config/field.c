@@ -63,7 +63,7 @@ static bool size_parse(const char *text, int64_t *bytes)
     const char *unit = text + strlen(digits) + strspn(text + strlen(digits), " ");
     for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
         if (!g_ascii_strcasecmp(unit, units[i]) && g_ascii_string_to_signed(digits, 10, 1, INT32_MAX, bytes, NULL)) {
-            *bytes <<= 10 * (i + 1);
+            *bytes <<= 10 * ((int)i + 1);
             return true;
         }
     }

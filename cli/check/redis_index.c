@@ -4,7 +4,7 @@
 #include "invalidator/target/redis/index/tracking.h"
 
 /* Redis's time for SCAN, as docs/performance.md has it; and a scan takes a quarter of the time that passes. */
-static const double SCAN_S_A_KEY = 0.44e-6, SCAN_SHARE = 0.25;
+static const double SCAN_S_A_KEY = 0.6e-6, SCAN_SHARE = 0.25;
 
 struct trial {
     bool answered;

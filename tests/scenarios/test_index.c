@@ -309,6 +309,7 @@ static void test_cluster_failover(struct stack *s)
     cluster_await_failover(s, replica);
     keys_fill(s->redis, pages_of(2));
     expect_change_takes(s, 2);
+    expect_log(s, text("has loaded \\d+ keys from %s", replica->address));
     expect_lookup(s, 3);
 }
 

@@ -15,13 +15,14 @@ struct redis_node {
     bool newcomer; /* it joined a Cluster that lost no primary, so it took over no one's data */
     bool proxy;    /* the keys are on the target's `backends` */
     bool clustered;
-    bool evicts;           /* it may have evicted a key that has no TTL */
-    int64_t empty_ms;      /* when its process started, if that was with no data; else 0 */
-    char *cluster_id;      /* as the Cluster knows it, or NULL */
-    char *run_id;          /* "" where INFO is denied */
-    char *history;         /* as in struct target_node */
-    uint64_t slots_digest; /* changes with the slots that it has in a Cluster */
-    uint64_t connection;   /* differs for each time that any node came up */
+    bool evicts;            /* it may have evicted a key that has no TTL */
+    int64_t empty_ms;       /* when its process started, if that was with no data; else 0 */
+    char *cluster_id;       /* as the Cluster knows it, or NULL */
+    char *run_id;           /* "" where INFO is denied */
+    char *history;          /* as in struct target_node */
+    uint64_t cluster_epoch; /* its configuration epoch, as the Cluster last gave it */
+    uint64_t slots_digest;  /* changes with the slots that it has in a Cluster */
+    uint64_t connection;    /* differs for each time that any node came up */
     int64_t down_since_ms;
     char *problem; /* why it is down; NULL until a first try has failed */
 

@@ -111,6 +111,7 @@ static void member_apply(struct topology *t, const struct member *member, bool n
     g_hash_table_add(kept, node);
     g_hash_table_insert(t->aliases, g_strdup(member->ip_label), g_strdup(member->address->label));
     unsigned first = 0, last = 0;
+    node->cluster_epoch = member->epoch;
     node->slots_digest = 0;
     for (char **range = member->slots; member->primary && *range; range++) {
         for (bool owned = slot_range_parse(*range, &first, &last); owned && first <= last; first++) {

@@ -141,14 +141,16 @@ static void on_command_counts(void *pointer, const redisReply *reply)
     catch_up_release(index);
 }
 
-/* A node that we have not heard of yet may hold keys already. */
+/* A node that we have not heard of yet may hold keys already. So may one that has taken this one's place. */
 static void on_cluster_info(void *pointer, const redisReply *reply)
 {
     struct node_index *index = pointer;
     if (!replies_take(&index->replies) || !is_answered(index, "CLUSTER INFO", reply))
         return;
-    g_autofree char *known = info_field(reply, "cluster_known_nodes");
-    if (g_ascii_strtoull(known, NULL, 10) != topology_known_nodes(index->context->target->topology))
+    g_autofree char *known = info_field(reply, "cluster_known_nodes"), *epoch = info_field(reply, "cluster_my_epoch");
+    const struct redis_node *node = node_of(index);
+    if (node && (g_ascii_strtoull(known, NULL, 10) != topology_known_nodes(index->context->target->topology) ||
+                 g_ascii_strtoull(epoch, NULL, 10) != node->cluster_epoch))
         node_index_lose(index, "the Cluster is changing", false);
     catch_up_release(index);
 }
