@@ -241,6 +241,16 @@ void rereads_wake(struct rereads *all)
     timer_within(all->timer, TICK_MS / 5);
 }
 
+void rereads_hurry(struct rereads *all)
+{
+    const GPtrArray *owed = all->options.ledger->owed;
+    for (guint i = 0; i < owed->len; i++) {
+        const struct pending_range *range = ((struct reread_range *)owed->pdata[i])->range;
+        if (range->gap)
+            all->pacing[range->target].gap_swept_ms = 0;
+    }
+}
+
 void rereads_cancel(struct rereads *all)
 {
     g_ptr_array_set_size(all->running, 0);
