@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/timer.h"
+#include "invalidator/source/lookups/judge.h"
 #include "invalidator/target/redis/redis.h"
 
 /* Long enough for a Redis failover. */
@@ -37,6 +38,7 @@ bool oneshot_start(struct oneshot *oneshot, struct event_base *loop, const struc
 {
     if (!(oneshot->targets = targets_connect(loop, rules, error)))
         return false;
+    targets_set_judge(oneshot->targets, oneshot->judge = judge_new(loop, rules));
     oneshot->loop = loop;
     oneshot->catalog = catalog;
     oneshot->engine = engine_new(&(struct engine_options){loop_clock(loop), oneshot->source, oneshot->targets,
@@ -108,5 +110,6 @@ bool oneshot_finish(struct oneshot *oneshot, GError **error)
 void oneshot_clear(struct oneshot *oneshot)
 {
     g_clear_pointer(&oneshot->engine, engine_close);
+    g_clear_pointer(&oneshot->judge, judge_free);
     g_clear_pointer(&oneshot->targets, g_ptr_array_unref);
 }

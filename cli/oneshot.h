@@ -15,6 +15,7 @@ struct oneshot {
 
     struct event_base *loop;
     GPtrArray *targets;
+    struct key_judge *judge;
     struct engine *engine;
     const struct catalog *catalog;
 };

@@ -22,7 +22,7 @@ enum { JOIN_PATIENCE_MS = 10000 };
 enum { ERROR_LASTS_MS = 15000 };
 
 /* A message that has been read, and whose offset is not yet committed. */
-struct slot {
+struct partition_slot {
     struct consumer *consumer;
     int32_t partition;
     int64_t offset;
@@ -57,7 +57,7 @@ struct consumer {
 
 static void slot_free(void *pointer)
 {
-    struct slot *slot = pointer;
+    struct partition_slot *slot = pointer;
     slot->consumer->bytes -= slot->bytes;
     g_clear_pointer(&slot->task, retry_task_close);
     g_free(slot);
@@ -143,7 +143,7 @@ static void finished_commit(struct consumer *c, int32_t number)
 {
     GQueue *slots = &((struct partition *)c->partitions->pdata[number])->slots;
     int64_t next = -1;
-    for (const struct slot *slot; (slot = g_queue_peek_head(slots)) && !slot->task;) {
+    for (const struct partition_slot *slot; (slot = g_queue_peek_head(slots)) && !slot->task;) {
         next = slot->offset + 1;
         slot_free(g_queue_pop_head(slots));
     }
@@ -159,7 +159,7 @@ static void finished_commit(struct consumer *c, int32_t number)
 /* A finished message that waits behind an unfinished one keeps only its offset. */
 static void on_finished(void *pointer)
 {
-    struct slot *slot = pointer;
+    struct partition_slot *slot = pointer;
     g_clear_pointer(&slot->task, retry_task_close);
     slot->consumer->bytes -= slot->bytes - sizeof *slot;
     slot->bytes = sizeof *slot;
@@ -190,7 +190,7 @@ static void removal_report(struct consumer *c, int32_t number, int64_t offset)
                 c->target < 0 ? "To redo their work, run: unstale replay --since TIME"
                               : "The sidecar still owes that work, and reads it again from the binlog");
     /* A finished slot commits past the gap, so that it is reported once even if no message follows. */
-    struct slot gap = {.consumer = c, .partition = number, .offset = offset - 1, .bytes = sizeof gap};
+    struct partition_slot gap = {.consumer = c, .partition = number, .offset = offset - 1, .bytes = sizeof gap};
     g_queue_push_tail(&partition->slots, g_memdup2(&gap, sizeof gap));
     c->bytes += gap.bytes;
     partition->next = offset;
@@ -220,9 +220,9 @@ static void message_take(struct consumer *c, const rd_kafka_message_t *message)
     if (ended)
         return;
     struct bytes key = bytes_of(message->key, message->key_len);
-    struct slot *slot = g_new(struct slot, 1);
-    *slot =
-        (struct slot){.consumer = c, .partition = message->partition, .offset = message->offset, .bytes = sizeof *slot};
+    struct partition_slot *slot = g_new(struct partition_slot, 1);
+    *slot = (struct partition_slot){
+        .consumer = c, .partition = message->partition, .offset = message->offset, .bytes = sizeof *slot};
     if (is_ours(c, key)) {
         slot->bytes += message->len + SLOT_OVERHEAD;
         slot->task = retry_task_open(c->context, key, bytes_of(message->len ? message->payload : "", message->len),

@@ -29,9 +29,9 @@ static void on_patterns(void *pointer, const struct sweep_matcher *matcher)
                     pattern->matched);
         if (pattern->near_misses)
             finding(l->findings, VERDICT_WARNING,
-                    "rule %s: a sweep would leave %lu keys that match only if a value holds a colon; if they are the "
-                    "rule's, add: sweep: '%s'",
-                    rule->name, pattern->near_misses, title);
+                    "rule %s: a sweep would leave %lu keys that match only if a value holds a colon; see \"Keys that "
+                    "nearly match\" in docs/rules.md",
+                    rule->name, pattern->near_misses);
         if (pattern->matched || pattern->near_misses)
             continue;
         g_ptr_array_add(l->missing,

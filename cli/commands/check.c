@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "cli/check/findings.h"
+#include "invalidator/source/lookups/judge.h"
 
 /* A file with a kafka section and no mysql section is a retry worker's. */
 static enum settings_scope scope_of(const char *path)
@@ -28,8 +29,11 @@ static bool check(struct invocation *call, GError **error)
         return true;
     log_configure(LEVEL_SILENT, false); /* all of it comes as findings */
     g_autoptr(Catalog) catalog = rules->settings->mysql_node ? check_mysql(&f, rules) : NULL;
+    struct key_judge *judge = judge_new(call->loop, rules);
+    targets_set_judge(targets, judge);
     for (guint i = 0; i < targets->len; i++)
         check_redis(&f, targets->pdata[i], catalog);
+    judge_free(judge);
     if (rules->settings->kafka.brokers->len)
         check_kafka(&f, rules->settings);
     log_configure(rules->settings->log_level, rules->settings->log_json);

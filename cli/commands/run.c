@@ -5,6 +5,7 @@
 #include "cli/status/http.h"
 #include "cli/status/report.h"
 #include "invalidator/sidecar/state.h"
+#include "invalidator/source/lookups/judge.h"
 #include "invalidator/source/mysql_source.h"
 #include "invalidator/target/redis/redis.h"
 
@@ -56,6 +57,8 @@ static void sidecar_serve(struct running *running, const struct environment *wor
     static const struct sidecar_calls calls = {on_failed, on_reloaded, on_run_loop};
     struct service service = {running->loop, on_reload, on_report, running};
     struct http *http = NULL;
+    struct key_judge *judge = judge_new(running->loop, rules);
+    targets_set_judge(world->targets, judge);
     running->sidecar = sidecar_new(world, rules, &calls, running);
     struct control *control = running->error ? NULL : control_start(&service, running->sidecar, &running->error);
     if (control && http_start(&service, rules->settings->http, &http, &running->error))
@@ -64,6 +67,7 @@ static void sidecar_serve(struct running *running, const struct environment *wor
     g_clear_pointer(&control, control_stop);
     sidecar_stop(running->sidecar);
     sidecar_free(running->sidecar);
+    judge_free(judge);
 }
 
 static bool sidecar_run(struct event_base *loop, const struct ruleset *rules, GError **error)
@@ -73,7 +77,7 @@ static bool sidecar_run(struct event_base *loop, const struct ruleset *rules, GE
     if (settings->kafka.brokers->len && !(running.producer = producer_new(loop, &settings->kafka, error)))
         return false;
     g_autoptr(MysqlSource) source = mysql_source_new(loop, settings);
-    struct environment world = {loop_clock(loop), source,
+    struct environment world = {loop_clock(loop), source, .sample = judge_sample,
                                 .retry_sink =
                                     running.producer ? producer_sink(running.producer) : (struct retry_sink){0}};
     if ((world.targets = redis_targets_new(loop, rules, &running.error)) &&

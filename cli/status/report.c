@@ -165,6 +165,13 @@ static const char *pipeline_add(json_t *report, const struct pipeline *pipeline,
         problem_add(report, "%s", log->problem);
     for (guint i = 0; pipeline->rule_errors && i < pipeline->rule_errors->len; i++)
         problem_add(report, "%s", g_array_index(pipeline->rule_errors, struct rule_error, i).text);
+    for (const struct rule *rule = pipeline->rules->rules; rule < pipeline->rules->rules + pipeline->rules->count;
+         rule++)
+        if (rule->counters->undecided)
+            problem_add(
+                report,
+                "a sweep for rule %s left %lu keys that may be stale; see \"Keys that nearly match\" in docs/rules.md",
+                rule->name, rule->counters->undecided);
     if (pipeline->options.world.store->failing)
         problem_add(report, "the checkpoint cannot be written to %s", pipeline->rules->settings->state_dir);
     if (engine->refusal)

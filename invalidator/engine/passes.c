@@ -59,6 +59,11 @@ static void matches_count(const struct paced_sweep *sweep, const struct pattern 
         rule->counters->found += pattern ? pattern->matched : 0;
         rule->counters->sweeps += paced_sweep_op(sweep).kind == OP_SWEEP;
     }
+    uint64_t hash = rule && pattern ? bytes_hash(pattern->sweep.regex) : 0;
+    if (hash && (pattern->near_misses || hash == rule->counters->undecided_pattern)) {
+        rule->counters->undecided = pattern->near_misses;
+        rule->counters->undecided_pattern = hash;
+    }
 }
 
 static const struct pattern *pattern_of(const struct pass *pass, guint member, const struct sweep_matcher *matcher)

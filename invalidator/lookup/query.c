@@ -57,7 +57,7 @@ bool query_init(struct row_query *query, const struct row_form *form, const GPtr
     return true;
 }
 
-static bool literal_add(const struct column *column, struct bytes value, GString *sql)
+bool sql_add_literal(const struct column *column, struct bytes value, GString *sql)
 {
     if (is_number(column)) {
         size_t digits = 0, points = 0, sign = value.size && value.data[0] == '-';
@@ -81,7 +81,7 @@ static bool comparison_add(const struct row_form *form, guint column, const char
 {
     sql_add_name(sql, form->names->pdata[column]);
     g_string_append(sql, operator);
-    return literal_add(&form->layout.declared[column], cell_bytes(value), sql);
+    return sql_add_literal(&form->layout.declared[column], cell_bytes(value), sql);
 }
 
 bool query_add_values(const struct row_query *query, const struct cell *values, GString *list)
@@ -91,9 +91,10 @@ bool query_add_values(const struct row_query *query, const struct cell *values, 
     g_string_append(list, !start ? "" : single ? "," : " OR ");
     for (guint i = 0; possible && i < query->by.count; i++) {
         g_string_append(list, i ? " AND " : "");
-        possible = values[i].state == CELL_VALUE &&
-                   (single ? literal_add(&query->form->layout.declared[query->by.columns[0]], cell_bytes(values), list)
-                           : comparison_add(query->form, query->by.columns[i], " = ", &values[i], list));
+        possible =
+            values[i].state == CELL_VALUE &&
+            (single ? sql_add_literal(&query->form->layout.declared[query->by.columns[0]], cell_bytes(values), list)
+                    : comparison_add(query->form, query->by.columns[i], " = ", &values[i], list));
     }
     list->len = possible ? list->len : start;
     return possible;

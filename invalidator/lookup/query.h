@@ -12,6 +12,9 @@ struct row_query {
     struct column_list order; /* that pages of one value's rows can be read in; none if the index gives no such order */
 };
 
+/* False, and what it has added is of no use, if no such column can hold the value. */
+bool sql_add_literal(const struct column *column, struct bytes value, GString *sql);
+
 /* ERROR_REFUSED if the table cannot be read so, or no index serves it. */
 bool query_init(struct row_query *query, const struct row_form *form, const GPtrArray *columns, GError **error);
 /* Appends one set of values to a list of them. False, with nothing added, if no row can have them. */

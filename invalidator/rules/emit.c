@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "invalidator/ops/sweep.h"
+#include "invalidator/rules/evidence.h"
 
 enum { MAX_NARROW_PATTERNS = 10000, PATTERN_WINDOW_MS = 1000 };
 
@@ -138,8 +139,15 @@ static RARE bool shape_begin(const struct emission *m, enum op_kind kind, const 
 {
     g_auto(Shape) shape = shape_new();
     shape_add_literal(&shape, m->keyspace->prefix);
+    g_autofree char *evidence = NULL;
+    int slot = m->e->binding && !glob && m->action->kind == ACTION_DELETE
+                   ? evidence_find(m->e->binding, template, m->image, &evidence)
+                   : -1;
+    shape.grouped_slots = slot < 0 ? 0 : (uint64_t)1 << slot;
     if (!template_shape(template, m->image, glob, UNTYPED_VALUE, &shape))
         return false;
+    if (slot >= 0)
+        evidence_add(evidence, &shape);
     if (shape.regex->len > MAX_REGEX_BYTES && m->image->cells) { /* leave the row's long values out */
         struct emission wider = *m;
         wider.image = &(struct image){.slots = m->image->slots, .side = m->image->side};

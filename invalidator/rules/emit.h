@@ -6,11 +6,14 @@
 #include "invalidator/rules/render.h"
 #include "invalidator/rules/selection.h"
 
+struct rule_binding;
+
 /* One thread's. */
 struct emitter {
     const struct ruleset *rules;
     struct collector *collector;
     struct selection selection;
+    const struct rule_binding *binding; /* that the image is of; or NULL */
     GString *name, *encoded, *op;
     uint64_t keys, skips; /* for the caller to read and reset */
     bool swept, matched;  /* likewise: a publish for this row must follow a sweep, or a delete_matching */

@@ -164,6 +164,7 @@ static HOT bool row_emit(struct emitter *e, const struct rule_binding *binding, 
     e->swept = e->matched = e->deferred = false;
     if (!binding_applies(binding, row))
         return false;
+    e->binding = binding;
     enum row_event event = binding->cause ? binding->effect : row->event;
     struct image image = {
         .slots = binding->slots, .columns = row->layout->columns, .cells = row->before, .before = row->before};
@@ -211,6 +212,7 @@ void planner_add_image(struct planner *planner, const struct rule *rule, const s
 {
     struct emitter *e = &planner->emitter;
     e->keys = 0;
+    e->binding = NULL;
     e->swept = e->matched = e->deferred = e->defers = false;
     implied_count(planner, rule, image_emit(e, rule, image, NULL));
 }
@@ -240,8 +242,13 @@ void planner_add_table(struct planner *planner, const struct catalog *catalog, c
     for (guint i = 0; i < bindings->len; i++) {
         const struct rule_binding *binding = &g_array_index(bindings, struct rule_binding, i);
         e->swept = e->matched = e->deferred = e->defers = false;
+        /* Rows that are not known may have been inserted again unseen, so no key can be spared for having one. */
+        struct rule_binding unknown = *binding;
+        unknown.cause = 0;
+        e->binding = &unknown;
         for (int side = 0; side <= (binding->effect == EVENT_UPDATE); side++)
             image_emit(e, binding->rule, &(struct image){.slots = binding->slots, .side = side}, NULL);
+        e->binding = NULL;
     }
 }
 

@@ -192,6 +192,10 @@ static void unknown_shape(const struct part *part, const struct image *image, co
         g_string_assign(own.regex, untyped);
     for (guint i = 0; part->filters && i < part->filters->len; i++)
         filter_reshape(part->filters->pdata[i], own.regex);
+    if (!part->let && shape->grouped_slots >> part->slot & 1) {
+        g_string_append_c(g_string_prepend(own.regex, "(?<" VALUE_GROUP ">"), ')');
+        shape->grouped_slots = 0;
+    }
     shape_add_regex(shape, own.regex->str);
 }
 

@@ -38,6 +38,8 @@ struct rule_counters {
     uint64_t found; /* keys that a scan found for it; they count among its keys and its hits */
     /* The lookup thread's share of `rows` and `keys`, and the changes that it had to sweep for. */
     atomic_uint_fast64_t implied_rows, implied_keys, fallbacks;
+    /* Near misses that a sweep has left, and the hash of its regex; until a later pass of that sweep leaves none. */
+    uint64_t undecided, undecided_pattern;
     atomic_bool looked_up; /* some change has waited for a lookup */
     uint64_t sweeps;       /* passes, once for each pattern */
 };

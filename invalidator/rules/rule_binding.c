@@ -189,6 +189,9 @@ static void binding_add(struct builder *b, const struct step *step, const struct
     g_autoptr(GPtrArray) changed = changed_list(rule, join);
     struct rule_binding binding = {
         .rule = rule, .join = join, .cause = step->cause, .effect = step->effect, .child = step->child};
+    binding.table = binding_is_included(&binding) ? NULL : step->table;
+    if (step->key && g_array_index(step->carried, struct carried_column, 0).from[1] == FROM_NULL)
+        binding.unlinked = step->key->columns->pdata[0];
     bool counts = !changed || step->effect == EVENT_DELETE;
     binding.changed = changed && !step->key ? g_array_new(FALSE, FALSE, sizeof(int)) : NULL;
     for (guint i = 0; changed && i < changed->len; i++) {

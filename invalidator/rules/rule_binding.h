@@ -14,6 +14,8 @@ struct rule_binding {
     GArray *changed, *referenced;
     /* For a cascade: the event on this table that sets it off, and what the rule's table then undergoes. Else 0. */
     enum row_event cause, effect;
+    const struct table *table; /* the rule's own, unless the binding is for an include */
+    const char *unlinked;      /* a column of it that the cascade sets to NULL, or NULL */
     const struct table *child; /* the first table that it cascades into */
 };
 

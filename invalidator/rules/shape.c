@@ -2,7 +2,7 @@
 
 struct shape shape_new(void)
 {
-    return (struct shape){g_string_new(NULL), g_string_new(NULL)};
+    return (struct shape){g_string_new(NULL), g_string_new(NULL), 0};
 }
 
 void shape_clear(struct shape *shape)
@@ -183,4 +183,13 @@ enum match key_regex_test(const struct key_regex *regex, struct bytes key)
             return error ? MATCH_UNKNOWN : MATCH_NO;
     }
     return regex ? MATCH_YES : MATCH_UNKNOWN;
+}
+
+struct bytes key_regex_value(const struct key_regex *regex, struct bytes key)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    int start = -1, end = -1;
+    if (g_regex_match_full(regex->parts->pdata[0], (const char *)key.data, (gssize)key.size, 0, 0, &match, NULL))
+        g_match_info_fetch_named_pos(match, VALUE_GROUP, &start, &end);
+    return start < 0 ? (struct bytes){0} : bytes_of(key.data + start, (size_t)(end - start));
 }

@@ -11,8 +11,11 @@
 /* A value whose type is not known: a number, a UUID or an email address. Any other text is only a near miss. */
 #define UNTYPED_VALUE "(?:-?[0-9]+|[0-9a-fA-F-]{32,36}|[^:@]+@[^:@]+)"
 
+#define VALUE_GROUP "value"
+
 struct shape {
     GString *glob, *regex;
+    uint64_t grouped_slots; /* a bit for the one whose value is to be in the group VALUE_GROUP, if any */
 };
 
 struct shape shape_new(void);
@@ -47,3 +50,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(KeyRegex, key_regex_free)
 /* The answer is unknown if the regex is NULL, or if PCRE gives up on the key. */
 enum match { MATCH_NO, MATCH_YES, MATCH_UNKNOWN };
 enum match key_regex_test(const struct key_regex *regex, struct bytes key);
+/* What VALUE_GROUP takes of a key; NULL data if there is none. */
+struct bytes key_regex_value(const struct key_regex *regex, struct bytes key);

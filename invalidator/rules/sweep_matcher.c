@@ -83,6 +83,7 @@ static void pattern_clear(void *pointer)
     struct pattern *pattern = pointer;
     g_clear_pointer(&pattern->strict, key_regex_free);
     g_clear_pointer(&pattern->loose, key_regex_free);
+    g_clear_pointer(&pattern->evidence, evidence_free);
 }
 
 struct sweep_matcher *sweep_matcher_new(struct bytes sweeps)
@@ -101,6 +102,9 @@ struct sweep_matcher *sweep_matcher_new(struct bytes sweeps)
     struct op sweep;
     for (struct cursor c = cursor_over(text_from(matcher->ops, 0)); op_next(&c, &sweep);) {
         struct pattern pattern = {.sweep = sweep_of(sweep)};
+        pattern.evidence = sweep_is_follow_up(&pattern.sweep) || pattern.sweep.action.kind != OP_DELETE
+                               ? NULL
+                               : evidence_parse(pattern.sweep.regex);
         if (sweep_is_follow_up(&pattern.sweep))
             op_append(matcher->final, pattern.sweep.action);
         else
@@ -184,6 +188,62 @@ void sweep_matcher_take_up_deferred(struct sweep_matcher *matcher)
     matcher->allowance = matcher->deferred = 0;
 }
 
+static void question_clear(void *pointer)
+{
+    struct key_question *question = pointer;
+    evidence_free(question->evidence);
+    text_free(question->key);
+    text_free(question->value);
+}
+
+GArray *key_questions_new(void)
+{
+    GArray *questions = g_array_new(FALSE, FALSE, sizeof(struct key_question));
+    g_array_set_clear_func(questions, question_clear);
+    return questions;
+}
+
+/* False unless every active pattern that the key has hit can ask about it. */
+static bool questions_add(struct sweep_matcher *matcher, struct bytes key, struct bytes name, bool near_miss)
+{
+    guint start = matcher->questions ? matcher->questions->len : 0;
+    for (guint i = 0; matcher->questions && i < matcher->hits->len; i++) {
+        const struct pattern *pattern = matcher->hits->pdata[i];
+        bool askable = pattern->evidence && (near_miss || pattern->evidence->spares);
+        struct bytes value =
+            askable ? key_regex_value(near_miss ? pattern->loose : pattern->strict, name) : (struct bytes){0};
+        if (pattern->state != PATTERN_ACTIVE)
+            continue;
+        if (!value.data) {
+            g_array_set_size(matcher->questions, start);
+            return false;
+        }
+        struct key_question question = {
+            (guint)(pattern - (struct pattern *)matcher->patterns->data), evidence_copy(pattern->evidence),
+            g_string_new_len((const char *)key.data, (gssize)key.size),
+            g_string_new_len((const char *)value.data, (gssize)value.size), .near_miss = near_miss};
+        g_array_append_val(matcher->questions, question);
+    }
+    return matcher->questions;
+}
+
+/* In doubt, a key that matches goes, and a near miss stays. */
+size_t sweep_matcher_conclude(struct sweep_matcher *matcher, const GArray *questions, GString *out)
+{
+    size_t open = SIZE_MAX, taken = 0;
+    for (guint i = 0; i < questions->len; i++) {
+        const struct key_question *question = &g_array_index(questions, struct key_question, i);
+        struct pattern *pattern = &g_array_index(matcher->patterns, struct pattern, question->pattern);
+        pattern->near_misses += question->verdict == KEY_UNDECIDED && question->near_miss;
+        if (question->verdict == KEY_LEFT || (question->verdict == KEY_UNDECIDED && question->near_miss))
+            continue;
+        op_add_delete(out, &open, text_from(question->key, 0));
+        pattern->matched++;
+        taken++;
+    }
+    return taken;
+}
+
 bool sweep_matcher_apply(struct sweep_matcher *matcher, const struct keyspace *keyspace, struct bytes key, GString *out,
                          size_t *open)
 {
@@ -194,11 +254,11 @@ bool sweep_matcher_apply(struct sweep_matcher *matcher, const struct keyspace *k
     hits_find(matcher, name, false);
     if (!matcher->hits->len) {
         hits_find(matcher, name, true);
-        if (active_hit(matcher))
+        if (active_hit(matcher) && !questions_add(matcher, key, name, true))
             active_hit(matcher)->near_misses++;
         return false;
     }
-    if (!active_hit(matcher))
+    if (!active_hit(matcher) || questions_add(matcher, key, name, false))
         return false;
     /* A tag set must lose its members first, and a counter must never go. */
     bool deleted = false, spared = false;
@@ -237,9 +297,9 @@ void sweep_matcher_report(const struct sweep_matcher *matcher)
         g_autofree char *glob = pattern->near_misses ? pattern_text(pattern) : NULL;
         bool untyped = glob && pattern_is_untyped(pattern);
         if (glob)
-            log_error("a sweep left %lu keys that match only if %s; if they are the rule's, "
-                      "add this line to it: sweep: '%s'",
-                      pattern->near_misses, untyped ? "a column of unknown type is text" : "a value holds a colon",
-                      glob);
+            log_error("a sweep left %lu keys that match '%s' only if %s, and nothing shows whether they are the "
+                      "rule's; see \"Keys that nearly match\" in docs/rules.md",
+                      pattern->near_misses, glob,
+                      untyped ? "a column of unknown type is text" : "a value holds a colon");
     }
 }

@@ -5,7 +5,7 @@
 #include "invalidator/rules/planner.h"
 #include "invalidator/rules/schema_check.h"
 
-enum { TICK_MS = 1000, STARTING_TICK_MS = 10, MAX_WAIT_FOR_REDIS_MS = 3000, COMPLAINT_MS = 60000 };
+enum { TICK_MS = 1000, STARTING_TICK_MS = 10, MAX_WAIT_FOR_REDIS_MS = 3000, COMPLAINT_MS = 60000, SAMPLE_MS = 300000 };
 
 static int64_t now_ms(const struct pipeline *p)
 {
@@ -238,6 +238,7 @@ bool pipeline_reload(struct pipeline *p, const struct ruleset *rules, struct pre
     p->rules = ruleset_ref(rules);
     catalog_assign(&p->checked, NULL);
     g_clear_pointer(&p->rule_errors, g_array_unref);
+    p->sampled_ms = 0;
     monitor_begin(p);
     stream_begin(p);
     schema_drift_compare(p->schema_drift, rules);
@@ -290,6 +291,11 @@ static void on_timer(void *pointer)
         pipeline_save(p);
         p->monitor->tell(p->monitor, read->connected ? read->done : NULL, pipeline_settled(p), read->catalog);
         rule_errors_report(p, read->catalog);
+    }
+    const struct environment *world = &p->options.world;
+    if (world->sample && p->stream && (!p->sampled_ms || now_ms(p) - p->sampled_ms >= SAMPLE_MS)) {
+        p->sampled_ms = now_ms(p);
+        world->sample(((struct target *)world->targets->pdata[0])->judge, p->rules, read->catalog);
     }
     bool starting = !p->ready && p->stream && now_ms(p) - p->started_ms < 2 * MAX_WAIT_FOR_REDIS_MS;
     timer_set(p->timer, starting ? STARTING_TICK_MS : TICK_MS);

@@ -14,6 +14,8 @@ struct environment {
     GPtrArray *targets;
     struct store *store;
     struct retry_sink retry_sink;
+    /* Called now and then with the rules and the schema; may be NULL. */
+    void (*sample)(struct key_judge *judge, const struct ruleset *rules, const struct catalog *catalog);
     size_t max_waiting_bytes; /* as in struct engine_options */
 };
 
@@ -38,7 +40,7 @@ struct pipeline {
     struct timer *timer;
     bool gap, ready;
     unsigned gaps; /* crossed so far; positions from either side of one cannot be compared */
-    int64_t made_ms, started_ms, renewed_ms;
+    int64_t made_ms, sampled_ms, started_ms, renewed_ms;
     struct read_lag read_lag;
     struct read_lag lookup_lag; /* the same for the changes that wait for a lookup */
     bool unmonitored;           /* the stream has connected, and the monitor has not looked since */

@@ -29,5 +29,7 @@ int64_t read_lag_since_ms(const struct read_lag *lag, const struct stream_state 
     if (!lag->ahead || position_covers(stream->seen, lag->ahead))
         return 0;
     int64_t commit_us = read_lag_commit_us(lag, stream->transaction.commit_us, clock);
-    return commit_us ? MIN(clock_ms_of_wall(clock, commit_us), lag->ahead_ms) : lag->ahead_ms;
+    if (commit_us)
+        return MIN(clock_ms_of_wall(clock, commit_us), lag->ahead_ms);
+    return lag->caught_up_ms ? lag->caught_up_ms : lag->ahead_ms;
 }

@@ -116,6 +116,13 @@ enum lock_request { LOCK_ACQUIRE, LOCK_RENEW, LOCK_RELEASE };
 enum { LOCK_LEASE_MS = 3000 };
 typedef void lock_handler(void *data, enum outcome outcome, bool ours);
 
+/* Whoever can ask MySQL about keys. */
+struct key_judge {
+    /* Takes the struct key_question, and hands them back with their verdicts: exactly once, and never at once. */
+    void (*ask)(struct key_judge *judge, GArray *questions, void (*done)(void *data, const GArray *questions),
+                void *data);
+};
+
 struct target;
 
 /* Each handler is called exactly once, perhaps before the call returns, and at the latest when the target is freed. */
@@ -146,8 +153,9 @@ struct target {
     const struct target_calls *calls;
     const char *name;
     int index;
-    struct ruleset *rules; /* the latest */
-    uint64_t recoveries;   /* grows when more of its primaries are up than before */
+    struct ruleset *rules;   /* the latest */
+    struct key_judge *judge; /* or NULL; whoever uses the target may set it */
+    uint64_t recoveries;     /* grows when more of its primaries are up than before */
     /* Called when a node comes up, goes down or changes its role. Whoever uses the target may set it. */
     void (*changed)(void *data);
     void *changed_data;
@@ -169,6 +177,12 @@ static inline void target_set_rules(struct target *target, const struct ruleset 
     g_autoptr(Ruleset) old = target->rules;
     target->rules = ruleset_ref(rules);
     target->calls->rules_changed(target);
+}
+
+static inline void targets_set_judge(const GPtrArray *targets, struct key_judge *judge)
+{
+    for (guint i = 0; i < targets->len; i++)
+        ((struct target *)targets->pdata[i])->judge = judge;
 }
 
 static inline const struct keyspace *target_keyspace(const struct target *target)

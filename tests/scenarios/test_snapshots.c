@@ -108,8 +108,27 @@ static void test_an_alter_is_not_held_up_by_lookups(struct stack *s)
     }
 }
 
+static void test_with_no_snapshot_the_keys_that_still_have_rows_are_spared(struct stack *s)
+{
+    blog_create(s, 3000);
+    sql(s, "CREATE TABLE drafts (id INT PRIMARY KEY, user_id INT, FOREIGN KEY (user_id) REFERENCES users (id) ON "
+           "DELETE SET NULL);"
+           "INSERT INTO drafts SELECT n, n FROM numbers");
+    start(s, "[{table: shop.comments, delete: 'comment:<id>'}, {table: shop.drafts, delete: 'draft:<id>'}]");
+    stop(s);
+    keys_fill_range(s->redis, "comment:", 1, 3000);
+    keys_fill_range(s->redis, "draft:", 1, 3000);
+    sql(s, "DELETE FROM users WHERE id <= 10");
+    start_again(s);
+    expect_gone(s, "comment:1", "comment:10", "draft:1", "draft:10");
+    settle(s);
+    assert_int_equal(keys_count(s->redis, "comment:*"), 2990);
+    assert_int_equal(keys_count(s->redis, "draft:*"), 2990);
+}
+
 SCENARIOS(SCENARIO(test_cascades_are_exact, ON_ALL), SCENARIO(test_partial_images_are_exact, ON_ALL),
           SCENARIO(test_without_select_cascades_are_swept, ON_BOTH),
           SCENARIO(test_rules_that_need_no_lookup_get_no_snapshot, ON_BOTH),
           SCENARIO(test_a_frozen_unstale_loses_its_snapshots, ON_BOTH),
-          SCENARIO(test_an_alter_is_not_held_up_by_lookups, ON_BOTH))
+          SCENARIO(test_an_alter_is_not_held_up_by_lookups, ON_BOTH),
+          SCENARIO(test_with_no_snapshot_the_keys_that_still_have_rows_are_spared, ON_BOTH | ON_57))

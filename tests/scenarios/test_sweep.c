@@ -202,6 +202,41 @@ static void test_a_thousand_counter_rules_stop_no_sweep(struct stack *s)
     expect_kept(s, "user:999:version-of-a-long-list:1:2");
 }
 
+static void test_keys_with_a_colon_are_decided_by_evidence(struct stack *s)
+{
+    sql(s, "CREATE TABLE links (url VARCHAR(99) PRIMARY KEY); INSERT INTO links VALUES ('https://a.example/x');"
+           "CREATE TABLE bans (ip VARCHAR(45)); INSERT INTO bans VALUES ('2001:db8::1');"
+           "CREATE TABLE slots (at VARCHAR(9)); INSERT INTO slots VALUES ('09:30');"
+           "CREATE TABLE users (name VARCHAR(9) PRIMARY KEY); INSERT INTO users VALUES ('ann')");
+    start(s, "[{table: shop.links, delete: 'link:<url>'}, {table: shop.bans, delete: 'ban:<ip>'}, {table: shop.slots, "
+             "delete: 'slot:<at>'}, {table: shop.users, delete: 'user:<name>'}]");
+    const char *const *ours =
+        LIST("link:https://a.example/x", "link:http://gone.example/", "ban:2001:db8::1", "slot:10:45", "user:ann");
+    const char *const *foreign = LIST("user:42:cart", "link:stats:today", "slot:next:free", "user:https://x");
+    keys_fill(s->redis, list_join(ours, foreign));
+    expect_exit(unstale(s, "sweep"), 0);
+    keys_expect_gone(s->redis, ours);
+    keys_fill(s->redis, ours);
+    sql(s, "TRUNCATE links; TRUNCATE bans; TRUNCATE slots; TRUNCATE users");
+    settle(s);
+    keys_expect_gone(s->redis, ours);
+    keys_expect_present(s->redis, foreign);
+    await_healthy(s);
+}
+
+static void test_keys_that_nothing_decides_are_a_problem(struct stack *s)
+{
+    sql(s, "CREATE TABLE users (name VARCHAR(9) PRIMARY KEY); REVOKE SELECT ON *.* FROM " MYSQL_ACCOUNT);
+    start(s, "[{table: shop.users, delete: 'user:<name>'}]");
+    cache_fill(s, "user:42:cart");
+    sql(s, "TRUNCATE users");
+    await_problem(s, "rule shop.users left 1 keys");
+    expect_no_match(process_log(s->sidecar), "sweep: '");
+    redis(s->redis, "DEL user:42:cart");
+    sql(s, "TRUNCATE users");
+    await_healthy(s);
+}
+
 SCENARIOS(SCENARIO(test_a_thousand_counter_rules_stop_no_sweep, ON_MARIADB),
           SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
           SCENARIO(test_keys_that_may_be_ours_are_reported, ON_MARIADB), SCENARIO(test_own_globs_and_off, ON_MARIADB),
@@ -215,4 +250,6 @@ SCENARIOS(SCENARIO(test_a_thousand_counter_rules_stop_no_sweep, ON_MARIADB),
           SCENARIO(test_bare_key_of_a_script_is_swept_by_the_glob, ON_MARIADB),
           SCENARIO(test_counters_of_other_rules_are_spared, ON_MARIADB),
           SCENARIO(test_command_fails_when_an_action_is_rejected, ON_MARIADB),
-          SCENARIO(test_a_glob_restricts_a_template_that_starts_with_a_value, ON_MARIADB))
+          SCENARIO(test_a_glob_restricts_a_template_that_starts_with_a_value, ON_MARIADB),
+          SCENARIO(test_keys_with_a_colon_are_decided_by_evidence, ON_BOTH),
+          SCENARIO(test_keys_that_nothing_decides_are_a_problem, ON_MARIADB))

@@ -303,8 +303,10 @@ static struct activity *preflight_start(struct source *source, const struct rule
     return &q->base;
 }
 
-static struct activity *head_start(struct source *source, const struct position *read G_GNUC_UNUSED,
-                                   int64_t since_ms G_GNUC_UNUSED, head_handler *handler, void *data)
+static struct activity *head_start(struct source *source, const struct ruleset *rules G_GNUC_UNUSED,
+                                   const struct catalog *catalog G_GNUC_UNUSED,
+                                   const struct position *read G_GNUC_UNUSED, int64_t since_ms G_GNUC_UNUSED,
+                                   head_handler *handler, void *data)
 {
     struct fake_query *q = g_new(struct fake_query, 1);
     *q = (struct fake_query){{query_stop}, conversation_begin(source, query_step, q, data), .on_head = handler};

@@ -119,6 +119,34 @@ static void refusal_note(struct node_scan *part, const redisReply *reply)
     node_scan_stop(part);
 }
 
+static void page_run(struct page *page)
+{
+    struct node_scan *part = page->part;
+    struct scan_work *work = part->work;
+    struct redis_target *target = work->target;
+    work->options.counts->removed += part->reader.taken;
+    if (work->options.list) {
+        work->options.list(work->options.data, text_from(part->ops, 0));
+        part->ops->len = 0;
+    }
+    if (part->ops->len)
+        removals_charge(part);
+    replies_await(&work->replies);
+    job_start(target, &(struct run_options){&(struct op_span){text_from(part->ops, 0), NULL}, 1,
+                                            target->base.rules->settings->second_delete_ms, on_page_removed,
+                                            on_page_done, page});
+}
+
+static void on_verdicts(void *pointer, const GArray *questions)
+{
+    struct page *page = pointer;
+    struct node_scan *part = page->part;
+    if (!replies_take(&part->work->replies))
+        return;
+    part->reader.taken += sweep_matcher_conclude(part->work->matcher, questions, part->ops);
+    page_run(page);
+}
+
 static void on_page(struct page_reader *reader, const redisReply *reply)
 {
     struct node_scan *part = (struct node_scan *)reader;
@@ -130,28 +158,26 @@ static void on_page(struct page_reader *reader, const redisReply *reply)
     }
     const redisReply *keys = reply->element[1];
     size_t open = SIZE_MAX;
+    struct key_judge *judge = target->base.judge;
+    g_autoptr(GArray) questions = work->matcher->questions = judge ? key_questions_new() : NULL;
     part->ops->len = reader->taken = 0;
     for (size_t i = 0; i < keys->elements; i++)
         reader->taken += sweep_matcher_apply(work->matcher, target_keyspace(&target->base),
                                              reply_bytes(keys->element[i]), part->ops, &open);
     work->options.counts->scanned += keys->elements;
-    work->options.counts->removed += reader->taken;
-    if (work->options.list) {
-        work->options.list(work->options.data, text_from(part->ops, 0));
-        part->ops->len = 0;
-    }
+    work->matcher->questions = NULL;
     if (work->matcher->error)
         scan_work_fail(work, OUTCOME_DENIED, work->matcher->error->message);
-    if (part->ops->len)
-        removals_charge(part);
     struct page *page = g_new(struct page, 1);
     *page = (struct page){part, reader->cursor, .whole = !work->matcher->error && !work->matcher->deferred};
     g_queue_push_tail(&part->pages, page);
-    replies_await(&work->replies);
     work->busy++;
-    job_start(target, &(struct run_options){&(struct op_span){text_from(part->ops, 0), NULL}, 1,
-                                            target->base.rules->settings->second_delete_ms, on_page_removed,
-                                            on_page_done, page});
+    if (!questions || !questions->len) {
+        page_run(page);
+        return;
+    }
+    replies_await(&work->replies);
+    judge->ask(judge, g_steal_pointer(&questions), on_verdicts, page);
 }
 
 void node_scan_run(struct node_scan *part, bool paced)
