@@ -17,6 +17,7 @@ redis:
   # sentinel: {master: mymaster, nodes: ['s1:26379', 's2:26379']}
   # prefix: 'app:'                 # goes before every key
   # protect: ['session:*']         # keys that nothing may touch
+  # backends: ['cache1:6379']      # the servers behind a proxy that has no SCAN
   # index_memory: 64MB             # for the keys of delete_matching, which saves its scans; or off
 
 # More destinations, each with the settings of redis. A rule picks one with `target`.
@@ -30,6 +31,7 @@ redis:
 
 # second_delete: 1s                # delete again this long after a change is visible; or off
 # sweep_interval: 1m               # least time between automatic sweeps of one pattern
+# max_lag: 30s                     # past this lag, status is not healthy
 # sweep_rate: 10000                # keys a second that a sweep may remove; or off
 # rate: off                        # keys a second in all, to spare MySQL after a mass UPDATE
 # state_dir: ./state               # by default systemd's STATE_DIRECTORY, else under ~/.local/state
@@ -40,6 +42,10 @@ rules:
   # Each template is rendered for the old row and for the new one.
   - table: shop.users
     delete: ['user:<id>', 'user:email:<email|lower>']
+
+  - table: shop.products
+    delete: 'product:<id>'
+    includes: brands               # a change to a brand removes its products' keys
 
   - table: 'shop.orders_*'
     changed: [status, total]       # an update counts only if one of these changed

@@ -53,9 +53,10 @@ static void range_advance(struct reread *reread)
     const struct stream_state *state = &reread->stream->state;
     if (!reread->owed.range->unverified)
         position_assign(&reread->owed.range->from, state->done);
-    if (reread->owed.since_ms && state->transaction.commit_us)
+    int64_t commit_us = state->lookup_commit_us ? state->lookup_commit_us : state->transaction.commit_us;
+if (reread->owed.since_ms && commit_us)
         reread->owed.since_ms =
-            MAX(reread->owed.since_ms, clock_ms_of_wall(reread->all->options.clock, state->transaction.commit_us));
+            MAX(reread->owed.since_ms, clock_ms_of_wall(reread->all->options.clock, commit_us));
 }
 
 /* Ends the re-read, and owes what is left of its range. */

@@ -2,6 +2,7 @@
 
 #include "invalidator/ops/dedupe.h"
 #include "invalidator/rules/planner.h"
+#include "tests/simulation/fake_lookups.h"
 
 enum { RECONNECT_MS = 300, ROOM_POLL_MS = 20, HURRIED_PROBE_MS = 100, IDLE_PROBE_MS = 5000, MONITOR_MS = 2000 };
 
@@ -36,6 +37,7 @@ void database_commit(struct world *world, struct transaction transaction, const 
     struct database *d = &world->database;
     g_assert(d->head < MAX_TRANSACTIONS);
     transaction.commit_ms = world_now(world);
+    parts_change(d, &transaction);
     for (unsigned i = 0; i < SIM_SERVERS; i++)
         transaction.visible_ms[i] =
             MAX(world_now(world) + delays_ms[i], d->head ? d->log[d->head - 1].visible_ms[i] : 0);
@@ -79,6 +81,10 @@ struct fake_stream {
     struct ruleset *rules;
     struct collector *collector;
     struct planner planner;
+    unsigned read;      /* whole transactions */
+    unsigned looked_up; /* before there, no transaction waits for a lookup */
+    struct fake_lookups lookups;
+    struct timer *lookup_timer;
     unsigned end;       /* it ends there */
     unsigned rows_read; /* of the transaction that it is in */
     bool ended;
@@ -102,6 +108,8 @@ static void row_plan(struct fake_stream *s, const struct table *table, unsigned 
 /* Returns false if it has stopped inside the transaction, as a stream does whose batch is full. */
 static bool transaction_read(struct fake_stream *s, const struct transaction *transaction)
 {
+    if (transaction->table == PARTS)
+        return true;
     const struct table *table = catalog_find(s->base.state.catalog, "d", TABLE_NAMES[transaction->table]);
     if (transaction->logged_as == LOGGED_STATEMENT)
         planner_add_table(&s->planner, s->base.state.catalog, table, true);
@@ -117,25 +125,57 @@ static bool transaction_read(struct fake_stream *s, const struct transaction *tr
     return true;
 }
 
-static void batch_read(struct fake_stream *s)
+static void batch_send(struct fake_stream *s, unsigned from, const struct position *to)
 {
-    struct stream_state *state = &s->base.state;
     const struct database *d = &s->c.world->database;
-    unsigned from = place_of(state->done), at = from;
-    unsigned most = (unsigned)g_random_int_range(1, 6), end = MIN(MIN(s->end, d->head), from + most);
-    while (at < end && transaction_read(s, &d->log[at]))
-        at++;
-    position_assign(&state->done, d->positions[at]);
-    position_assign(&state->seen, d->positions[at + (at < end)]);
-    state->transaction.commit_us = d->log[place_of(state->seen) - 1].commit_ms * 1000;
     if (collector_is_empty(s->collector))
         return;
     g_autoptr(Batch) batch = collector_take(s->collector);
     batch->from = position_ref(d->positions[from]);
-    batch->to = position_ref(state->seen);
+    batch->to = position_ref(to);
     batch->commit_us = d->log[from].commit_ms * 1000;
     batch_dedupe(batch);
     s->calls->batch(s->c.data, batch);
+}
+
+/* The position stays before the first transaction that waits for a lookup. */
+static void done_advance(struct fake_stream *s)
+{
+    const struct database *d = &s->c.world->database;
+    while (s->looked_up < s->read && d->log[s->looked_up].table != PARTS)
+        s->looked_up++;
+    position_assign(&s->base.state.done, d->positions[s->looked_up]);
+    s->base.state.lookup_commit_us = s->looked_up < s->read ? d->log[s->looked_up].commit_ms * 1000 : 0;
+    if (s->looked_up == s->read)
+        return;
+    s->rules->rules[PARTS].counters->looked_up = true;
+    timer_within(s->lookup_timer, 1 + 4 * world_latency_ms(s->c.world));
+}
+
+static void lookup_step(void *pointer)
+{
+    struct fake_stream *s = pointer;
+    if (!is_reachable(&s->c) || !fake_lookups_are_ready(&s->lookups) || !s->calls->has_room(s->c.data, true)) {
+        timer_set(s->lookup_timer, RECONNECT_MS);
+        return;
+    }
+    unsigned place = s->looked_up++;
+    fake_lookups_resolve(&s->lookups, &s->planner, s->base.state.catalog, place);
+    batch_send(s, place, s->c.world->database.positions[place + 1]);
+done_advance(s);
+}
+
+static void batch_read(struct fake_stream *s)
+{
+    struct stream_state *state = &s->base.state;
+    const struct database *d = &s->c.world->database;
+    unsigned from = s->read, most = (unsigned)g_random_int_range(1, 6), end = MIN(MIN(s->end, d->head), from + most);
+    while (s->read < end && transaction_read(s, &d->log[s->read]))
+        s->read++;
+    done_advance(s);
+    position_assign(&state->seen, d->positions[s->read + (s->read < end)]);
+    state->transaction.commit_us = d->log[place_of(state->seen) - 1].commit_ms * 1000;
+    batch_send(s, from, state->seen);
 }
 
 static void stream_step(void *pointer)
@@ -147,7 +187,7 @@ static void stream_step(void *pointer)
     if (!is_reachable(&s->c)) {
         state->connected = false;
         s->rows_read = 0;
-    } else if (!state->connected && place_of(state->done) < d->purged) {
+    } else if (!state->connected && s->read < d->purged) {
         g_autoptr(GError) error = NULL;
         fail(&error, ERROR_GAP, "it has been purged");
         s->calls->ended(s->c.data, error);
@@ -162,7 +202,7 @@ static void stream_step(void *pointer)
         timer_set(s->c.timer, ROOM_POLL_MS);
     } else {
         state->heard_ms = world_now(s->c.world);
-        if (place_of(state->done) < d->head) {
+        if (s->read < MIN(d->head, s->end)) {
             timer_set(s->c.timer, world_latency_ms(s->c.world));
             batch_read(s);
         }
@@ -179,6 +219,8 @@ static void stream_stop(struct activity *activity)
     struct fake_stream *s = (struct fake_stream *)activity;
     g_ptr_array_remove(s->c.world->database.streams, s->c.timer);
     timer_free(s->c.timer);
+    timer_free(s->lookup_timer);
+    fake_lookups_clear(&s->lookups);
     planner_clear(&s->planner);
     collector_free(s->collector);
     stream_state_clear(&s->base.state);
@@ -196,6 +238,10 @@ static struct change_stream *stream_start(struct source *source, const struct st
                               calls,
                               ruleset_ref(options->rules),
                               collector_new(options->rules, MAX_BATCH_OPS),
+                              .read = place_of(options->from),
+                              .looked_up = place_of(options->from),
+                              .lookups = {c.world, .live = !options->until, .start = place_of(options->from)},
+                              .lookup_timer = timer_new(c.world->clock, lookup_step, s),
                               .end = MIN(options->until ? place_of(options->until) : UINT_MAX,
                                          options->limit ? place_of(options->limit) : UINT_MAX)};
     planner_init(&s->planner, s->rules, options->selection, s->collector);
@@ -257,7 +303,8 @@ struct fake_query {
 static struct catalog *catalog_read_now(const struct position *head)
 {
     struct catalog *catalog = catalog_new(false, "UTC", head);
-    for (unsigned i = 0; i < TABLE_COUNT; i++) {
+    catalog_add_parts(catalog);
+    for (unsigned i = 0; i < PARTS; i++) {
         struct table *table = table_new("d", TABLE_NAMES[i]);
         const char *type = g_intern_static_string("int");
         struct column_spec columns[] = {{g_intern_static_string("id"), .type = type},

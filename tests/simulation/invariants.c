@@ -14,6 +14,15 @@ struct effect {
     const struct key *key;
 };
 
+/* A join is read from the present. A row that has been unlinked since is left to the change that unlinked it. */
+static bool is_superseded(const struct database *d, const struct effect *e)
+{
+    for (unsigned later = e->place; d->log[e->place - 1].logged_as == LOGGED_OWNER_UPDATE && later < d->head; later++)
+        if (d->log[later].owners[e->row] != d->log[e->place - 1].owner)
+            return true;
+    return false;
+}
+
 /* Steps through the effects on a target of the transactions before `end`. Start with all zero. */
 static bool effect_next(struct world *world, unsigned target, unsigned end, struct effect *e)
 {
@@ -22,7 +31,7 @@ static bool effect_next(struct world *world, unsigned target, unsigned end, stru
         for (e->table = transaction->table; e->row < ROWS && world_caches(target, e->table); e->row++) {
             e->node = world_node(world, target, e->row);
             e->key = &e->node->data.keys[e->table][e->row];
-            if (transaction->rows >> e->row & 1)
+            if (transaction->rows >> e->row & 1 && !is_superseded(&world->database, e))
                 return true;
         }
     }

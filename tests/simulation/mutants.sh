@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Switches each of the five mechanisms off in a scratch copy of the source, and expects the simulation to fail.
+# Switches each of the five mechanisms, and the recent rows of lookups, off in a scratch copy of the source, and expects the simulation to fail.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -31,3 +31,4 @@ mutant re-read invalidator/engine/ledger.c ledger_owe 'if (owed.range->from \&\&
 mutant sweep invalidator/engine/sweeps.c sweeps_add 'return true;'
 mutant 'second delete' invalidator/engine/engine.c ops_send 'if (!first) return;'
 mutant mark invalidator/engine/marks.c owe 'return;'
+mutant 'recent rows' invalidator/lookup/history.c history_add 'return;'

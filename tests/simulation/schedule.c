@@ -44,6 +44,11 @@ static void commit(struct schedule *s)
     transaction.rows = 1 + below((1U << ROWS) - 1);
     if (!below(5))
         transaction.logged_as = below(3) ? LOGGED_WITHOUT_KEY : LOGGED_STATEMENT;
+    if (!below(3)) {
+        transaction.table = PARTS;
+        transaction.logged_as = LOGGED_MOVE + below(3);
+        transaction.owner = below(NO_OWNER);
+    }
     int64_t delays_ms[SIM_SERVERS];
     for (unsigned i = 0; i < SIM_SERVERS; i++)
         delays_ms[i] = some_ms();

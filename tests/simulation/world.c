@@ -3,9 +3,11 @@
 #include "tests/simulation/fake_source.h"
 #include "tests/simulation/instance.h"
 
-const char *const TABLE_NAMES[TABLE_COUNT] = {"users", "items", "lists"};
-const char *const KEY_NAMES[TABLE_COUNT][ROWS] = {
-    {"user:0", "user:1", "user:2"}, {"item:0", "item:1", "item:2"}, {"list:0:page", "list:1:page", "list:2:page"}};
+const char *const TABLE_NAMES[TABLE_COUNT] = {"users", "items", "lists", "parts"};
+const char *const KEY_NAMES[TABLE_COUNT][ROWS] = {{"user:0", "user:1", "user:2"},
+                                                  {"item:0", "item:1", "item:2"},
+                                                  {"list:0:page", "list:1:page", "list:2:page"},
+                                                  {"part:0", "part:1", "part:2"}};
 
 struct ruleset *world_rules(const char *settings)
 {
@@ -17,7 +19,8 @@ struct ruleset *world_rules(const char *settings)
                     "rules:\n"
                     "- {table: d.users, target: [redis, second], delete: 'user:<id>'}\n"
                     "- {table: d.items, delete: 'item:<id>', publish: {channel: c, message: '<copy_of_id>'}}\n"
-                    "- {table: d.lists, delete_matching: 'list:<id>:*'}\n",
+                    "- {table: d.lists, delete_matching: 'list:<id>:*'}\n"
+                    "- {table: d.parts, delete: 'part:<id>', includes: owners}\n",
                     NULL);
     g_autoptr(GError) error = NULL;
     g_autoptr(Settings) parsed = settings_parse("simulation.yaml", bytes_of_string(text), SETTINGS_ALL, &error);

@@ -10,7 +10,7 @@
 #include "invalidator/sidecar/sidecar.h"
 #include "tests/simulation/scheduler.h"
 
-enum table_id { USERS, ITEMS, LISTS, TABLE_COUNT };
+enum table_id { USERS, ITEMS, LISTS, PARTS, TABLE_COUNT };
 enum { ROWS = 3, MAX_TRANSACTIONS = 64, SIM_SERVERS = 2, SIM_TARGETS = 2, SIM_NODES = 2, SIM_INSTANCES = 2 };
 
 extern const char *const TABLE_NAMES[TABLE_COUNT];
@@ -21,12 +21,20 @@ enum logged_as {
     LOGGED_ROWS,
     LOGGED_WITHOUT_KEY, /* as a cascade or a MINIMAL image is: the key's column is missing */
     LOGGED_STATEMENT,
+    /* Each row of PARTS belongs to one of two owners, which its rule includes, and which it is deleted with. */
+    LOGGED_MOVE,
+    LOGGED_OWNER_UPDATE,
+    LOGGED_OWNER_DELETE,
 };
+
+enum { NO_OWNER = 2 };
 
 struct transaction {
     enum table_id table;
     unsigned rows; /* a bit for each */
     enum logged_as logged_as;
+    unsigned owner;       /* that changes, or that the part moves to */
+    uint8_t owners[ROWS]; /* of the parts after it */
     int64_t commit_ms, visible_ms[SIM_SERVERS];
 };
 
@@ -97,7 +105,7 @@ struct world {
     char *failure; /* the first invariant that broke */
 };
 
-/* Settings for the three tables, with these lines on top. */
+/* Settings for the tables, with these lines on top. */
 struct ruleset *world_rules(const char *settings);
 /* Nothing runs yet, so the caller may still change its shape. */
 struct world *world_new(const struct ruleset *rules);

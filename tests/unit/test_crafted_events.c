@@ -42,7 +42,7 @@ struct outcome_text {
     GString *text;
 };
 
-static bool on_room(void *data G_GNUC_UNUSED)
+static bool on_room(void *data G_GNUC_UNUSED, bool bulk G_GNUC_UNUSED)
 {
     return true;
 }
