@@ -84,6 +84,8 @@ const struct table_index *table_access_index_for(const struct table_access *acce
         guint count = 0;
         while (count < index->columns->len && names_find(columns, index->columns->pdata[count]) >= 0)
             count++;
+        if (count < columns->len && !(index->unique && index->whole && count == index->columns->len))
+            continue;
         if (count > *matched || (best && count == *matched && index->columns->len < best->columns->len)) {
             best = index;
             *matched = count;

@@ -31,7 +31,8 @@ struct table_index *table_access_add_index(struct table_access *access, const ch
 
 /* The index that names a row, as in a MINIMAL image; or NULL. */
 const struct table_index *table_access_primary(const struct table_access *access);
-/* The index that best finds rows by these columns, or NULL. *matched is how many of its columns are among them. */
+/* The best index that starts with all these columns, or is unique by some; or NULL. *matched is how many of its columns
+ * are among them. */
 const struct table_index *table_access_index_for(const struct table_access *access, const GPtrArray *columns,
                                                  guint *matched);
 bool table_access_may_read(const struct table_access *access, const char *column);

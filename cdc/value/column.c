@@ -152,9 +152,24 @@ bool column_prints_alike(const struct column *logged, const struct column *decla
         return false;
     if (column_is_padded(logged) || column_is_padded(declared))
         return column_is_padded(logged) && column_is_padded(declared) && logged->length == declared->precision;
+    if (column_type_is_integer(logged->type))
+        return column_type_is_integer(declared->type);
     if (logged->type == TYPE_STRING || logged->type == TYPE_VARCHAR)
         return declared->type == TYPE_STRING || declared->type == TYPE_VARCHAR;
     if (logged->type == TYPE_ENUM || logged->type == TYPE_SET)
         return column_fits(logged, declared) && labels_equal(logged->labels, declared->labels);
     return column_fits(logged, declared) && (declared->scale == FREE_SCALE || logged->scale == declared->scale);
+}
+
+bool column_is_exact_number(const struct column *column)
+{
+    return column_type_is_integer(column->type) || column->type == TYPE_DECIMAL || column->type == TYPE_BIT ||
+           column->type == TYPE_YEAR;
+}
+
+bool column_is_comparable(const struct column *column)
+{
+    return column_is_exact_number(column) || column->type == TYPE_VARCHAR || column->type == TYPE_STRING ||
+           column->type == TYPE_BLOB || column->type == TYPE_ENUM || column->type == TYPE_DATE ||
+           column->type == TYPE_DATETIME || column->type == TYPE_TIME;
 }

@@ -70,6 +70,9 @@ GPtrArray *column_shown_labels(const char *type);
 bool column_is_padded(const struct column *column);
 /* Whether a value that a foreign key carries from the one to the other reads the same there. */
 bool column_prints_alike(const struct column *logged, const struct column *declared);
+bool column_is_exact_number(const struct column *column);
+/* Whether a value always equals what it prints as. A float is rounded, and a local time can occur twice. */
+bool column_is_comparable(const struct column *column);
 /* Whether a logged column can be this declared one. */
 bool column_fits(const struct column *logged, const struct column *declared);
 

@@ -1,7 +1,7 @@
 #include "invalidator/lookup/steps.h"
 
-/* A row that is updated all the time has as many recent versions. */
-enum { MAX_VERSIONS = 1000 };
+/* A row that is updated all the time has as many recent versions, and each change is completed from each of them. */
+enum { MAX_VERSIONS = 1000, MAX_BYTES = 2 << 20 };
 
 struct completion {
     struct resolver *resolver;
@@ -55,7 +55,9 @@ static void on_row(void *pointer, guint source, struct bytes row)
     struct completion *c = pointer;
     struct change change;
     struct cell old[MAX_FORM_COLUMNS];
-    if (++g_array_index(c->versions, guint, source) > MAX_VERSIONS)
+    guint *versions = &g_array_index(c->versions, guint, source);
+    *versions = c->out->len > MAX_BYTES ? MAX_VERSIONS + 1 : *versions + 1;
+    if (*versions > MAX_VERSIONS)
         return;
     row_unpack(row, old, c->form->names->len);
     for (int replaced = false; replaced <= true; replaced++) {

@@ -4,6 +4,8 @@
 
 /* From 1,000 values on, MariaDB turns a list into a subquery. */
 enum { MAX_VALUES = 900, MAX_SQL_BYTES = 256 << 10, PAGE_ROWS = 10000 };
+/* A value beyond ASCII matches all recent rows of its table, so many of both would multiply. */
+enum { MAX_MATCHES = 100000 };
 
 struct searching {
     const struct finder *finder;
@@ -75,12 +77,14 @@ static GArray *answer_fetch(struct searching *s, bool paged, const struct cell *
 }
 
 /* The handler may add to the history, so what is found there is copied first. */
-static void answer_deliver(struct searching *s, guint first, guint end, const GArray *answer, bool with_history)
+static bool answer_deliver(struct searching *s, guint first, guint end, const GArray *answer, bool with_history,
+                           GError **error)
 {
     const struct search *search = s->search;
     g_autoptr(RowSet) answered = row_set_new(), delivered = row_set_new();
     g_autoptr(GString) copies = g_string_new(NULL);
     struct cell values[MAX_FORM_COLUMNS];
+    guint matches = 0;
     bool matched = !search->unordered && end - first > 1;
     for (guint i = 0; i < answer->len; i++) {
         if (matched)
@@ -97,6 +101,8 @@ static void answer_deliver(struct searching *s, guint first, guint end, const GA
             row_set_find(answered, search->to, &s->query.by, values, s->found);
         if (with_history)
             history_find(s->finder->history, search->to, &s->query.by, values, s->found);
+        if ((matches += s->found->len) > MAX_MATCHES)
+            return fail(error, ERROR_FAILED, "too many rows of %s could match at once", search->to->table->name);
         copies->len = 0;
         for (guint i = 0; i < s->found->len; i++)
             if (!search->unordered || row_set_add(delivered, g_array_index(s->found, struct bytes, i)))
@@ -104,6 +110,7 @@ static void answer_deliver(struct searching *s, guint first, guint end, const GA
         for (struct cursor c = cursor_over(text_from(copies, 0)); cursor_left(&c);)
             search->row(search->data, source, row_next(&c));
     }
+    return true;
 }
 
 /* For one set of values that has more rows than a page. */
@@ -118,9 +125,8 @@ static bool pages_read(struct searching *s, guint first, guint end, GError **err
     struct cell after[MAX_FORM_COLUMNS];
     for (;;) {
         g_autoptr(GArray) answer = answer_fetch(s, true, last->len ? after : NULL, error);
-        if (!answer)
+        if (!answer || !answer_deliver(s, first, end, answer, !last->len, error))
             return false;
-        answer_deliver(s, first, end, answer, !last->len);
         if (answer->len < PAGE_ROWS)
             return s->search->page(s->search->data, error);
         last->len = 0;
@@ -144,8 +150,8 @@ static bool sources_search(struct searching *s, GError **error)
             most = MAX(MIN(most, end - first) / 4, 1);
             continue;
         }
-        if (answer->len < PAGE_ROWS)
-            answer_deliver(s, first, end, answer, true);
+        if (answer->len < PAGE_ROWS && !answer_deliver(s, first, end, answer, true, error))
+            return false;
         if (!(answer->len < PAGE_ROWS ? s->search->page(s->search->data, error) : pages_read(s, first, end, error)))
             return false;
         if (s->finder->may_pause && most < MAX_VALUES)

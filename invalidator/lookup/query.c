@@ -1,19 +1,5 @@
 #include "invalidator/lookup/query.h"
 
-static bool is_number(const struct column *column)
-{
-    return column_type_is_integer(column->type) || column->type == TYPE_DECIMAL || column->type == TYPE_BIT ||
-           column->type == TYPE_YEAR;
-}
-
-/* The others do not always equal what they print as: a float is rounded, and a local time can occur twice. */
-static bool is_comparable(const struct column *column)
-{
-    return is_number(column) || column->type == TYPE_VARCHAR || column->type == TYPE_STRING ||
-           column->type == TYPE_BLOB || column->type == TYPE_ENUM || column->type == TYPE_DATE ||
-           column->type == TYPE_DATETIME || column->type == TYPE_TIME;
-}
-
 /* An InnoDB index ends in the primary key, so its rows for one value lie in the order of the rest of that key. */
 static void order_find(struct row_query *query, const GPtrArray *columns, guint matched)
 {
@@ -33,7 +19,8 @@ static void order_find(struct row_query *query, const GPtrArray *columns, guint 
     bool usable = column_list_init(&query->order, query->form, names);
     for (guint i = 0; usable && i < query->order.count; i++) {
         const struct column *column = &query->form->layout.declared[query->order.columns[i]];
-        usable = is_comparable(column) && column->type != TYPE_ENUM; /* which sorts by number, but compares as text */
+        usable =
+            column_is_comparable(column) && column->type != TYPE_ENUM; /* which sorts by number, but compares as text */
     }
     query->order.count = usable ? query->order.count : 0;
 }
@@ -50,7 +37,7 @@ bool query_init(struct row_query *query, const struct row_form *form, const GPtr
     if (!query->index || !column_list_init(&query->by, form, columns))
         return fail(error, ERROR_REFUSED, "no index of %s.%s serves the query", table->db, table->name);
     for (guint i = 0; i < query->by.count; i++)
-        if (!is_comparable(&form->layout.declared[query->by.columns[i]]))
+        if (!column_is_comparable(&form->layout.declared[query->by.columns[i]]))
             return fail(error, ERROR_REFUSED, "rows cannot be looked up by a column of the type that %s of %s.%s has",
                         (char *)columns->pdata[i], table->db, table->name);
     order_find(query, columns, matched);
@@ -59,7 +46,7 @@ bool query_init(struct row_query *query, const struct row_form *form, const GPtr
 
 bool sql_add_literal(const struct column *column, struct bytes value, GString *sql)
 {
-    if (is_number(column)) {
+    if (column_is_exact_number(column)) {
         size_t digits = 0, points = 0, sign = value.size && value.data[0] == '-';
         for (size_t i = sign; i < value.size; i++) {
             digits += g_ascii_isdigit(value.data[i]) != 0;

@@ -63,14 +63,6 @@ static bool columns_resolve(const struct catalog *catalog, struct join *join)
     return true;
 }
 
-static bool is_unique(const struct join *join)
-{
-    guint matched = 0;
-    const struct table_index *index =
-        join->problem ? NULL : table_access_index_for(join->table->access, join->columns, &matched);
-    return index && index->unique && index->whole && matched == index->columns->len;
-}
-
 static void join_list(struct joins *joins, struct join *join)
 {
     char *key = catalog_key(joins->catalog, join->db, join->name);
@@ -85,16 +77,9 @@ static void join_list(struct joins *joins, struct join *join)
 static void tree_add(struct joins *joins, const struct rule *rule, const struct table *table)
 {
     struct join *root = g_new(struct join, 1 + rule->includes->len);
-    *root = (struct join){rule,
-                          NULL,
-                          root,
-                          NULL,
-                          g_strdup(table->db),
-                          g_strdup(table->name),
-                          table,
-                          g_ptr_array_new(),
-                          g_ptr_array_new(),
-                          .to_one = true};
+    *root = (struct join){
+        rule, NULL, root, NULL, g_strdup(table->db), g_strdup(table->name), table, g_ptr_array_new(), g_ptr_array_new(),
+        NULL};
     g_ptr_array_add(joins->trees, root);
     join_list(joins, root);
     for (guint i = 0; i < rule->includes->len; i++) {
@@ -109,7 +94,7 @@ static void tree_add(struct joins *joins, const struct rule *rule, const struct 
                               .columns = g_ptr_array_new(),
                               .parent_columns = g_ptr_array_new()};
         join->table = catalog_find(joins->catalog, join->db, join->name);
-        join->to_one = columns_resolve(joins->catalog, join) && join->parent->to_one && is_unique(join);
+        columns_resolve(joins->catalog, join);
         join_list(joins, join);
     }
 }
@@ -189,6 +174,21 @@ void join_list_columns(const struct join *join, GPtrArray *names)
             g_ptr_array_add(names, (char *)slot_column(rule, slot));
 }
 
+/* Whether equal values of the two print the same. Under a collation, equal texts need not. */
+static bool are_spelled_alike(const struct column_spec *a, const struct column_spec *b)
+{
+    if (!a || !b || a->charset || b->charset)
+        return false;
+    struct column x, y;
+    column_parse(&x, a->name, a->type, NULL);
+    column_parse(&y, b->name, b->type, NULL);
+    x.length = x.precision;
+    bool alike = column_prints_alike(&x, &y);
+    column_clear(&x);
+    column_clear(&y);
+    return alike;
+}
+
 /* Follows a column of the root down the joins that pass its value on. */
 static const char *root_column_at(const struct join *join, const char *column)
 {
@@ -196,7 +196,10 @@ static const char *root_column_at(const struct join *join, const char *column)
         return column;
     const char *in_parent = root_column_at(join->parent, column);
     int at = in_parent ? names_find(join->parent_columns, in_parent) : -1;
-    return at < 0 ? NULL : join->columns->pdata[at];
+    return at >= 0 && are_spelled_alike(table_find(join->parent->table, in_parent, false),
+                                        table_find(join->table, join->columns->pdata[at], false))
+               ? join->columns->pdata[at]
+               : NULL;
 }
 
 const char *join_column_for(const struct join *join, guint slot)
@@ -205,8 +208,8 @@ const char *join_column_for(const struct join *join, guint slot)
     const struct join *owner = join_of_slot(join->root, slot);
     if (!owner->parent)
         return root_column_at(join, slot_column(rule, slot));
-    /* With several rows for one root, a change to one also concerns the keys that are made from the others. */
-    return owner == join && (join->to_one || !(rule->action_slots >> slot & 1)) ? slot_column(rule, slot) : NULL;
+    /* A change to an included row also concerns the keys that are made from the table's other rows, or from none. */
+    return owner == join && !(rule->action_slots >> slot & 1) ? slot_column(rule, slot) : NULL;
 }
 
 bool join_needs_query(const struct join *join)

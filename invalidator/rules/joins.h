@@ -13,7 +13,6 @@ struct join {
     /* Its columns, and those of the parent that they equal. Both are empty if there is a `problem`. */
     GPtrArray *columns, *parent_columns;
     GError *problem;
-    bool to_one; /* each row of the root has at most one of its rows */
 };
 
 struct joins {

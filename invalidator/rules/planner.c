@@ -132,8 +132,7 @@ static bool binding_applies(const struct rule_binding *binding, const struct row
     if (binding->cause)
         return row->event == binding->cause && !(row->flags & (ROWS_NO_FOREIGN_KEY_CHECKS | ROWS_CASCADES_LOGGED)) &&
                (row->event == EVENT_DELETE || any_changed(row, binding->referenced));
-    return (binding->rule->settings->events & row->event || binding_is_included(binding)) &&
-           (row->event != EVENT_UPDATE || any_changed(row, binding->changed));
+    return binding->events & row->event && (row->event != EVENT_UPDATE || any_changed(row, binding->changed));
 }
 
 static uint64_t slots_changed(const struct rule_binding *binding, const struct rows *row)

@@ -172,23 +172,33 @@ static void column_watch(const struct builder *b, GArray **list, int column)
     }
 }
 
-/* An include's `changed` cannot leave out the columns that decide which keys its rows are in. */
-static GPtrArray *changed_list(const struct rule *rule, const struct join *join)
+/* The changes that count for a binding. With no `changed`, any update does. */
+struct trigger {
+    unsigned events;
+    const struct node *changed;
+    bool links; /* so does a change to a column that decides which keys the row is in */
+};
+
+static GPtrArray *changed_list(const struct join *join, struct trigger trigger)
 {
-    const struct node *changed = join && join->include ? join->include->settings->changed : rule->settings->changed;
-    GPtrArray *names = changed ? g_ptr_array_new() : NULL;
-    for (size_t i = 0; i < node_count(changed); i++)
-        g_ptr_array_add(names, node_item(changed, i)->text);
-    if (names && join && join->include)
+    GPtrArray *names = trigger.changed || trigger.links ? g_ptr_array_new() : NULL;
+    for (size_t i = 0; i < node_count(trigger.changed); i++)
+        g_ptr_array_add(names, node_item(trigger.changed, i)->text);
+    if (trigger.links)
         join_list_columns(join, names);
     return names;
 }
 
-static void binding_add(struct builder *b, const struct step *step, const struct rule *rule, const struct join *join)
+static void binding_add(struct builder *b, const struct step *step, const struct rule *rule, const struct join *join,
+                        struct trigger trigger)
 {
-    g_autoptr(GPtrArray) changed = changed_list(rule, join);
-    struct rule_binding binding = {
-        .rule = rule, .join = join, .cause = step->cause, .effect = step->effect, .child = step->child};
+    g_autoptr(GPtrArray) changed = changed_list(join, trigger);
+    struct rule_binding binding = {.rule = rule,
+                                   .join = join,
+                                   .events = trigger.events,
+                                   .cause = step->cause,
+                                   .effect = step->effect,
+                                   .child = step->child};
     binding.table = binding_is_included(&binding) ? NULL : step->table;
     if (step->key && g_array_index(step->carried, struct carried_column, 0).from[1] == FROM_NULL)
         binding.unlinked = step->key->columns->pdata[0];
@@ -199,13 +209,35 @@ static void binding_add(struct builder *b, const struct step *step, const struct
         counts |= step_find(b, step, changed->pdata[i], from);
         column_watch(b, &binding.changed, from[0]);
     }
-    if (step->key && !(counts && (binding_is_included(&binding) || rule->settings->events & step->effect)))
+    if (step->key && !(counts && trigger.events & step->effect))
         return;
     binding.referenced = step->referenced ? g_array_ref(step->referenced) : NULL;
     binding.slots = g_new(struct slot, rule->scope.slot_names->len);
     for (guint i = 0; i < rule->scope.slot_names->len; i++)
         binding.slots[i] = slot_make(b, step, &binding, i);
     g_array_append_val(b->bindings, binding);
+}
+
+static struct trigger trigger_of(const struct rule *rule)
+{
+    return (struct trigger){rule->settings->events, rule->settings->changed, false};
+}
+
+/* A join is read from the present, and counts on each row that has left it since to have a change of its own. So
+ * neither `changed` nor `events` can leave such changes out. */
+static void join_bind(struct builder *b, const struct step *step, const struct join *join)
+{
+    const struct rule_settings *own = join->rule->settings;
+    if (join->include) {
+        const struct node *changed = join->include->settings->changed;
+        binding_add(b, step, join->rule, join,
+                    (struct trigger){EVENT_INSERT | EVENT_UPDATE | EVENT_DELETE, changed, changed});
+        return;
+    }
+    binding_add(b, step, join->rule, join, (struct trigger){own->events, own->changed, own->changed});
+    if (~own->events & (EVENT_UPDATE | EVENT_DELETE))
+        binding_add(b, step, join->rule, join,
+                    (struct trigger){~own->events & (EVENT_UPDATE | EVENT_DELETE), NULL, true});
 }
 
 static bool is_selected(const struct builder *b, const struct table *table)
@@ -223,10 +255,10 @@ static void bindings_add(struct builder *b, const struct step *step)
         if (!join->parent)
             g_ptr_array_remove(rules, (void *)join->rule);
         if (is_selected(b, table) || is_selected(b, join->root->table))
-            binding_add(b, step, join->rule, join);
+            join_bind(b, step, join);
     }
     for (guint i = 0; i < rules->len && is_selected(b, table); i++)
-        binding_add(b, step, rules->pdata[i], NULL);
+        binding_add(b, step, rules->pdata[i], NULL, trigger_of(rules->pdata[i]));
 }
 
 static void step_follow(struct builder *b, const struct step *step, bool cascades);

@@ -9,6 +9,7 @@
 struct rule_binding {
     const struct rule *rule;
     const struct join *join; /* the table's place among the rule's includes; NULL if the rule has none */
+    unsigned events;         /* of enum row_event: those that count */
     struct slot *slots;
     /* Each is a GArray of int columns, of which one must have changed for an update to count; NULL if any counts. */
     GArray *changed, *referenced;

@@ -130,6 +130,10 @@ static bool query_check(const struct join *join, const GPtrArray *columns, const
     g_autoptr(GPtrArray) used = g_ptr_array_new();
     g_autofree char *name = table_sql_name(table);
     join_list_columns(join, used);
+    if (table_access_primary(table->access))
+        g_ptr_array_extend(used, table_access_primary(table->access)->columns, NULL, NULL);
+    for (guint i = 0; i < table->foreign_keys->len; i++)
+        g_ptr_array_extend(used, ((struct foreign_key *)table->foreign_keys->pdata[i])->columns, NULL, NULL);
     for (guint i = 0; table->access && i < used->len; i++)
         if (!table_access_may_read(table->access, used->pdata[i]))
             return node_fail(at, error, "this include needs to read %s.%s; run: GRANT SELECT ON %s TO this user",
@@ -144,6 +148,29 @@ static bool query_check(const struct join *join, const GPtrArray *columns, const
     sql_add_name(index, columns->pdata[0]);
     return node_fail(at, error, "no index of %s.%s serves this include; run: CREATE INDEX %s ON %s (%s)", table->db,
                      table->name, index->str, name, list->str);
+}
+
+static bool types_check(const struct join *join, GError **error)
+{
+    bool fine = true;
+    for (guint i = 0; fine && i < join->columns->len; i++) {
+        const struct column_spec *a = table_find(join->table, join->columns->pdata[i], false),
+                                 *b = table_find(join->parent->table, join->parent_columns->pdata[i], false);
+        struct column x = {0}, y = {0};
+        if (!a || !b)
+            continue;
+        column_parse(&x, a->name, a->type, a->charset);
+        column_parse(&y, b->name, b->type, b->charset);
+        bool temporal =
+            x.type == TYPE_DATE || x.type == TYPE_DATETIME || y.type == TYPE_DATE || y.type == TYPE_DATETIME;
+        fine = (column_is_comparable(&x) && column_is_comparable(&y) && (!temporal || x.type == y.type)) ||
+               node_fail(join->include->settings->at, error,
+                         "rows cannot be looked up by joining %s (%s) to %s (%s); join on other columns", a->name,
+                         a->type, b->name, b->type);
+        column_clear(&x);
+        column_clear(&y);
+    }
+    return fine;
 }
 
 static bool join_check(const struct join *join, GError **error)
@@ -166,6 +193,7 @@ static bool join_check(const struct join *join, GError **error)
             !column_check(join->table, slot_column(rule, i), rule->scope.slot_places->pdata[i], error))
             return false;
     return conditions_check(rule, join->include->conditions, join->table, error) &&
+           (!join_needs_query(join) || types_check(join, error)) &&
            (!join_is_queried_upwards(join->parent, join) ||
             query_check(join->parent, join->parent_columns, s->at, error)) &&
            (!join->include->in_keys || query_check(join, join->columns, s->at, error));

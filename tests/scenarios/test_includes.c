@@ -148,6 +148,7 @@ static void test_mistakes_name_their_fix(struct stack *s)
         {"{table: brands, join: {idd: brand_id}}", "no column \"idd\""},
         {"{join: {a: b}}", "a table's name"},
         {"'wp_<site>'", "not a named group"},
+        {"{table: tags, join: {id: brand_id, name: sku}}", "CREATE INDEX .*`brand_id`, `sku`"},
         {"{table: tags, join: {name: sku}}", "CREATE INDEX `sku` ON `shop`.`products` \\(`sku`\\)"}};
     catalog_create(s);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -242,6 +243,63 @@ static void test_explain_reads_the_row_and_shows_the_query(struct stack *s)
     expect_match(included, "(?s)SELECT .* FROM `shop`.`products` .*`brand_id` IN \\(1\\).*^sku:B .*^brand:acme:2 ");
 }
 
+static void test_own_filters_hide_no_change_to_an_included_row(struct stack *s)
+{
+    catalog_create(s);
+    for (const char *const *filter = LIST("changed: sku", "events: insert"); *filter; filter++) {
+        start(s, text("[{table: shop.products, delete: 'product:<id>', %s, includes: brands}]", *filter));
+        expect_products_gone(s,
+                             "BEGIN; UPDATE brands SET visits = visits + 1 WHERE id = 2; UPDATE products SET brand_id "
+                             "= 1 WHERE id = 3; COMMIT",
+                             "3");
+        sql(s, "UPDATE products SET brand_id = 2 WHERE id = 3");
+        settle(s);
+        stop(s);
+    }
+}
+
+static void test_the_key_for_no_included_row(struct stack *s)
+{
+    catalog_create(s);
+    sql(s, "CREATE TABLE badges (product_id INT PRIMARY KEY, kind VARCHAR(9), FOREIGN KEY (product_id) REFERENCES "
+           "products (id))");
+    start(s, "[{table: shop.products, delete: 'p:<id>:<badges.kind|default(none)>', includes: badges}]");
+    for (const char *const *change = LIST("INSERT INTO badges VALUES (1, 'new')", "DELETE FROM badges"); *change;
+         change++) {
+        cache_refill(s, "p:1:none", "p:1:new", "p:2:none");
+        sql(s, "%s", *change);
+        expect_gone(s, "p:1:none", "p:1:new");
+        expect_kept(s, "p:2:none");
+    }
+}
+
+static void test_joined_columns_of_other_types_and_spellings(struct stack *s)
+{
+    catalog_create(s);
+    sql(s, "CREATE TABLE likes (wide BIGINT); CREATE TABLE notes (text VARCHAR(9)); CREATE TABLE stock (sku "
+           "VARCHAR(9)); CREATE INDEX sku ON products (sku)");
+    start(s, "- {table: shop.products, delete: 'product:<id>', includes: [{table: likes, join: {wide: id}}, {table: "
+             "notes, join: {text: id}}]}\n"
+             "- {table: shop.products, delete: 'sku:<sku>', includes: {table: stock, join: {sku: sku}}}\n");
+    cache_fill(s, "sku:A");
+    expect_products_gone(
+        s, "INSERT INTO likes VALUES (1); INSERT INTO notes VALUES ('2'), ('x'); INSERT INTO stock VALUES ('a')", "12");
+    expect_gone(s, "sku:A");
+}
+
+static void test_many_recent_rows_that_could_match_end_in_a_sweep(struct stack *s)
+{
+    numbers_create(s, 1000);
+    sql(s, "CREATE TABLE b (code VARCHAR(9) PRIMARY KEY, slug INT); CREATE TABLE p (id INT PRIMARY KEY, code "
+           "VARCHAR(9), v INT, KEY (code));"
+           "INSERT INTO b VALUES ('e', 0); INSERT INTO p SELECT n, 'e', 0 FROM numbers");
+    start(s, "[{table: shop.p, delete: 'b:<b.slug>:p:<id>', includes: {table: b, join: {code: code}}}]");
+    cache_fill(s, "b:0:p:1000");
+    sql(s, "BEGIN; INSERT INTO b SELECT CONCAT('\xc3\xa9', n), n FROM numbers; UPDATE p SET v = 1; COMMIT");
+    expect_gone(s, "b:0:p:1000");
+    assert_true(status_number(s, "rules.0.keys") < 200000);
+}
+
 SCENARIOS(SCENARIO(test_to_one_and_many_to_many, ON_ALL),
           SCENARIO(test_unknown_rows_of_an_included_table_sweep_the_rule, ON_MARIADB),
           SCENARIO(test_keys_with_included_columns, ON_BOTH | ON_80),
@@ -252,4 +310,8 @@ SCENARIOS(SCENARIO(test_to_one_and_many_to_many, ON_ALL),
           SCENARIO(test_a_lookup_that_waits_delays_no_delete_and_survives_a_crash, ON_MARIADB),
           SCENARIO(test_many_rows_are_paged_and_many_changes_share_queries, ON_BOTH),
           SCENARIO(test_replay_follows_includes, ON_MARIADB),
-          SCENARIO(test_explain_reads_the_row_and_shows_the_query, ON_MARIADB))
+          SCENARIO(test_explain_reads_the_row_and_shows_the_query, ON_MARIADB),
+          SCENARIO(test_own_filters_hide_no_change_to_an_included_row, ON_MARIADB),
+          SCENARIO(test_the_key_for_no_included_row, ON_MARIADB),
+          SCENARIO(test_joined_columns_of_other_types_and_spellings, ON_MARIADB),
+          SCENARIO(test_many_recent_rows_that_could_match_end_in_a_sweep, ON_MARIADB))

@@ -277,7 +277,7 @@ static void test_file_columns_from_elsewhere(struct stack *s)
     cache_fill(s, "user:1", "user:2", "user:count", "user:1:cart");
     struct result result = expect_exit(unstale(without_state, "replay %s", options), 1);
     expect_match(result.err, "no known definition of shop\\.users.*sweeping");
-    expect_match(result.err, "left 2 keys that match only if a column of unknown type is text");
+    expect_match(result.err, "left 2 keys that match .* only if a column of unknown type is text");
     keys_expect_gone(s->redis, LIST("user:1", "user:2"));
     keys_expect_present(s->redis, LIST("user:count", "user:1:cart"));
 }

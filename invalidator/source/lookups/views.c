@@ -251,6 +251,10 @@ bool views_query(struct views *v, const struct history *history, const struct po
                  const struct row_form *form, const char *sql, GString *rows, GError **error)
 {
     views_release_locks(v);
+    /* That query may be slow, and would keep these locks for as long. */
+    for (struct snapshot *held = v->snapshots; !before && held < v->snapshots + MAX_SNAPSHOTS; held++)
+        if (held->locked_ms)
+            snapshot_end(held, false);
     if (!before)
         return present_query(v, history, form, sql, rows, error);
     struct snapshot *s = snapshot_choose(v, history, before);
