@@ -86,9 +86,10 @@ static void column_access_read(const struct group *group, const struct result *r
                                struct table_access *access)
 {
     const char *text = result_text(rows, 11);
-bool readable = strstr(result_text(rows, 10), "select"), computed = spec->generated || strstr(result_text(rows, 9), "GENERATED");
-bool null = (!rows->row[11] && spec->nullable) || (group->server->mariadb && g_str_equal(text, "NULL"));
-table_access_digest(access, (const char *[]){spec->name, readable ? "select" : "", text, NULL});
+    bool readable = strstr(result_text(rows, 10), "select"),
+         computed = spec->generated || strstr(result_text(rows, 9), "GENERATED");
+    bool null = (!rows->row[11] && spec->nullable) || (group->server->mariadb && g_str_equal(text, "NULL"));
+    table_access_digest(access, (const char *[]){spec->name, readable ? "select" : "", text, NULL});
     if (!readable)
         g_ptr_array_add(access->unreadable, (char *)spec->name);
     if (null && !computed)
@@ -140,7 +141,7 @@ static bool columns_load(const struct group *group, GError **error)
     g_autoptr(Result) rows =
         kinds ? group_query(group,
                             "ORDINAL_POSITION, COLUMN_NAME, COLUMN_TYPE, CHARACTER_SET_NAME, GENERATION_EXPRESSION, "
-"COLLATION_NAME, IS_NULLABLE, EXTRA, PRIVILEGES, COLUMN_DEFAULT",
+                            "COLLATION_NAME, IS_NULLABLE, EXTRA, PRIVILEGES, COLUMN_DEFAULT",
                             "COLUMNS", "TABLE_SCHEMA", "", error)
               : NULL;
     for (struct table *table; (table = group_next(group, rows));) {

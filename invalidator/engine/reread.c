@@ -54,9 +54,8 @@ static void range_advance(struct reread *reread)
     if (!reread->owed.range->unverified)
         position_assign(&reread->owed.range->from, state->done);
     int64_t commit_us = state->lookup_commit_us ? state->lookup_commit_us : state->transaction.commit_us;
-if (reread->owed.since_ms && commit_us)
-        reread->owed.since_ms =
-            MAX(reread->owed.since_ms, clock_ms_of_wall(reread->all->options.clock, commit_us));
+    if (reread->owed.since_ms && commit_us)
+        reread->owed.since_ms = MAX(reread->owed.since_ms, clock_ms_of_wall(reread->all->options.clock, commit_us));
 }
 
 /* Ends the re-read, and owes what is left of its range. */

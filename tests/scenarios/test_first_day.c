@@ -179,7 +179,7 @@ static void test_explain(struct stack *s)
     const char *keys = expect_exit(unstale(s, "explain shop.users id=1 email=Ann@example.com"), 0).out;
     expect_match(keys, "^user:1 +exists");
     expect_match(keys, "(?-i)^user:email:ann@example\\.com +absent");
-    expect_match(expect_exit(unstale(s, "explain shop.users id=1"), 0).out, "user:email:.*(column|email)");
+    expect_match(expect_exit(unstale(s, "explain shop.users id=999"), 0).out, "user:email:.*(column|email)");
     expect_no_match(expect_exit(unstale(s, "explain shop.users id=1 email=NULL"), 0).out, "user:email");
     keys_expect_present(s->redis, LIST("user:1"));
 

@@ -161,7 +161,7 @@ static void test_unreachable_replica_delays_nothing_else(struct stack *s)
     eventually(matches(status_text(s, "servers"), "false"), "status does not report the replica");
     expect_log(s, replica->address);
 
-    /* The debt to the replica outlives a crash. */
+    /* What is owed to the replica outlives a crash. */
     crash(s);
     server_thaw(replica);
     start_again(s);

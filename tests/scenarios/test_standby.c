@@ -209,7 +209,7 @@ static void test_takeover_on_a_cluster(struct stack *s)
     keys_expect_present(s->redis, users_keys(1, 20));
 }
 
-static void test_debt_to_a_dead_target_is_taken_over(struct stack *s)
+static void test_removals_owed_to_a_dead_target_are_taken_over(struct stack *s)
 {
     const char *rules = "[{table: shop.users, target: [redis, pages], delete: 'user:<id>'}]";
     struct server *pages = server_start("redis", NULL);
@@ -360,7 +360,7 @@ SCENARIOS(SCENARIO(test_holder_keeps_the_lock, ON_MARIADB), SCENARIO(test_takeov
           SCENARIO(test_old_holder_cannot_touch_the_new_lock, ON_MARIADB),
           SCENARIO(test_holder_works_on_without_the_lock_server, ON_MARIADB),
           SCENARIO(test_groups_are_independent, ON_MARIADB), SCENARIO(test_takeover_on_a_cluster, ON_MARIADB),
-          SCENARIO(test_debt_to_a_dead_target_is_taken_over, ON_MARIADB),
+          SCENARIO(test_removals_owed_to_a_dead_target_are_taken_over, ON_MARIADB),
           SCENARIO(test_sweep_for_lost_transactions_is_taken_over, ON_MARIADB),
           SCENARIO(test_holder_dies_with_its_mysql, ON_MARIADB), SCENARIO(test_open_xa_is_taken_over, ON_MARIADB),
           SCENARIO(test_takeover_from_an_emptied_redis, ON_MARIADB),

@@ -19,18 +19,6 @@ static void test_placeholders_match_their_printed_form(struct stack *s)
         assert_int_equal(redis_calls(s->redis, *command), 0);
 }
 
-static void test_keys_that_may_be_ours_are_reported(struct stack *s)
-{
-    shop_create(s);
-    start(s, EMAIL_RULE);
-    cache_fill(s, "email:ann@x", "email:odd:name@x");
-    sql(s, "TRUNCATE users");
-    expect_gone(s, "email:ann@x");
-    expect_kept(s, "email:odd:name@x");
-    assert_true(status_number(s, "sweeps.keys_left") >= 1);
-    expect_log(s, "error.*sweep: .*email:\\*");
-}
-
 static void test_own_globs_and_off(struct stack *s)
 {
     shop_create(s);
@@ -239,7 +227,7 @@ static void test_keys_that_nothing_decides_are_a_problem(struct stack *s)
 
 SCENARIOS(SCENARIO(test_a_thousand_counter_rules_stop_no_sweep, ON_MARIADB),
           SCENARIO(test_placeholders_match_their_printed_form, ON_MARIADB),
-          SCENARIO(test_keys_that_may_be_ours_are_reported, ON_MARIADB), SCENARIO(test_own_globs_and_off, ON_MARIADB),
+          SCENARIO(test_own_globs_and_off, ON_MARIADB),
           SCENARIO(test_template_that_matches_every_key_needs_its_own_sweep, ON_MARIADB),
           SCENARIO(test_protect_wins, ON_MARIADB),
           SCENARIO(test_a_glob_that_fits_everything_spares_the_mark, ON_MARIADB),

@@ -56,7 +56,7 @@ static void test_dead_target_delays_no_other(struct stack *s)
     await_owed(s);
     expect_match(status_text(s, "targets"), "false");
 
-    /* The debt is to one target, so repaying it must not cost the other its fresh keys. */
+    /* Only one target missed removals, so making up for them must not cost the other its fresh keys. */
     eventually(status_number(s, "second_deletes_pending") == 0, "second deletes stay pending");
     cache_fill(s, "user:1");
     proxy_resume(link);

@@ -162,7 +162,7 @@ static void lookup_step(void *pointer)
     unsigned place = s->looked_up++;
     fake_lookups_resolve(&s->lookups, &s->planner, s->base.state.catalog, place);
     batch_send(s, place, s->c.world->database.positions[place + 1]);
-done_advance(s);
+    done_advance(s);
 }
 
 static void batch_read(struct fake_stream *s)
