@@ -1,6 +1,7 @@
 #include "cli/row_keys.h"
 
 #include "base/log.h"
+#include "invalidator/lookup/resolver.h"
 #include "invalidator/lookup/steps.h"
 #include "invalidator/ops/dedupe.h"
 #include "invalidator/source/lookups/views.h"

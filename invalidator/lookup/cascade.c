@@ -1,3 +1,4 @@
+#include "invalidator/lookup/resolver.h"
 #include "invalidator/lookup/steps.h"
 
 /* InnoDB refuses a cascade that goes deeper than 15 tables. */

@@ -1,3 +1,4 @@
+#include "invalidator/lookup/resolver.h"
 #include "invalidator/lookup/steps.h"
 
 /* A row that is updated all the time has as many recent versions, and each change is completed from each of them. */

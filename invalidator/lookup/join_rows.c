@@ -2,6 +2,7 @@
  * First up the joins, to the rule's own rows. Then, if keys use columns of included tables, down again to every row of
  * those. The snapshot and the history together have both the old and the new rows, so this gives the old keys too.
  */
+#include "invalidator/lookup/resolver.h"
 #include "invalidator/lookup/steps.h"
 #include "invalidator/rules/include.h"
 

@@ -1,3 +1,4 @@
+#include "invalidator/lookup/resolver.h"
 #include "base/log.h"
 #include "invalidator/lookup/steps.h"
 

@@ -1,7 +1,9 @@
 /* The resolver's steps. Each appends what it finds, and fails if it cannot be sure to have found all. */
 #pragma once
 
-#include "invalidator/lookup/resolver.h"
+#include "invalidator/lookup/finder.h"
+
+struct resolver;
 
 /* resolver.c: passes whole changes through the rules, and follows what they imply. `depth` counts cascades. */
 void changes_apply(struct resolver *resolver, const struct row_form *form, const GString *changes, unsigned depth,

@@ -5,6 +5,7 @@
 #include "base/rate_limit.h"
 #include "base/timer.h"
 #include "invalidator/ops/dedupe.h"
+#include "invalidator/source/lookups/thread.h"
 #include "invalidator/source/stream_thread.h"
 
 /*
@@ -216,7 +217,7 @@ struct change_stream *stream_start(struct event_base *loop, const struct stream_
     shared->collector = collector_new(options->rules, stream_batch_ops(options));
     shared->progress =
         (struct progress){.lock = &shared->lock, .done = position_copy(options->from), .acted_on = options->acted_on};
-    lookup_queue_init(&shared->lookups, &shared->lock, &shared->progress, &shared->options);
+    lookup_queue_init(&shared->lookups, &shared->lock, &shared->progress, &shared->options, lookup_thread_run);
     *stream = (struct stream_loop){.base = {{stream_stop}, stream_poll, stream_state_at(options, clock_ms())},
                                    .shared = shared,
                                    .calls = calls,

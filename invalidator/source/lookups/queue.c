@@ -2,14 +2,13 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
-#include "invalidator/source/lookups/thread.h"
 
 enum { CHUNK_BYTES = 128 << 10, MAX_BYTES = 8 << 20, STUCK_MS = 250 };
 
 void lookup_queue_init(struct lookup_queue *q, GMutex *lock, const struct progress *progress,
-                       const struct stream_options *options)
+                       const struct stream_options *options, GThreadFunc resolve)
 {
-    *q = (struct lookup_queue){lock, progress, options, .scratch = g_string_new(NULL)};
+    *q = (struct lookup_queue){lock, progress, options, resolve, .scratch = g_string_new(NULL)};
 }
 
 static void chunk_free(void *pointer)
@@ -47,7 +46,7 @@ static void thread_start(struct lookup_queue *q)
     q->first = progress_seen(q->progress);
     q->digest = forms_digest(q->forms);
     q->progressed_ms = clock_ms();
-    q->thread = g_thread_new("lookups", lookup_thread_run, q);
+    q->thread = g_thread_new("lookups", q->resolve, q);
 }
 
 static struct chunk *chunk_open(struct lookup_queue *q)

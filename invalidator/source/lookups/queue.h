@@ -32,6 +32,7 @@ struct lookup_queue {
     GMutex *lock;
     const struct progress *progress;
     const struct stream_options *options;
+    GThreadFunc resolve; /* the lookup thread, which is started at the first need */
     GCond changed;
 
     /* The stream's. */
@@ -59,7 +60,7 @@ struct lookup_queue {
 };
 
 void lookup_queue_init(struct lookup_queue *queue, GMutex *lock, const struct progress *progress,
-                       const struct stream_options *options);
+                       const struct stream_options *options, GThreadFunc resolve);
 void lookup_queue_clear(struct lookup_queue *queue);
 
 /* For the stream's thread. `server` is NULL for files with no server. */
