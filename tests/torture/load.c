@@ -12,8 +12,13 @@
     "local now = redis.call('TIME') "                                                                                  \
     "if now[1] * 1e6 + now[2] > tonumber(ARGV[2]) then return 0 end "                                                  \
     "redis.call('SET', KEYS[1], ARGV[1]) return 1"
+/* A post's member is added before its key is stored. If a rollback of Redis took the member in between, no sidecar
+ * could find the key. So the member comes with a receipt, and the key is stored only if the receipt is still there. */
+#define RECEIPT "receipt:{%d}"
+#define TAG_SCRIPT "redis.call('SADD', KEYS[1], ARGV[1]) redis.call('SET', KEYS[2], ARGV[2]) return 1"
+#define STORE_TAGGED_SCRIPT "if redis.call('GET', KEYS[2]) ~= ARGV[2] then return 0 end " STORE_SCRIPT
 
-enum { THREAD_COUNT = 8, XA_ROWS = 10, READ_BATCH = 12 };
+enum { THREAD_COUNT = 14, XA_ROWS = 10, READ_BATCH = 12 };
 
 struct thread {
     struct load *load;
@@ -26,6 +31,14 @@ struct thread {
     int round;  /* the last in which it had its turn */
 };
 
+/* Rows that a reader has read and not yet stored. */
+struct reading {
+    enum table_id table;
+    long long deadline_us;
+    int ids[READ_BATCH];
+    long long values[READ_BATCH]; /* -1 for one that is not to be stored */
+};
+
 /* The numbers are atomic. */
 struct load {
     struct world *world;
@@ -34,6 +47,7 @@ struct load {
     int round;
     int allowed_rows;
     int latest_user;
+    struct canary canary; /* belongs to the watcher's thread */
 };
 
 static int pick(struct thread *thread, int least, int most)
@@ -96,24 +110,47 @@ static void write_large_transactions(struct thread *thread)
     g_atomic_int_add(&thread->load->allowed_rows, -changed);
 }
 
-static void read_rows(struct thread *thread, enum table_id table, int first, bool expired)
+/* Reads the rows after `first` whose keys are missing, or all of them if `expired`. */
+static struct reading read_begin(struct thread *thread, enum table_id table, int first, bool expired)
 {
     const struct table *t = &tables[table];
+    struct client *client = &thread->client;
     int database = pick(thread, 0, 1);
-    long long deadline_us = g_get_real_time() + STORE_LIMIT_US;
-    long long versions[READ_BATCH];
+    struct reading reading = {.table = table, .deadline_us = g_get_real_time() + STORE_LIMIT_US};
     for (int i = 0; i < READ_BATCH; i++) {
-        int id = (first + i + t->rows) % t->rows + 1;
-        bool missed = expired || client_redis(&thread->client, "EXISTS %s:%d", t->prefix, id) == 0;
-        versions[i] =
-            missed ? client_sql(&thread->client, database, "SELECT version FROM %s WHERE id = %d", t->name, id) : -1;
+        int id = reading.ids[i] = (first + i + t->rows) % t->rows + 1;
+        bool missed = expired || client_redis(client, "EXISTS %s%d%s", t->prefix, id, t->suffix) == 0;
+        reading.values[i] =
+            missed ? client_sql(client, database, "SELECT %s FROM %s WHERE id = %d", t->value, t->name, id) : -1;
+        if (table == POSTS && reading.values[i] >= 0)
+            client_redis(client, "EVAL %s 2 " POST_TAG " " RECEIPT " %s%d%s %lld", TAG_SCRIPT, id, id, t->prefix, id,
+                         t->suffix, reading.deadline_us);
     }
+    return reading;
+}
+
+static void read_finish(struct thread *thread, const struct reading *reading)
+{
+    const struct table *t = &tables[reading->table];
     /* The stall in which a change and its first delete overtake the reader. */
     pause_ms(thread, 0, SECOND_DELETE_MS / 3);
-    for (int i = 0; i < READ_BATCH && g_get_real_time() < deadline_us; i++)
-        if (versions[i] >= 0)
-            thread->counts.fills += client_redis(&thread->client, "EVAL %s 1 %s:%d %lld %lld", STORE_SCRIPT, t->prefix,
-                                                 (first + i + t->rows) % t->rows + 1, versions[i], deadline_us) == 1;
+    for (int i = 0; i < READ_BATCH && g_get_real_time() < reading->deadline_us; i++) {
+        int id = reading->ids[i];
+        long long value = reading->values[i];
+        if (value >= 0 && reading->table == POSTS)
+            thread->counts.fills +=
+                client_redis(&thread->client, "EVAL %s 2 %s%d%s " RECEIPT " %lld %lld", STORE_TAGGED_SCRIPT, t->prefix,
+                             id, t->suffix, id, value, reading->deadline_us) == 1;
+        else if (value >= 0)
+            thread->counts.fills += client_redis(&thread->client, "EVAL %s 1 %s%d%s %lld %lld", STORE_SCRIPT, t->prefix,
+                                                 id, t->suffix, value, reading->deadline_us) == 1;
+    }
+}
+
+static void read_rows(struct thread *thread, enum table_id table, int first, bool expired)
+{
+    struct reading reading = read_begin(thread, table, first, expired);
+    read_finish(thread, &reading);
 }
 
 /* Just behind the writer it fills what was deleted. Just ahead it acts as if the keys had expired; behind, that would
@@ -151,6 +188,101 @@ static void write_xa(struct thread *thread)
     thread->counts.row_changes += commit ? XA_ROWS : 0;
 }
 
+/* Moves the cursor past the next READ_BATCH rows, and returns the id of the first. */
+static int next_batch(struct thread *thread, enum table_id table)
+{
+    int first = thread->cursor + READ_BATCH > tables[table].rows ? 1 : thread->cursor + 1;
+    thread->cursor = first + READ_BATCH - 1;
+    return first;
+}
+
+/* Takes what a statement returned, and tells whether it changed any row. */
+static bool count_changes(struct thread *thread, gint64 changed)
+{
+    thread->counts.row_changes += MAX(changed, 0);
+    return changed > 0;
+}
+
+/* Caches a batch that was just written, mostly after its second delete but often before unstale's next snapshot. Then
+ * only the rows that unstale remembers from the log can lead it to the keys. */
+static void cache_recent_rows(struct thread *thread, enum table_id table, int first)
+{
+    pause_ms(thread, SECOND_DELETE_MS / 2, 2 * SECOND_DELETE_MS);
+    read_rows(thread, table, first - 1, false);
+}
+
+/* Items are added to a new cart, or moved to it if they exist, a moment before it is deleted. */
+static void write_cascades(struct thread *thread)
+{
+    int first = next_batch(thread, ITEMS);
+    long long cart = new_version();
+    write_sql(thread, "INSERT INTO carts VALUES (%lld)", cart);
+    if (write_sql(thread,
+                  "INSERT INTO items SELECT n, %lld, %lld FROM seq WHERE n BETWEEN %d AND %d "
+                  "ON DUPLICATE KEY UPDATE parent = %lld",
+                  cart, cart, first, thread->cursor, cart) > 0)
+        count_changes(thread, READ_BATCH);
+    cache_recent_rows(thread, ITEMS, first);
+    thread->counts.lookup_causes += count_changes(thread, write_sql(thread, "DELETE FROM carts WHERE id = %lld", cart));
+}
+
+/* Of a batch, one row goes, four take their neighbour's id, one is added and the rest stay. Then all of them change. */
+static void write_minimal_images(struct thread *thread)
+{
+    int first = next_batch(thread, COUPONS);
+    write_sql(thread, "SET binlog_row_image = MINIMAL");
+    count_changes(thread, write_sql(thread, "DELETE FROM coupons WHERE id = %d", first));
+    count_changes(thread, write_sql(thread, "UPDATE coupons SET id = id - 1 WHERE id BETWEEN %d AND %d ORDER BY id",
+                                    first + 1, first + 4));
+    count_changes(thread,
+                  write_sql(thread, "INSERT INTO coupons (id, version) VALUES (%d, %lld)", first + 4, new_version()));
+    cache_recent_rows(thread, COUPONS, first);
+    thread->counts.lookup_causes +=
+        count_changes(thread, write_sql(thread, "UPDATE coupons SET version = %lld + id WHERE id BETWEEN %d AND %d",
+                                        new_version(), first, thread->cursor));
+}
+
+/* A brand changes, and some products move at once to another, perhaps before unstale has looked up the first's. */
+static void write_brands(struct thread *thread)
+{
+    int first = next_batch(thread, PRODUCTS);
+    struct reading reading = read_begin(thread, PRODUCTS, first - 1, true);
+    thread->counts.lookup_causes += count_changes(
+        thread,
+        write_sql(thread, "UPDATE brands SET version = %lld WHERE id = (SELECT parent FROM products WHERE id = %d)",
+                  new_version(), first));
+    count_changes(thread, write_sql(thread, "UPDATE products SET parent = %d WHERE id BETWEEN %d AND %d",
+                                    pick(thread, 0, tables[PRODUCTS].rows / ROWS_A_PARENT), first, first + 2));
+    read_finish(thread, &reading);
+    /* Past this brand's other products, since changing it again would hide a miss. */
+    thread->cursor += ROWS_A_PARENT;
+    pause_ms(thread, 0, 100);
+}
+
+/* One reader is overtaken by the change. Another fills earlier rows, at about the time of their second delete. */
+static void overtake_reader(struct thread *thread, enum table_id table)
+{
+    struct reading reading = read_begin(thread, table, thread->cursor, g_rand_boolean(thread->random));
+    count_changes(thread, update_next(thread, table, READ_BATCH));
+    read_finish(thread, &reading);
+    read_rows(thread, table, thread->cursor - pick(thread, 2, 5) * READ_BATCH, false);
+}
+
+static void write_pages(struct thread *thread)
+{
+    overtake_reader(thread, PAGES);
+}
+
+static void write_posts(struct thread *thread)
+{
+    overtake_reader(thread, POSTS);
+}
+
+static void watch_lag(struct thread *thread)
+{
+    canary_watch(&thread->load->canary, &thread->client);
+}
+
 /* The reorder keeps the number and types of the columns, so only their names tell the two layouts apart. */
 static void reorder_profiles(struct thread *thread)
 {
@@ -175,7 +307,7 @@ static void update_profiles_as_statement(struct thread *thread)
 static void refill(struct thread *thread, enum table_id table)
 {
     gint64 added = write_sql(thread, "INSERT IGNORE INTO %s SELECT n, %lld, n DIV %d FROM seq WHERE n <= %d",
-                             tables[table].name, new_version(), ITEMS_A_CART, tables[table].rows);
+                             tables[table].name, new_version(), ROWS_A_PARENT, tables[table].rows);
     thread->counts.row_changes += MAX(added, 0);
 }
 
@@ -192,10 +324,10 @@ static void write_unlogged_rows(struct thread *thread)
     if (round % 2) {
         thread->counts.sweep_causes += write_sql(thread, "TRUNCATE notes") >= 0;
         write_sql(thread, "INSERT IGNORE INTO carts SELECT n - 1 FROM seq WHERE n <= %d",
-                  tables[ITEMS].rows / ITEMS_A_CART + 1);
+                  tables[ITEMS].rows / ROWS_A_PARENT + 1);
         refill(thread, ITEMS);
     } else {
-        thread->counts.sweep_causes +=
+        thread->counts.lookup_causes +=
             write_sql(thread, "DELETE FROM carts WHERE id %% 7 = %d", pick(thread, 0, 6)) > 0;
         refill(thread, NOTES);
     }
@@ -226,9 +358,13 @@ static gpointer run_thread(gpointer data)
 
 struct load *load_start(struct world *world, guint32 seed)
 {
-    static void (*const steps[THREAD_COUNT])(struct thread *) = {
-        write_single_rows, write_large_transactions, write_xa, write_unlogged_rows, read_users, read_users, read_users,
-        read_anywhere};
+    static void (*const steps[THREAD_COUNT])(struct thread *) = {write_single_rows, write_large_transactions,
+                                                                 write_xa,          write_unlogged_rows,
+                                                                 write_cascades,    write_minimal_images,
+                                                                 write_brands,      write_pages,
+                                                                 write_posts,       watch_lag,
+                                                                 read_users,        read_users,
+                                                                 read_users,        read_anywhere};
     struct load *load = rig_keep(g_new0(struct load, 1));
     load->world = world;
     for (guint32 i = 0; i < THREAD_COUNT; i++) {
@@ -274,9 +410,17 @@ struct load_counts load_counts(const struct load *load)
         sum.row_changes += thread->counts.row_changes;
         sum.xa_commits += thread->counts.xa_commits;
         sum.sweep_causes += thread->counts.sweep_causes;
+        sum.lookup_causes += thread->counts.lookup_causes;
         sum.fills += thread->counts.fills;
     }
     return sum;
+}
+
+struct lag_findings load_take_lag_findings(struct load *load)
+{
+    struct lag_findings findings = load->canary.findings;
+    load->canary.findings = (struct lag_findings){0};
+    return findings;
 }
 
 void load_stop(struct load *load)

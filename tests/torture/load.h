@@ -1,13 +1,14 @@
 /* The application: threads that write to the source, and cache-aside readers of the source and the replica. */
 #pragma once
 
-#include "tests/torture/world.h"
+#include "tests/torture/canary.h"
 
 struct load_counts {
     gint64 row_changes; /* acknowledged ones */
     gint64 xa_commits;
-    gint64 sweep_causes; /* TRUNCATE, DDL, cascades and statement-logged writes */
-    gint64 fills;        /* values that readers stored */
+    gint64 sweep_causes;  /* TRUNCATE, DDL and statement-logged writes */
+    gint64 lookup_causes; /* cascades, updates of coupons and updates of brands */
+    gint64 fills;         /* values that readers stored */
 };
 
 struct load;
@@ -24,4 +25,6 @@ void load_pause(struct load *load);
 void load_resume(struct load *load);
 /* Only while paused. */
 struct load_counts load_counts(const struct load *load);
+/* What the lag's watcher has found since the last call. Only while paused. */
+struct lag_findings load_take_lag_findings(struct load *load);
 void load_stop(struct load *load);

@@ -43,6 +43,7 @@ static struct {
     int *faults; /* by kind */
     int rounds, late_rounds;
     struct load_counts load;
+    struct lag_findings lag;
     gint64 checked, stale, foreign_lost;
     struct survival all, calm;
 } totals;
@@ -73,6 +74,7 @@ static void count_load(struct run *run)
     totals.load.row_changes += now.row_changes - run->counted.row_changes;
     totals.load.xa_commits += now.xa_commits - run->counted.xa_commits;
     totals.load.sweep_causes += now.sweep_causes - run->counted.sweep_causes;
+    totals.load.lookup_causes += now.lookup_causes - run->counted.lookup_causes;
     totals.load.fills += now.fills - run->counted.fills;
     run->counted = now;
 }
@@ -112,6 +114,8 @@ static void play_round(struct run *run, int fault_total)
     load_await_rows(run->load);
     load_pause(run->load);
     count_load(run);
+    struct lag_findings lag = load_take_lag_findings(run->load);
+    lag_findings_add(&totals.lag, &lag);
 
     gint64 quiet_us = g_get_monotonic_time();
     struct verdict verdict = judge(run);
@@ -131,6 +135,10 @@ static void play_round(struct run *run, int fault_total)
         world_print_logs(run->world);
     if (verdict.stale || verdict.foreign_lost)
         rig_fail("the promise is broken in round %d:\n%s", totals.rounds, verdict.examples);
+    if (lag.worst_shortfall_ms > LAG_SLACK_MS)
+        rig_fail(
+            "in round %d, a healthy sidecar reported a lag %.1f s below the time for which a canary's key was stale",
+            totals.rounds, (double)lag.worst_shortfall_ms / 1000);
     world_forget_ended(run->world);
 }
 
@@ -188,12 +196,16 @@ static void print_report(void)
     print_count("Rounds", totals.rounds);
     print_count("Row changes", totals.load.row_changes);
     print_count("XA commits", totals.load.xa_commits);
-    print_count("TRUNCATEs, ALTERs, cascades and statement-logged writes", totals.load.sweep_causes);
+    print_count("TRUNCATEs, ALTERs and statement-logged writes", totals.load.sweep_causes);
+    print_count("Cascades, MINIMAL updates and changes to an included table", totals.load.lookup_causes);
     print_count("Values stored by readers", totals.load.fills);
     print_count("Cached values checked", totals.checked);
     print_count("Stale keys", totals.stale);
     print_count("Foreign keys lost", totals.foreign_lost);
     print_count("Rounds with keys still stale when `wait` returned", totals.late_rounds);
+    print_count("Healthy reports judged while a canary's key was stale", totals.lag.judged);
+    print_count("Longest that it had been stale at one, in ms", totals.lag.longest_stale_ms);
+    print_count("Most that the reported lag fell short, in ms", totals.lag.worst_shortfall_ms);
     printf("| Unchanged keys that survived | %.1f%% |\n", percent(totals.all));
     printf("| The same, in rounds with no purge or lost transaction | %.1f%% |\n", percent(totals.calm));
 }

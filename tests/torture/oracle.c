@@ -10,8 +10,9 @@ enum { FOREIGN_EACH = 50, MOST_EXAMPLES = 12, PIPELINE = 5000, NOT_CACHED = -1 }
 static const struct {
     const char *before, *after;
 } foreign_shapes[] = {
-    {"session:", ""},    {"user:login:", ""}, {"user:", ":lock"}, {"stock:count", ""}, {"stock:", "x"},
-    {"note:draft-", ""}, {"item:", ":views"}, {"items:", ""},     {"my:profile:", ""}, {"account:", ".0"},
+    {"session:", ""},    {"user:login:", ""}, {"user:", ":lock"},  {"stock:count", ""},
+    {"stock:", "x"},     {"note:draft-", ""}, {"item:", ":views"}, {"items:", ""},
+    {"my:profile:", ""}, {"account:", ".0"},  {"page:", ""},       {"product:", ":views"},
 };
 
 /* By id. */
@@ -66,8 +67,9 @@ struct oracle *oracle_new(struct world *world)
 static void read_table(MYSQL *session, const struct table *table, gint64 *stored)
 {
     memset(stored, 0, ((size_t)table->rows + 1) * sizeof *stored);
-    MYSQL_RES *result =
-        mysql_query(session, text("SELECT id, version FROM shop.%s", table->name)) ? NULL : mysql_store_result(session);
+    MYSQL_RES *result = mysql_query(session, text("SELECT id, %s FROM %s", table->value, table->name))
+                            ? NULL
+                            : mysql_store_result(session);
     if (!result)
         rig_fail("cannot read %s: %s", table->name, mysql_error(session));
     for (MYSQL_ROW row; (row = mysql_fetch_row(result));)
@@ -82,7 +84,7 @@ static void read_cache(redisContext *node, const struct table *table, gint64 *ca
         int last = MIN(first + PIPELINE - 1, table->rows);
         for (int id = first; id <= last; id++)
             if (cached[id] == NOT_CACHED)
-                redisAppendCommand(node, "GET %s:%d", table->prefix, id);
+                redisAppendCommand(node, "GET %s%d%s", table->prefix, id, table->suffix);
         for (int id = first; id <= last; id++) {
             if (cached[id] != NOT_CACHED)
                 continue;
@@ -109,7 +111,7 @@ static void compare(const struct table *table, const struct versions *versions, 
         verdict->checked += cached != NOT_CACHED;
         if (cached != NOT_CACHED && cached != stored && ++stale <= MOST_EXAMPLES / 2)
             add_example(verdict,
-                        text("%s:%d holds %lld, %s; the row has %lld", table->prefix, id, cached,
+                        text("%s%d%s holds %lld, %s; the row has %lld", table->prefix, id, table->suffix, cached,
                              cached == versions->warmed[id] ? "as before the round" : "from within the round", stored));
         if (!table->swept && stored == versions->warmed[id]) {
             verdict->unchanged++;
@@ -126,6 +128,7 @@ struct verdict oracle_check(struct oracle *oracle)
     struct verdict verdict = {.examples = ""};
     const struct caches *caches = &oracle->world->caches;
     MYSQL *session = session_open(world_source(oracle->world));
+    assert_int_equal(mysql_select_db(session, "shop"), 0);
     for (int t = 0; t < TABLE_COUNT; t++) {
         struct versions *versions = &oracle->tables[t];
         read_table(session, &tables[t], versions->stored);
@@ -152,7 +155,8 @@ static void warm_table(redisContext *node, const struct table *table, struct ver
         int last = MIN(first + PIPELINE - 1, table->rows);
         for (int id = first; id <= last; id++)
             if (versions->cached[id] == NOT_CACHED)
-                redisAppendCommand(node, "SET %s:%d %lld", table->prefix, id, (long long)versions->stored[id]);
+                redisAppendCommand(node, "SET %s%d%s %lld", table->prefix, id, table->suffix,
+                                   (long long)versions->stored[id]);
         for (int id = first; id <= last; id++) {
             versions->warmed[id] = versions->stored[id];
             if (versions->cached[id] != NOT_CACHED)
@@ -165,11 +169,22 @@ static void warm_table(redisContext *node, const struct table *table, struct ver
     }
 }
 
+/* A post that is still cached gets no new member, which would hide the loss of its old one. */
+static void tag_uncached_posts(redisContext *node, const struct versions *posts)
+{
+    for (int id = 1; id <= tables[POSTS].rows; id++)
+        if (posts->cached[id] == NOT_CACHED) {
+            redisAppendCommand(node, "SADD " POST_TAG " %s%d%s", id, tables[POSTS].prefix, id, tables[POSTS].suffix);
+            freeReplyObject(next_reply(node));
+        }
+}
+
 void oracle_warm(struct oracle *oracle)
 {
     struct caches *caches = &oracle->world->caches;
     for (int i = 0; i < caches->primary_count; i++) {
         redisContext *node = connect_node(caches->primaries[i]);
+        tag_uncached_posts(node, &oracle->tables[POSTS]);
         for (int t = 0; t < TABLE_COUNT; t++)
             warm_table(node, &tables[t], &oracle->tables[t]);
         redisFree(node);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/rig/kafka.h"
+#include "tests/torture/canary.h"
 #include "tests/torture/tables.h"
 
 #ifndef STEPPED_CLOCK
@@ -124,7 +125,7 @@ void world_step_clock(struct world *world, int offset_seconds)
 void world_write_settings(struct world *world)
 {
     for (int i = 0; i < world->sidecar_count; i++)
-        write_settings(world->sidecars[i], tables_rules(world->extra_rule));
+        write_settings(world->sidecars[i], text("%s%s", tables_rules(world->extra_rule), canaries_rules()));
 }
 
 static void start_databases(struct world *world, const char *kind)
@@ -141,6 +142,7 @@ static void start_databases(struct world *world, const char *kind)
     database_sql(world_source(world), "SET GLOBAL read_only = 0");
     database_prepare(world_source(world));
     tables_create(world_source(world));
+    canaries_create(world_source(world));
     database_follow(world_replica(world), world_source(world), 0);
     world_catch_up(world);
 }
@@ -180,6 +182,11 @@ struct world *world_start(struct stack *s, const struct topology *topology, cons
     world->sidecars[world->sidecar_count++] = s;
     if (topology->standby)
         world->sidecars[world->sidecar_count++] = stack_twin(s);
+    for (int i = 0; i < world->sidecar_count; i++) {
+        struct stack *sidecar = world->sidecars[i];
+        world->http_ports[i] = port_reserve();
+        sidecar->more_settings = text("%shttp: 127.0.0.1:%d\n", sidecar->more_settings, world->http_ports[i]);
+    }
     world_write_settings(world);
 
     if (world->kafka) {

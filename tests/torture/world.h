@@ -25,6 +25,7 @@ struct world {
     struct process *worker;
     int sidecar_count;
     struct stack *sidecars[2];
+    int http_ports[2];
     const char *clock_path;
     bool extra_rule;
     GPtrArray *ended; /* processes under test that ended in this round */
