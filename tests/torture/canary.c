@@ -63,8 +63,10 @@ static gint64 healthy_lag_ms(int port)
     return healthy && strcmp(role, "active") == 0 ? (gint64)(lag_s * 1000) : -1;
 }
 
-static void change_next(struct canary *canary, struct client *client)
+void canary_change(struct canary *canary, struct client *client)
 {
+    if (canary->changed_us)
+        return;
     canary->id = canary->id % CANARY_ROWS + 1;
     if (run_on_keys(client, CACHE_SCRIPT, canary->id) &&
         client_sql(client, g_atomic_int_get(&client->world->source),
@@ -83,17 +85,24 @@ static void judge_report(struct canary *canary, struct client *client, int port)
         return;
     }
     canary->seen_us = g_get_monotonic_time();
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&canary->lock);
     if (lag_ms >= 0)
         lag_findings_add(&canary->findings, &(struct lag_findings){1, stale_ms, stale_ms - lag_ms});
 }
 
 void canary_watch(struct canary *canary, struct client *client)
 {
-    if (!canary->changed_us)
-        change_next(canary, client);
     g_usleep(POLL_US);
     for (int i = 0; canary->changed_us && i < client->world->sidecar_count; i++)
         judge_report(canary, client, client->world->http_ports[i]);
+}
+
+struct lag_findings canary_take_findings(struct canary *canary)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&canary->lock);
+    struct lag_findings findings = canary->findings;
+    canary->findings = (struct lag_findings){0};
+    return findings;
 }
 
 void lag_findings_add(struct lag_findings *sum, const struct lag_findings *more)

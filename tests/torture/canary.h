@@ -18,11 +18,16 @@ struct canary {
     int id;
     gint64 changed_us; /* 0 while no change is being watched */
     gint64 seen_us;    /* when a key was last seen stale */
+    GMutex lock;       /* for `findings`, which another thread takes */
     struct lag_findings findings;
 };
 
 void canaries_create(struct server *source);
 const char *canaries_rules(void);
-/* Changes the next canary row, or looks once more at the keys of the last one. Safe on any thread. */
+/* Caches the keys of the next row and changes it, unless the last row's keys are still stale. */
+void canary_change(struct canary *canary, struct client *client);
+/* Pauses briefly, and then judges each sidecar's report if a key is stale. */
 void canary_watch(struct canary *canary, struct client *client);
+/* What was found since the last call. */
+struct lag_findings canary_take_findings(struct canary *canary);
 void lag_findings_add(struct lag_findings *sum, const struct lag_findings *more);

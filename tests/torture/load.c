@@ -207,7 +207,7 @@ static bool count_changes(struct thread *thread, gint64 changed)
  * only the rows that unstale remembers from the log can lead it to the keys. */
 static void cache_recent_rows(struct thread *thread, enum table_id table, int first)
 {
-    pause_ms(thread, SECOND_DELETE_MS / 2, 2 * SECOND_DELETE_MS);
+    pause_ms(thread, SECOND_DELETE_MS, SECOND_DELETE_MS * 3 / 2);
     read_rows(thread, table, first - 1, false);
 }
 
@@ -280,6 +280,7 @@ static void write_posts(struct thread *thread)
 
 static void watch_lag(struct thread *thread)
 {
+    canary_change(&thread->load->canary, &thread->client);
     canary_watch(&thread->load->canary, &thread->client);
 }
 
@@ -348,7 +349,10 @@ static gpointer run_thread(gpointer data)
         if (running)
             thread->step(thread);
         g_atomic_int_add(&load->busy, -1);
-        if (!running)
+        /* The last canary is watched through a pause too, since that is when a slow recovery shows. */
+        if (!running && thread->step == watch_lag)
+            canary_watch(&load->canary, &thread->client);
+        else if (!running)
             g_usleep(10000);
     }
     client_close(&thread->client);
@@ -418,9 +422,7 @@ struct load_counts load_counts(const struct load *load)
 
 struct lag_findings load_take_lag_findings(struct load *load)
 {
-    struct lag_findings findings = load->canary.findings;
-    load->canary.findings = (struct lag_findings){0};
-    return findings;
+    return canary_take_findings(&load->canary);
 }
 
 void load_stop(struct load *load)

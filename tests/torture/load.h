@@ -25,6 +25,6 @@ void load_pause(struct load *load);
 void load_resume(struct load *load);
 /* Only while paused. */
 struct load_counts load_counts(const struct load *load);
-/* What the lag's watcher has found since the last call. Only while paused. */
+/* What the lag's watcher has found since the last call. */
 struct lag_findings load_take_lag_findings(struct load *load);
 void load_stop(struct load *load);

@@ -13,6 +13,8 @@
 
 enum {
     FAULTS_A_ROUND = 8,
+    FAULTLESS_SECONDS = 4,
+    SLOW_SECONDS = 20,
     /* `wait` vouches for changes. That Redis has undone some deletes, unstale may notice a moment later. */
     GRACE_SECONDS = 15,
     /* Of the unchanged keys, over the rounds that gave no reason to sweep them. Emptying the cache is not a pass. */
@@ -112,13 +114,17 @@ static void play_round(struct run *run, int fault_total)
     }
     nemesis_heal(run->nemesis);
     load_await_rows(run->load);
+    /* Many faults make lookups fall back to sweeps, which hide the misses of earlier lookups. So every other round goes
+     * on for a while without faults. The others ask `wait` while unstale is still recovering. */
+    if (totals.rounds % 2 == 0)
+        g_usleep((gulong)FAULTLESS_SECONDS * G_USEC_PER_SEC);
     load_pause(run->load);
     count_load(run);
-    struct lag_findings lag = load_take_lag_findings(run->load);
-    lag_findings_add(&totals.lag, &lag);
 
     gint64 quiet_us = g_get_monotonic_time();
     struct verdict verdict = judge(run);
+    struct lag_findings lag = load_take_lag_findings(run->load);
+    lag_findings_add(&totals.lag, &lag);
     totals.checked += verdict.checked;
     totals.stale += verdict.stale;
     totals.foreign_lost += verdict.foreign_lost;
@@ -128,10 +134,10 @@ static void play_round(struct run *run, int fault_total)
         add_survival(&run->calm, &verdict);
     }
     double survived = percent((struct survival){verdict.unchanged, verdict.survived});
-    printf("    judged after %.1f s; %.1f%% of the unchanged keys survived\n",
-           (double)(g_get_monotonic_time() - quiet_us) / G_USEC_PER_SEC, survived);
-    /* One needless sweep fails nothing, but its reason is worth reading. */
-    if (calm && survived < LEAST_SURVIVAL_PERCENT)
+    double seconds = (double)(g_get_monotonic_time() - quiet_us) / G_USEC_PER_SEC;
+    printf("    judged after %.1f s; %.1f%% of the unchanged keys survived\n", seconds, survived);
+    /* One needless sweep or slow recovery fails nothing, but its reason is worth reading. */
+    if ((calm && survived < LEAST_SURVIVAL_PERCENT) || seconds > SLOW_SECONDS)
         world_print_logs(run->world);
     if (verdict.stale || verdict.foreign_lost)
         rig_fail("the promise is broken in round %d:\n%s", totals.rounds, verdict.examples);
