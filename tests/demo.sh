@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Shows a cached key vanishing after an UPDATE, on a throwaway MariaDB and Redis. `make demo` runs it.
+# Shows cached keys vanishing after an UPDATE, on a throwaway MariaDB and Redis. `make demo` runs it.
 set -euo pipefail
 
 tests=$(cd "$(dirname "$0")" && pwd)
@@ -38,6 +38,15 @@ await() {
     done
 }
 
+# expect_cached COUNT KEY...: fails unless that many of the keys exist.
+expect_cached() {
+    if [[ $(cache EXISTS "${@:2}") != "(integer) $1" ]]; then
+        echo "demo: $1 of these keys should be cached: ${*:2}. unstale logged:" >&2
+        cat "$work/unstale.log" >&2
+        exit 1
+    fi
+}
+
 echo "Starting a throwaway MariaDB and Redis on 127.0.0.1."
 mysql_port=$("$tests/servers.sh" port)
 "$tests/servers.sh" mariadb "$work/mysql" "$mysql_port" >"$work/mysql.log" 2>&1 &
@@ -49,8 +58,14 @@ await redis cache PING
 sql "CREATE DATABASE shop;
      CREATE TABLE shop.users (id INT PRIMARY KEY, name VARCHAR(50));
      INSERT INTO shop.users VALUES (1, 'Ann'), (2, 'Bob');
+     CREATE TABLE shop.brands (id INT PRIMARY KEY, name VARCHAR(50));
+     CREATE TABLE shop.products (id INT PRIMARY KEY, name VARCHAR(50), brand_id INT,
+                                 FOREIGN KEY (brand_id) REFERENCES shop.brands (id));
+     INSERT INTO shop.brands VALUES (1, 'Acme'), (2, 'Zen');
+     INSERT INTO shop.products VALUES (1, 'anvil', 1), (2, 'rocket', 1), (3, 'teapot', 2);
      CREATE USER unstale IDENTIFIED BY 'demo';
-     GRANT REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES ON *.* TO unstale"
+     GRANT REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES ON *.* TO unstale;
+     GRANT SELECT ON shop.* TO unstale"
 
 cat >"$work/unstale.yaml" <<EOF
 mysql: {host: 127.0.0.1, port: $mysql_port, user: unstale, password: demo}
@@ -59,6 +74,9 @@ state_dir: state
 rules:
   - table: shop.users
     delete: 'user:<id>'
+  - table: shop.products
+    delete: 'product:<id>'
+    includes: brands
 EOF
 printf '\nStarting unstale with these settings:\n\n'
 sed 's/^/    /' "$work/unstale.yaml"
@@ -75,9 +93,18 @@ show_sql "UPDATE shop.users SET name = 'Anna' WHERE id = 1"
 show_cache GET user:1
 show_cache GET user:2
 
-if [[ $(cache EXISTS user:1) != *0 || $(cache EXISTS user:2) != *1 ]]; then
-    echo "demo: user:1 should be gone and user:2 still there. unstale logged:" >&2
-    cat "$work/unstale.log" >&2
-    exit 1
-fi
+expect_cached 0 user:1
+expect_cached 1 user:2
 printf '\nunstale read the change in the binlog and removed the stale key; the other one is still cached.\n'
+
+printf '\nThe application caches three products, each with the name of its brand.\n'
+show_cache MSET product:1 Acme-anvil product:2 Acme-rocket product:3 Zen-teapot
+
+printf '\nA brand is renamed. No row of shop.products changes.\n'
+show_sql "UPDATE shop.brands SET name = 'Apex' WHERE id = 1"
+"$unstale" wait -c "$work/unstale.yaml" --timeout 30s >/dev/null
+show_cache MGET product:1 product:2 product:3
+
+expect_cached 0 product:1 product:2
+expect_cached 1 product:3
+printf '\nunstale asked MariaDB for the products of that brand, and removed only their keys.\n'
