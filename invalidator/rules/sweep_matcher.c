@@ -105,6 +105,7 @@ struct sweep_matcher *sweep_matcher_new(struct bytes sweeps)
         pattern.evidence = sweep_is_follow_up(&pattern.sweep) || pattern.sweep.action.kind != OP_DELETE
                                ? NULL
                                : evidence_parse(pattern.sweep.regex);
+        matcher->has_tags |= pattern.sweep.action.kind == OP_TAGGED;
         if (sweep_is_follow_up(&pattern.sweep))
             op_append(matcher->final, pattern.sweep.action);
         else
@@ -244,9 +245,38 @@ size_t sweep_matcher_conclude(struct sweep_matcher *matcher, const GArray *quest
     return taken;
 }
 
+static void tag_add(struct sweep_matcher *matcher, const struct keyspace *keyspace, struct bytes set, GString *out)
+{
+    struct bytes name = keyspace_decode(keyspace, set, matcher->scratch);
+    matcher->hits->len = 0;
+    if (name.data && !keyspace_protects(keyspace, name))
+        hits_find(matcher, name, false);
+    for (guint i = 0; i < matcher->hits->len; i++) {
+        const struct pattern *pattern = matcher->hits->pdata[i];
+        if (pattern->state == PATTERN_ACTIVE && pattern->sweep.action.kind == OP_TAGGED)
+            action_add(pattern->sweep.action, set, out);
+    }
+}
+
+/* A set goes with its last member, so after a crash its list of removed members may be all that is left to find. */
+static void removed_list_apply(struct sweep_matcher *matcher, const struct keyspace *keyspace, struct bytes key,
+                               GString *out)
+{
+    struct bytes set = bytes_of(key.data + strlen(REMOVED_PREFIX), key.size - strlen(REMOVED_PREFIX));
+    tag_add(matcher, keyspace, set, out);
+    /* These braces may be the set's own, or added for its slot. */
+    if (set.size > 2 && set.data[0] == '{' && set.data[set.size - 1] == '}')
+        tag_add(matcher, keyspace, bytes_of(set.data + 1, set.size - 2), out);
+}
+
 bool sweep_matcher_apply(struct sweep_matcher *matcher, const struct keyspace *keyspace, struct bytes key, GString *out,
                          size_t *open)
 {
+    if (matcher->has_tags && bytes_start_with(key, bytes_of_string(REMOVED_PREFIX))) {
+        removed_list_apply(matcher, keyspace, key, out);
+        *open = SIZE_MAX;
+        return false;
+    }
     struct bytes name = keyspace_decode(keyspace, key, matcher->scratch);
     if (!name.data || keyspace_protects(keyspace, name) || is_own_key(key))
         return false;

@@ -36,6 +36,7 @@ struct sweep_matcher {
      */
     uint64_t allowance;
     guint deferred;
+    bool has_tags;     /* so it also needs the lists of removed members, whose keys have a set's key inside */
     GArray *questions; /* if the caller sets it, keys that need evidence go here */
 
     GString *ops, *scratch;
@@ -48,7 +49,7 @@ struct sweep_matcher {
 /* It copies the sweeps. */
 struct sweep_matcher *sweep_matcher_new(struct bytes sweeps);
 void sweep_matcher_free(struct sweep_matcher *matcher);
-/* Appends the key's ops to `out`, and returns whether there were any. `open` is as for op_add_delete. */
+/* Appends the key's ops to `out`, and returns whether it is taken. `open` is as for op_add_delete. */
 bool sweep_matcher_apply(struct sweep_matcher *matcher, const struct keyspace *keyspace, struct bytes key, GString *out,
                          size_t *open);
 /* Appends the deletes that the answers call for, and returns how many. */

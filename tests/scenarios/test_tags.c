@@ -107,7 +107,25 @@ static void test_stopping_in_the_middle_of_many_walks_loses_none(struct stack *s
     assert_int_equal(keys_count(s->redis, "page:*") + keys_count(s->redis, "unstale:removed:*"), 0);
 }
 
-SCENARIOS(SCENARIO(test_a_key_written_after_its_member_gets_a_second_delete, ON_MARIADB),
+static void test_a_sweep_finds_the_removed_members_of_a_set_that_is_gone(struct stack *s)
+{
+    s->second_delete = SECOND_DELETE_AFTER_REFILL;
+    users_create(s, 2);
+    start(s, "[{table: shop.users, delete_tagged: ['tag:<id>', '{<id>}']}]");
+    redis(s->redis, "SADD tag:1 post:1");
+    redis(s->redis, "SADD {1} post:2");
+    sql(s, "DELETE FROM users WHERE id = 1");
+    expect_gone(s, "tag:1", "{1}");
+    crash(s);
+    cache_fill(s, "post:1", "post:2", "post:3");
+    database_purge(s->mysql);
+    start_again(s);
+    expect_gone(s, "post:1", "post:2");
+    expect_kept(s, "post:3");
+}
+
+SCENARIOS(SCENARIO(test_a_sweep_finds_the_removed_members_of_a_set_that_is_gone, ON_MARIADB),
+          SCENARIO(test_a_key_written_after_its_member_gets_a_second_delete, ON_MARIADB),
           SCENARIO(test_that_second_delete_survives_a_crash, ON_MARIADB),
           SCENARIO(test_it_comes_without_the_right_to_list_removed_members, ON_MARIADB),
           SCENARIO(test_a_listed_page_that_is_damaged_takes_only_whole_keys, ON_MARIADB),

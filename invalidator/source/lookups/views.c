@@ -27,9 +27,15 @@ static bool session_prepare(struct views *v, struct connection *connection, GErr
            statement_run(connection, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", error);
 }
 
+/* MySQL has closed it by then. Over a silent link, a statement would take a whole timeout to find that out. */
+static bool has_timed_out(const struct snapshot *s)
+{
+    return s->connection && clock_ms() - s->connection->used_ms >= SNAPSHOT_IDLE_S * 1000L;
+}
+
 static void snapshot_end(struct snapshot *s, bool disconnect)
 {
-    if (disconnect || (s->head && !statement_run(s->connection, "ROLLBACK", NULL)))
+    if (disconnect || has_timed_out(s) || (s->head && !statement_run(s->connection, "ROLLBACK", NULL)))
         g_clear_pointer(&s->connection, connection_close);
     position_assign(&s->shows, NULL);
     position_assign(&s->head, NULL);
@@ -58,7 +64,7 @@ static bool present_connect(struct views *v, GError **error)
         return true;
     if (!v->address)
         return fail(error, ERROR_REFUSED, "there is no server to ask");
-    v->present = server_open(&v->rules->settings->mysql, v->address, QUERY_TIMEOUT_S, v->cancel, error);
+    v->present = server_open(&v->rules->settings->mysql, v->address, 2 * QUERY_LIMIT_S, v->cancel, error);
     if (v->present && !session_prepare(v, v->present->connection, error))
         g_clear_pointer(&v->present, server_close);
     return v->present;
@@ -134,7 +140,7 @@ static void snapshots_retire(struct views *v, const struct history *history, con
         if (s->head && ((newer >= snapshots_wanted(v) && !s->locked_ms) || !history_completes(history, s->shows)))
             snapshot_end(s, false);
         if (s->connection && clock_ms() - s->connection->used_ms >= PING_MS &&
-            !statement_run(s->connection, "DO 1", NULL))
+            (has_timed_out(s) || !statement_run(s->connection, "DO 1", NULL)))
             snapshot_end(s, true);
     }
 }

@@ -267,7 +267,10 @@ struct scan *scan_start(struct redis_target *target, const struct scan_options *
                                 .resumed = json_incref(options->bookmark)};
     int64_t rate = options->list ? OFF : target->base.rules->settings->sweep_rate;
     scan->work.matcher->allowance = rate == OFF ? 0 : (uint64_t)MAX(rate * SMALL_SWEEP_MS / 1000, 1);
+    const char *around = scan->work.matcher->has_tags ? "*" : "";
+    g_string_append(scan->work.match, around);
     keyspace_add_match(target_keyspace(&target->base), text_from(scan->work.matcher->glob, 0), scan->work.match);
+    g_string_append(scan->work.match, around);
     timer_set(scan->work.timer, 0);
     return &scan->base;
 }
