@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench import chart, patterns, report, suite_peers, suite_wide
+from bench import chart, lookups, patterns, report, suite_peers, suite_wide
 from bench.context import INSTALLED, BenchError, Context, say
 from bench.results import CONTENDERS, Result
 
@@ -20,10 +20,11 @@ SUITES = {
 
 
 def _parse() -> argparse.Namespace:
-    cases = "; ".join(f"{suite}: {' '.join(names)}" for suite, (names, _, _) in SUITES.items())
+    names = {suite: list(cases) for suite, (cases, _, _) in SUITES.items()} | {"lookups": list(lookups.CASES)}
+    cases = "; ".join(f"{suite}: {' '.join(names[suite])}" for suite in names)
     parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
     add = parser.add_argument
-    add("--suite", choices=[*SUITES, "patterns"], default="peers")
+    add("--suite", choices=[*names, "patterns"], default="peers")
     add("--cases", nargs="+", default=[], metavar="CASE", help=cases)
     add("--contenders", nargs="+", default=[], choices=CONTENDERS, metavar="NAME", help=" ".join(CONTENDERS))
     add("--scale", type=float, default=1, help="multiplies the size of every load")
@@ -34,7 +35,7 @@ def _parse() -> argparse.Namespace:
     add("--unstale", type=Path, help="by default BUILD/unstale")
     add("--cache", type=Path, default=INSTALLED / "bench", help="where generated loads and the peers' jars are kept")
     options = parser.parse_args()
-    if unknown := set(options.cases) - set(SUITES[options.suite][0] if options.suite in SUITES else ()):
+    if unknown := set(options.cases) - set(names.get(options.suite, ())):
         parser.error(f"no case {', '.join(unknown)} in this suite; there are {cases}")
     if options.scale <= 0 or options.runs < 1:
         parser.error("--scale and --runs must be positive")
@@ -49,8 +50,8 @@ def _conditions(context: Context) -> str:
 
 
 def _measure(options: argparse.Namespace, context: Context) -> int:
-    if options.suite == "patterns":
-        for line in patterns.lines(context):
+    if options.suite not in SUITES:
+        for line in patterns.lines(context) if options.suite == "patterns" else lookups.lines(context, options.cases):
             print(line, flush=True)
         return 0
     cases, tables, picture = SUITES[options.suite]

@@ -1,6 +1,7 @@
 # make bench                                    catch-up, latency and idle CPU, beside the bare clients and the peers
 # make bench-wide                               unusual rows, rules and servers, each beside its natural limit
 # make bench-patterns                           delete_matching and scans among 2M keys, near and far
+# make bench-lookups                            includes, cascades, partial images and a large tag
 # make bench CASES=single CONTENDERS='bare off' SCALE=0.2 RUNS=5
 # make bench-clean                              removes the cached loads, which take several GB
 # `python3 -m bench --help` lists the cases, the contenders and the other options, which go in BENCH_FLAGS.
@@ -11,7 +12,7 @@ BENCH_RUN = python3 -m bench --build $(BUILD) --cache '$(BENCH_CACHE)' $(if $(UN
 	$(if $(CASES),--cases $(CASES)) $(if $(CONTENDERS),--contenders $(CONTENDERS)) \
 	$(if $(SCALE),--scale $(SCALE)) $(if $(RUNS),--runs $(RUNS)) $(BENCH_FLAGS)
 
-.PHONY: bench bench-wide bench-patterns bench-setup bench-programs bench-clean
+.PHONY: bench bench-wide bench-patterns bench-lookups bench-setup bench-programs bench-clean
 
 bench: bench-setup
 	@$(BENCH_RUN) --suite peers
@@ -21,6 +22,9 @@ bench-wide: bench-setup
 
 bench-patterns: bench-setup
 	@$(BENCH_RUN) --suite patterns
+
+bench-lookups: bench-setup
+	@$(BENCH_RUN) --suite lookups
 
 bench-setup: setup
 	@tests/setup.sh apt python3 kcat $(if $(shell command -v javac),,default-jdk-headless)

@@ -1,17 +1,15 @@
 """`make bench-patterns`: `delete_matching` with the key index and without it, and scans of a Redis that is far away."""
 
-import json
-import os
 import statistics
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from bench.context import ROOT, BenchError, Child, Context, run, spawn
 from bench.effects import populate
 from bench.live import Live, open_live
+from bench.report import heading_with_load, row_with_load
 from bench.servers import free_port
 from bench.sidecar import Settings, Sidecar
 
@@ -35,9 +33,6 @@ class _Bench:
     def info(self, section: str, field: str) -> str:
         return str(self.node("INFO", section).partition(f"{field}:")[2].partition("\r")[0])
 
-    def cpu_s(self) -> float:
-        return float(self.info("cpu", "used_cpu_sys")) + float(self.info("cpu", "used_cpu_user"))
-
     def scans(self) -> tuple[int, float]:
         """How many SCANs Redis has served, and in how many seconds."""
         fields = dict(item.split("=") for item in self.info("commandstats", "cmdstat_scan").split(",") if item)
@@ -59,11 +54,13 @@ class _Bench:
         commits = min(4000, self.users)
         with self.sidecar(delay_ms, memory, {"rules": [LIST_RULE]}) as (sidecar, child):
             child.wait_for(lambda: memory == "off" or b"index of" in child.log.read_bytes(), "the index to load")
-            index_bytes = _status(sidecar)["index"]["bytes"]
-            began, cpu_s, scans = time.perf_counter(), self.cpu_s(), self.scans()[0]
+            index_bytes = sidecar.status()["index"]["bytes"]
+            began, cpu_s, scans = time.perf_counter(), self.live.redis.cpu_seconds(), self.scans()[0]
             ports = self.live.mysql.port, self.live.redis.port
-            output = run([self.live.context.build / "bench/bare/latency", *ports, commits, PERIOD_US, "list:", ":page:0"])
-            share = (self.cpu_s() - cpu_s) / (time.perf_counter() - began)
+            output = run(
+                [self.live.context.build / "bench/bare/latency", *ports, commits, PERIOD_US, "list:", ":page:0"]
+            )
+            share = (self.live.redis.cpu_seconds() - cpu_s) / (time.perf_counter() - began)
             scans = self.scans()[0] - scans
             sidecar.settle()
         self.node("CONFIG", "SET", "notify-keyspace-events", "")
@@ -71,7 +68,7 @@ class _Bench:
             raise BenchError("the patterns did not take exactly their keys")
         key_bytes = sum(len(f"list:{user}:page:0") for user in range(1, self.users + 1)) * PAGES
         percentiles = statistics.quantiles(map(int, output.split()), n=100)
-        return _row(
+        return row_with_load(
             memory,
             f"{delay_ms} ms",
             f"{percentiles[49] / 1000:,.2f}",
@@ -88,7 +85,7 @@ class _Bench:
         self.live.mysql.sql("TRUNCATE bench.seq")
         child.wait_for(lambda: not self.node("EXISTS", "item:1"), "the key to go")
         gone_s = time.perf_counter() - began
-        while not _status(sidecar)["rules"][-1]["sweeps"]:
+        while not sidecar.status()["rules"][-1]["sweeps"]:
             time.sleep(0.1)
         return gone_s, time.perf_counter() - began
 
@@ -107,28 +104,20 @@ class _Bench:
             gone_s, pass_s = self.truncate(sidecar, child)
             share = (self.scans()[1] - scan_s) / pass_s
         case = "Beside four large sweeps" if beside_large else "Alone"
-        return _row(case, f"{keys:,}", f"{delay_ms} ms", f"{gone_s:.1f} s", f"{pass_s:.1f} s", f"{share:.1%}")
-
-
-def _status(sidecar: Sidecar) -> Any:
-    return json.loads(run(sidecar.command("status", "--json")))
-
-
-def _row(*cells: str) -> str:
-    return f"| {' | '.join(cells)} | {os.getloadavg()[0]:.1f} |"
-
-
-def _heading(*cells: str) -> str:
-    return f"\n| {' | '.join(cells)} | Load average |\n{'|---' * (len(cells) + 1)}|"
+        return row_with_load(case, f"{keys:,}", f"{delay_ms} ms", f"{gone_s:.1f} s", f"{pass_s:.1f} s", f"{share:.1%}")
 
 
 def lines(context: Context) -> Iterator[str]:
     with open_live(context) as live:
         bench = _Bench(live)
-        yield _heading("index_memory", "Added delay", "p50, ms", "p99, ms", "Redis's CPU", "SCANs", "Index to keys")
+        yield heading_with_load(
+            "index_memory", "Added delay", "p50, ms", "p99, ms", "Redis's CPU", "SCANs", "Index to keys"
+        )
         for delay_ms, memory in (0, "64MB"), (1, "64MB"), (0, "off"):
             yield bench.patterns(delay_ms, memory)
         bench.fill_lists()
-        yield _heading("Sweep of one key", "Keys", "Added delay", "Key gone", "Sweep done", "Redis's time in SCAN")
+        yield heading_with_load(
+            "Sweep of one key", "Keys", "Added delay", "Key gone", "Sweep done", "Redis's time in SCAN"
+        )
         for delay_ms, beside_large in (0, False), (1, False), (20, False), (0, True):
             yield bench.scan(delay_ms, beside_large)

@@ -1,5 +1,6 @@
 """Results as Markdown tables."""
 
+import os
 from collections.abc import Sequence
 
 from bench.results import CONTENDERS, OURS, PEERS, Result
@@ -117,3 +118,11 @@ def beside_limits(results: Sequence[Result]) -> str:
         )
     heading = ["Case", "Size", "unstale", "Limit", "Speed against it", HEADINGS["cpu_us"], HEADINGS["peak_mb"], "Runs"]
     return _table(heading, rows)
+
+
+def row_with_load(*cells: str) -> str:
+    return f"| {' | '.join(cells)} | {os.getloadavg()[0]:.1f} |"
+
+
+def heading_with_load(*cells: str) -> str:
+    return f"\n| {' | '.join(cells)} | Load average |\n{'|---' * (len(cells) + 1)}|"

@@ -1,5 +1,6 @@
 """The servers of a benchmark, started by tests/servers.sh."""
 
+import re
 import socket
 import time
 from collections.abc import Iterator
@@ -74,6 +75,10 @@ class Redis:
     nodes: list[Node]
     port: int
     settings: dict[str, str]
+
+    def cpu_seconds(self) -> float:
+        reports = "".join(node("INFO", "cpu") for node in self.nodes)
+        return sum(map(float, re.findall(r"used_cpu_(?:sys|user):([\d.]+)", reports)))
 
     def flush(self) -> None:
         for node in self.nodes:

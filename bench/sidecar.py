@@ -44,5 +44,8 @@ class Sidecar:
     def settle(self) -> None:
         run(self.command("wait", "--timeout", f"{PATIENCE_S}s"))
 
+    def status(self) -> Any:
+        return json.loads(run(self.command("status", "--json")))
+
     def save_state(self, to: Path) -> None:
         shutil.copytree(self.state, to, ignore=shutil.ignore_patterns("control", "lock"))

@@ -1,9 +1,10 @@
 /*
- * latency MYSQL_PORT REDIS_PORT COMMITS [PERIOD_US KEY_START KEY_END]
+ * latency MYSQL_PORT REDIS_PORT COMMITS [PERIOD_US KEY_START KEY_END [STATEMENT]]
  *
  * Commits one row of bench.users each millisecond, and prints for each the microseconds from sending COMMIT to
  * Redis's notice that its key is gone. The clock cannot start when COMMIT returns: the key is often gone by then.
- * The key is the id between KEY_START and KEY_END, and user:ID by default.
+ * The key is the id between KEY_START and KEY_END, and user:ID by default. STATEMENT, which is given a WHERE on
+ * the id, takes the place of the update.
  */
 #include "bench/bare/link.h"
 
@@ -51,9 +52,10 @@ static void watch_prepare(struct watch *watch)
 
 int main(int argc, char **argv)
 {
-    if (argc != 4 && argc != 7)
-        give_up("usage", "latency MYSQL_PORT REDIS_PORT COMMITS [PERIOD_US KEY_START KEY_END]");
+    if (argc != 4 && argc != 7 && argc != 8)
+        give_up("usage", "latency MYSQL_PORT REDIS_PORT COMMITS [PERIOD_US KEY_START KEY_END [STATEMENT]]");
     gint64 period_us = argc > 4 ? g_ascii_strtoll(argv[4], NULL, 10) : PERIOD_US;
+    const char *statement = argc > 7 ? argv[7] : "UPDATE users SET visits = visits + 1";
     MYSQL *mysql = link_mysql(argv[1]);
     unsigned commits = (unsigned)g_ascii_strtoull(argv[3], NULL, 10);
     g_autofree gint64 *sent_us = g_new0(gint64, commits + 1);
@@ -65,8 +67,7 @@ int main(int argc, char **argv)
     link_query(mysql, "SET autocommit = 0");
     gint64 start_us = g_get_monotonic_time();
     for (unsigned id = 1; id <= commits; id++) {
-        char sql[80];
-        snprintf(sql, sizeof sql, "UPDATE users SET visits = visits + 1 WHERE id = %u", id);
+        g_autofree char *sql = g_strdup_printf("%s WHERE id = %u", statement, id);
         link_query(mysql, sql);
         gint64 early_us = start_us + (gint64)id * period_us - g_get_monotonic_time();
         if (early_us > 0)
