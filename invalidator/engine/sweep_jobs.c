@@ -51,8 +51,9 @@ void sweep_job_wait(struct job *job, GPtrArray *list)
 
 void sweep_job_unshare(struct job *job)
 {
-    if (g_hash_table_lookup(job->sweeps->shareable, job) == job)
+    if (job->shareable)
         g_hash_table_remove(job->sweeps->shareable, job);
+    job->shareable = false;
 }
 
 void sweep_job_free(struct job *job)

@@ -37,6 +37,7 @@ struct job {
     const struct rule *rule;
     int64_t since_ms;
     bool live, started;
+    bool shareable; /* it is in that table. Its id can be long, and is not to be hashed again for each of its sweeps. */
     void (*done)(void *data, enum outcome outcome, const char *problem);
     void *data;
     unsigned remaining;  /* sweeps that it waits for */

@@ -112,7 +112,7 @@ bool sweeps_add(struct sweeps *s, const struct sweep_request *request)
     job->since_ms = since_earliest(job->since_ms, request->since_ms);
     job->live |= request->live;
     if (!shared && all_wait && !request->done)
-        g_hash_table_add(s->shareable, job);
+        job->shareable = g_hash_table_add(s->shareable, job);
     timer_within(s->timer, SWEEP_TICK_MS);
     sweep_job_advance(job);
     return true;
