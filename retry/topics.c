@@ -8,8 +8,8 @@ int topic_find(struct kafka_client *client, const char *topic, GError **error)
 {
     rd_kafka_topic_t *handle = rd_kafka_topic_new(client->handle, topic, NULL);
     const struct rd_kafka_metadata *metadata = NULL;
-    rd_kafka_resp_err_t code =
-        handle ? rd_kafka_metadata(client->handle, 0, handle, &metadata, FIND_TIMEOUT_MS) : rd_kafka_last_error();
+    rd_kafka_resp_err_t code = handle ? rd_kafka_metadata(client->handle, 0, handle, &metadata, FIND_TIMEOUT_MS)
+                                      : RD_KAFKA_RESP_ERR__INVALID_ARG;
     if (!code) {
         /* A broker has answered, so the errors until now explain no later failure. */
         rd_kafka_poll(client->handle, 0);

@@ -162,7 +162,7 @@ static bool columns_load(const struct group *group, GError **error)
                                  .nullable = g_str_equal(result_text(rows, 8), "YES"),
                                  .auto_increment = strstr(result_text(rows, 9), "auto_increment"),
                                  .invisible = strstr(result_text(rows, 9), "INVISIBLE")};
-        if (table->access)
+        if (rows && table->access)
             column_access_read(group, rows, &g_array_index(table->columns, struct column_spec, position - 1),
                                table->access);
     }

@@ -95,12 +95,13 @@ static json_t *rules_json(const struct ruleset *rules, const struct lag *lag)
     json_t *list = json_array();
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule_counters *c = rules->rules[i].counters;
+        uint64_t rows = c->rows + c->implied_rows, keys = c->keys + c->implied_keys + c->found,
+                 hits = c->hits + c->found;
         json_array_append_new(list, json_pack("{ss sI sI sI sI sI sI sf}", "name", rules->rules[i].name, "rows",
-                                              (json_int_t)(c->rows + c->implied_rows), "keys",
-                                              (json_int_t)(c->keys + c->implied_keys + c->found), "hits",
-                                              (json_int_t)(c->hits + c->found), "skips", (json_int_t)c->skips, "sweeps",
-                                              (json_int_t)c->sweeps, "lookup_fallbacks", (json_int_t)c->fallbacks,
-                                              "lag_seconds", lag->rule_ms ? (double)lag->rule_ms[i] / 1000 : 0));
+                                              (json_int_t)rows, "keys", (json_int_t)keys, "hits", (json_int_t)hits,
+                                              "skips", (json_int_t)c->skips, "sweeps", (json_int_t)c->sweeps,
+                                              "lookup_fallbacks", (json_int_t)c->fallbacks, "lag_seconds",
+                                              lag->rule_ms ? (double)lag->rule_ms[i] / 1000 : 0));
     }
     return list;
 }

@@ -7,7 +7,8 @@
 #include "invalidator/engine/second_delete.h"
 #include "invalidator/engine/sweeps.h"
 
-/* Re-reads pause sooner, so that live changes never queue behind much of theirs. */
+/* A live delete waits behind all that a target has been given, so re-reads, lookups and second deletes pause sooner. */
+enum { MAX_BULK_BYTES = 64 << 10, MAX_YIELDING_MS = 500 };
 enum { MAX_LIVE_BYTES = 2 << 20, MAX_REREAD_BYTES = 512 << 10, MAX_WAITING_BYTES = 16 << 20 };
 
 struct engine {
@@ -52,7 +53,7 @@ static bool has_room_for(const struct engine *engine, size_t max_bytes)
 
 bool engine_has_room(const struct engine *engine, bool bulk)
 {
-    return has_room_for(engine, bulk ? MAX_REREAD_BYTES : MAX_LIVE_BYTES);
+    return has_room_for(engine, bulk ? MAX_BULK_BYTES : MAX_LIVE_BYTES);
 }
 
 /* Whether first deletes are owed. A range that has been read again counts until the target has answered. */
@@ -451,9 +452,9 @@ static void on_replica_lacks(void *pointer, unsigned server, const struct positi
     }
 }
 
-static bool on_second_delete_room(void *engine)
+static bool on_second_delete_room(void *engine, int64_t late_ms)
 {
-    return engine_has_room(engine, false);
+    return engine_has_room(engine, late_ms < MAX_YIELDING_MS);
 }
 
 static bool on_reread_room(void *pointer, int target)

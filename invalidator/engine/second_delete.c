@@ -85,7 +85,7 @@ static void on_timer(void *pointer)
                 timer_within(queue->timer, MAX(next->due_ms - clock_now_ms(queue->clock), TICK_MS));
                 break;
             }
-            if (!queue->calls->has_room(queue->data)) {
+            if (!queue->calls->has_room(queue->data, clock_now_ms(queue->clock) - next->due_ms)) {
                 timer_within(queue->timer, ROOM_POLL_MS);
                 return;
             }

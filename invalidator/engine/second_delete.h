@@ -8,7 +8,7 @@
 #include "invalidator/source/visibility.h"
 
 struct second_delete_calls {
-    bool (*has_room)(void *data);
+    bool (*has_room)(void *data, int64_t late_ms);
     /* `servers` has a bit for each that the batch has fallen due on, and `due_ms` is when the last did. */
     void (*due)(void *data, struct target_batch *batch, uint64_t servers, int64_t due_ms);
 };

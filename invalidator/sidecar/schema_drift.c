@@ -35,7 +35,7 @@ static void comparison_finish(struct schema_drift *drift)
     /* Another server's schema says nothing of this one's log. */
     bool moved =
         stream && stream->connected && !g_str_equal(stream->done->server, drift->comparison.fresh->since->server);
-    for (guint i = 0; i < tables->len && !moved; i++) {
+    for (guint i = 0; stream && i < tables->len && !moved; i++) {
         if (!stream->connected || !position_covers(stream->done, ((struct table *)tables->pdata[i])->since)) {
             timer_set(drift->timer, MAX(POLL_MS, (drift->pause_ms - MIN_PAUSE_MS) / PAUSE_PER_READ));
             return;

@@ -282,7 +282,7 @@ static void on_resolved_again(void *pointer, const struct addrinfo *found)
 
 static const char *link_host(const struct link *link)
 {
-    return link->host_number ? link->fallbacks[link->host_number - 1] : link->address->host;
+    return link->fallbacks && link->host_number ? link->fallbacks[link->host_number - 1] : link->address->host;
 }
 
 static void on_resolve_timer(void *pointer)

@@ -37,7 +37,7 @@ static void on_answer(void *pointer, enum outcome outcome, const redisReply *rep
     }
     g_autofree char *heartbeat = g_strdup_printf("%s %ld", call->token, g_get_monotonic_time());
     struct bytes key = TEXT(call->heartbeat_key);
-    if (outcome != OUTCOME_DONE || (reply->type != REDIS_REPLY_STATUS && reply->integer != 1))
+    if (!reply || outcome != OUTCOME_DONE || (reply->type != REDIS_REPLY_STATUS && reply->integer != 1))
         call_end(call, outcome, false);
     else if (call->request == LOCK_RELEASE)
         router_ask(call->target, "UNLINK", ARGS(key), key, on_heartbeat_written, call);
