@@ -12,6 +12,7 @@ enum { READ_BYTES = 256 << 10 };
 struct binlog_file {
     char *path;
     gzFile input;
+    char *problem; /* kept until the data before it is used up, since zlib may report it only once */
     GString *window;
     size_t consumed; /* of the window */
     uint64_t offset; /* of the next event */
@@ -26,8 +27,10 @@ static bool window_fill(struct binlog_file *file, size_t size, struct bytes *lef
         got = gzread(file->input, text_grow(file->window, READ_BYTES), READ_BYTES);
         int code = Z_OK;
         const char *problem = gzerror(file->input, &code);
-        if (got <= 0 && code != Z_OK) /* its text starts with a name of its own for the file */
-            return fail(error, ERROR_FAILED, "cannot read %s%s", file->path, strchrnul(problem, ' ') - 1);
+        if (code != Z_OK && !file->problem) /* its text starts with a name of its own for the file */
+            file->problem = g_strdup(strchrnul(problem, ' ') - 1);
+        if (got <= 0 && file->problem)
+            return fail(error, ERROR_FAILED, "cannot read %s%s", file->path, file->problem);
         file->window->len -= READ_BYTES - (size_t)got;
     }
     *left = text_from(file->window, file->consumed);
@@ -73,6 +76,7 @@ void binlog_file_close(struct binlog_file *file)
     if (file->input)
         gzclose(file->input);
     g_string_free(file->window, TRUE);
+    g_free(file->problem);
     g_free(file->path);
     g_free(file);
 }

@@ -80,8 +80,9 @@ static void test_a_new_member_sweeps_if_the_mark_may_have_been_evicted(struct st
     expect_kept(s, "user:1");
     stop(s);
 
-    for (int first = 1; keys_count(s->redis, "unstale:mark:*"); first += 20000)
+    for (int first = 1; g_str_equal(redis_info(s->redis, "evicted_keys"), "0"); first += 20000)
         keys_fill_range(s->redis, "filler:", first, first + 19999);
+    redis(s->redis, "DEL unstale:mark:shop:redis"); /* which keys Redis picks is left to chance */
     redis(s->redis, "CONFIG SET maxmemory 64mb");
     cache_fill(s, "user:1");
     users_change(s, 1, 1);
