@@ -30,6 +30,7 @@ static void access_clear(void *pointer)
     g_ptr_array_unref(access->references);
     g_ptr_array_unref(access->unreadable);
     g_ptr_array_unref(access->defaults);
+    g_clear_pointer(&access->listed_values, text_free);
     position_unref(access->since);
 }
 

@@ -15,7 +15,8 @@ struct table_access {
     GPtrArray *references; /* struct foreign_key: those that do not cascade */
     GPtrArray *unreadable; /* the columns that this user may not SELECT */
     GPtrArray *defaults;   /* names and values in turn, but for defaults of NULL. A value is NULL if it is not known. */
-    bool transactional;    /* a snapshot shows its old rows */
+    GString *listed_values; /* of its LIST partitions, each followed by a comma; NULL if it has none */
+    bool transactional;     /* a snapshot shows its old rows */
     struct position *since;
     uint64_t digest; /* of all the above but `since` */
 };

@@ -1,6 +1,7 @@
 #include "cdc/schema/catalog.h"
 
 #include "base/text.h"
+#include "cdc/schema/table_json.h"
 
 enum { FORMAT_VERSION = 1, MAX_DROPPED_KEPT = 1000 };
 

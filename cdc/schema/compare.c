@@ -1,5 +1,7 @@
 #include "cdc/schema/compare.h"
 
+#include "cdc/sql/lexer.h"
+
 #include <string.h>
 
 /* In each list, a type can hold every value of the types before it, and returns it unchanged. */
@@ -112,4 +114,56 @@ bool table_reads_defaults(const struct table *table)
             return true;
     }
     return false;
+}
+
+bool table_gains_cascade(const struct table *before, const struct table *after)
+{
+    for (guint i = 0; i < after->foreign_keys->len; i++) {
+        bool known = false;
+        for (guint j = 0; j < before->foreign_keys->len; j++)
+            known |= foreign_keys_react_alike(after->foreign_keys->pdata[i], before->foreign_keys->pdata[j]);
+        if (!known)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The values, or tuples of values, as a set of texts. NULL if they cannot be compared: a backslash may or may not
+ * escape a quote, and with MariaDB's DEFAULT partition even a new value hides the rows that lie there.
+ */
+static GHashTable *listed_values(const struct table *table)
+{
+    const GString *text = table->access ? table->access->listed_values : NULL;
+    if (!text || may_hide_characters(text->str) || strchr(text->str, '\\'))
+        return NULL;
+    g_autoptr(GHashTable) values = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) value = g_string_new(NULL);
+    long depth = 0;
+    for (struct lexer lexer = lexer_over(bytes_of(text->str, text->len), 0); lexer.kind != TOKEN_END;
+         lexer_next(&lexer)) {
+        if (lexer_is(&lexer, "DEFAULT"))
+            return NULL;
+        depth += lexer_is(&lexer, "(") - lexer_is(&lexer, ")");
+        if (depth || !lexer_is(&lexer, ",")) {
+            g_string_append_len(value, (const char *)lexer.token.data, (gssize)lexer.token.size);
+            continue;
+        }
+        g_hash_table_add(values, g_strdup(value->str));
+        g_string_truncate(value, 0);
+    }
+    return value->len ? NULL : g_steal_pointer(&values);
+}
+
+bool table_keeps_listed_values(const struct table *before, const struct table *after)
+{
+    g_autoptr(GHashTable) old = listed_values(before), new = listed_values(after);
+    if (!old || !new)
+        return false;
+    GHashTableIter iter;
+    void *value = NULL;
+    for (g_hash_table_iter_init(&iter, old); g_hash_table_iter_next(&iter, &value, NULL);)
+        if (!g_hash_table_contains(new, value))
+            return false;
+    return true;
 }

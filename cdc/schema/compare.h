@@ -14,3 +14,7 @@ bool table_keeps_values(const struct table *before, const struct table *after);
 bool table_shows_column(const struct table *table, const char *name);
 /* Whether a generated column uses DEFAULT(column), as MariaDB allows, so that a new default changes its values. */
 bool table_reads_defaults(const struct table *table);
+/* Whether `after` has a foreign key with CASCADE or SET NULL that `before` lacks. */
+bool table_gains_cascade(const struct table *before, const struct table *after);
+/* Whether both have LIST partitions, and those of `after` take every value that those of `before` did. */
+bool table_keeps_listed_values(const struct table *before, const struct table *after);

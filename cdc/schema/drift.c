@@ -1,5 +1,7 @@
 #include "cdc/schema/drift.h"
 
+#include "cdc/schema/revision.h"
+
 bool drift_leaves_stale_keys(const struct table *old, const struct table *new)
 {
     return old && !old->dropped && !old->view &&
@@ -18,8 +20,14 @@ static void table_compare(const struct schema_comparison *c, const struct catalo
                           GPtrArray *found)
 {
     const struct table *old = catalog_find(current, fresh->db, fresh->name);
-    if (old == catalog_find(c->before, fresh->db, fresh->name) && !(old && old->stale) && has_drifted(old, fresh))
-        g_ptr_array_add(found, old ? table_succeed(fresh, old) : table_ref(fresh));
+    if (old != catalog_find(c->before, fresh->db, fresh->name) || (old && old->stale) || !has_drifted(old, fresh))
+        return;
+    struct table *table = old ? table_succeed(fresh, old) : table_ref(fresh);
+    if (old)
+        table_inherit_revisions(table, old);
+    if (drift_leaves_stale_keys(old, fresh))
+        table_revise(table, old, fresh->since, true);
+    g_ptr_array_add(found, table);
 }
 
 GPtrArray *drift_find(const struct schema_comparison *c, const struct catalog *current)

@@ -1,6 +1,7 @@
 #include "cdc/schema/load.h"
 
 #include "base/text.h"
+#include "cdc/schema/revision.h"
 
 enum { TABLES_PER_QUERY = 500 };
 
@@ -12,6 +13,7 @@ struct group {
     char *quoted_db;
     GString *quoted_names;
     GHashTable *tables; /* the new ones, by key */
+    bool partitioned;   /* some of them are */
 };
 
 static void kind_read(struct table *table, const char *kind)
@@ -126,13 +128,15 @@ static bool indexes_load(const struct group *group, GError **error)
     return rows;
 }
 
-static bool columns_load(const struct group *group, GError **error)
+static bool columns_load(struct group *group, GError **error)
 {
-    g_autoptr(Result) kinds = group_query(group, "TABLE_TYPE, ENGINE", "TABLES", "TABLE_SCHEMA", "", error);
+    g_autoptr(Result) kinds =
+        group_query(group, "TABLE_TYPE, ENGINE, CREATE_OPTIONS", "TABLES", "TABLE_SCHEMA", "", error);
     for (struct table *table; (table = group_next(group, kinds));) {
         kind_read(table, result_text(kinds, 2));
         table->in_memory = g_str_equal(result_text(kinds, 3), "MEMORY");
         table->dropped = false;
+        group->partitioned |= strstr(result_text(kinds, 4), "partitioned") != NULL;
         table_access_unref(table->access);
         table->access = table_access_new();
         table->access->transactional = g_str_equal(result_text(kinds, 3), "InnoDB");
@@ -165,6 +169,22 @@ static bool columns_load(const struct group *group, GError **error)
         if (rows && table->access)
             column_access_read(group, rows, &g_array_index(table->columns, struct column_spec, position - 1),
                                table->access);
+    }
+    return rows;
+}
+
+static bool partitions_load(const struct group *group, GError **error)
+{
+    g_autoptr(Result) rows = group_query(group, "PARTITION_DESCRIPTION", "PARTITIONS", "TABLE_SCHEMA",
+                                         "AND PARTITION_METHOD LIKE 'LIST%'", error);
+    for (struct table *table; (table = group_next(group, rows));) {
+        struct table_access *access = table->access;
+        if (!access)
+            continue;
+        access->listed_values = access->listed_values ? access->listed_values : g_string_new(NULL);
+        text_add(access->listed_values, result_bytes(rows, 2));
+        g_string_append_c(access->listed_values, ',');
+        table_access_digest(access, (const char *[]){result_text(rows, 2), NULL});
     }
     return rows;
 }
@@ -230,8 +250,9 @@ static bool group_load(const struct catalog *catalog, struct server *server, con
         g_hash_table_insert(tables, catalog_key(catalog, db, old->name), table);
         g_ptr_array_add(loaded, table);
     }
-    struct group group = {server->connection, server, catalog, quoted_db, names, tables};
-    return columns_load(&group, error) && indexes_load(&group, error) && foreign_keys_load(&group, error);
+    struct group group = {server->connection, server, catalog, quoted_db, names, .tables = tables};
+    return columns_load(&group, error) && indexes_load(&group, error) && foreign_keys_load(&group, error) &&
+           (!group.partitioned || partitions_load(&group, error));
 }
 
 /* The parents that the catalog lacks. */
@@ -267,8 +288,10 @@ bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrAr
     for (guint i = 0; i < loaded->len; i++) {
         struct table *table = loaded->pdata[i];
         const struct table *older = catalog_find(catalog, table->db, table->name);
-        if (older)
+        if (older) {
             table_inherit(table, older);
+            table_inherit_revisions(table, older);
+        }
         table->since = position_ref(head);
         if (table->access)
             table->access->since = position_ref(head);

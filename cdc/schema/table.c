@@ -33,6 +33,8 @@ struct table *table_copy(const struct table *table)
     g_array_ref(copy->columns);
     g_array_ref(copy->former);
     g_ptr_array_ref(copy->foreign_keys);
+    if (copy->revisions)
+        g_ptr_array_ref(copy->revisions);
     position_ref(copy->since);
     table_access_ref(copy->access);
     return copy;
@@ -46,6 +48,7 @@ static void table_clear(void *pointer)
     g_array_unref(table->columns);
     g_array_unref(table->former);
     g_ptr_array_unref(table->foreign_keys);
+    g_clear_pointer(&table->revisions, g_ptr_array_unref);
     position_unref(table->since);
     table_access_unref(table->access);
 }
@@ -128,6 +131,9 @@ static bool specs_read_alike(const struct column_spec *a, const struct column_sp
 {
     if (!a->name || !b->name)
         return a->name == b->name;
+    /* Interned strings are equal only if their addresses are. */
+    if (a->name == b->name && a->type == b->type && a->charset == b->charset && a->generated == b->generated)
+        return true;
     struct column x = spec_parse(a), y = spec_parse(b);
     bool alike = text_equal_caseless(a->name, b->name) && x.type == y.type && x.is_unsigned == y.is_unsigned &&
                  x.zerofill == y.zerofill && x.scale == y.scale && x.charset == y.charset && x.form == y.form &&
@@ -144,6 +150,38 @@ bool table_has_same_columns(const struct table *a, const struct table *b)
     for (guint i = 0; same && i < a->columns->len; i++)
         same = specs_read_alike(&g_array_index(a->columns, struct column_spec, i),
                                 &g_array_index(b->columns, struct column_spec, i));
+    return same;
+}
+
+bool table_retypes(const struct table *table, const struct table *older)
+{
+    for (guint i = 0; i < table->columns->len; i++) {
+        const struct column_spec *spec = &g_array_index(table->columns, struct column_spec, i),
+                                 *old = spec->name ? table_find(older, spec->name, true) : NULL;
+        if (old && !specs_read_alike(spec, old))
+            return true;
+    }
+    return false;
+}
+
+static bool names_are_same(const GPtrArray *a, const GPtrArray *b)
+{
+    return a->len == b->len && (!a->len || memcmp(a->pdata, b->pdata, a->len * sizeof *a->pdata) == 0);
+}
+
+bool foreign_keys_react_alike(const struct foreign_key *a, const struct foreign_key *b)
+{
+    return a->on_delete == b->on_delete && a->on_update == b->on_update && names_are_same(a->columns, b->columns);
+}
+
+bool table_has_same_foreign_keys(const struct table *a, const struct table *b)
+{
+    bool same = a->foreign_keys->len == b->foreign_keys->len;
+    for (guint i = 0; same && i < a->foreign_keys->len; i++) {
+        const struct foreign_key *x = a->foreign_keys->pdata[i], *y = b->foreign_keys->pdata[i];
+        same = foreign_keys_react_alike(x, y) && g_str_equal(x->parent_db, y->parent_db) &&
+               g_str_equal(x->parent_name, y->parent_name) && names_are_same(x->parent_columns, y->parent_columns);
+    }
     return same;
 }
 
@@ -235,138 +273,4 @@ char *table_sql_name(const struct table *table)
     sql_add_name(sql, table->db);
     sql_add_name(g_string_append_c(sql, '.'), table->name);
     return g_string_free(sql, FALSE);
-}
-
-static json_t *spec_details_to_json(const struct column_spec *spec)
-{
-    return json_pack("{ss ss* so* so* so*}", "collation", spec->collation, "expression", spec->expression, "nullable",
-                     spec->nullable ? json_true() : NULL, "auto_increment", spec->auto_increment ? json_true() : NULL,
-                     "invisible", spec->invisible ? json_true() : NULL);
-}
-
-static json_t *specs_to_json(const GArray *specs)
-{
-    json_t *list = json_array();
-    for (guint i = 0; i < specs->len; i++) {
-        const struct column_spec *spec = &g_array_index(specs, struct column_spec, i);
-        const char *role = spec->row_end ? "row_end" : spec->generated ? "generated" : NULL;
-        json_t *details = spec->collation ? spec_details_to_json(spec) : NULL;
-        json_array_append_new(list, json_pack(details ? "[s?s?s?s?o]" : "[s?s?s?s*o*]", spec->name, spec->type,
-                                              spec->charset, role, details));
-    }
-    return list;
-}
-
-static json_t *names_to_json(const GPtrArray *names)
-{
-    json_t *list = json_array();
-    for (guint i = 0; i < names->len; i++)
-        json_array_append_new(list, json_string(names->pdata[i]));
-    return list;
-}
-
-static json_t *foreign_keys_to_json(const struct table *table)
-{
-    json_t *keys = json_array();
-    for (guint i = 0; i < table->foreign_keys->len; i++) {
-        const struct foreign_key *key = table->foreign_keys->pdata[i];
-        json_array_append_new(keys, json_pack("{ss ss so so si si}", "db", key->parent_db, "table", key->parent_name,
-                                              "columns", names_to_json(key->columns), "references",
-                                              names_to_json(key->parent_columns), "on_delete", key->on_delete,
-                                              "on_update", key->on_update));
-    }
-    return keys;
-}
-
-json_t *table_to_json(const struct table *table)
-{
-    return json_pack("{ss ss so so so sb sb sb sb so*}", "db", table->db, "table", table->name, "columns",
-                     specs_to_json(table->columns), "former", specs_to_json(table->former), "foreign_keys",
-                     foreign_keys_to_json(table), "view", table->view, "versioned", table->versioned, "stale",
-                     table->stale, "dropped", table->dropped, "in_memory", table->in_memory ? json_true() : NULL);
-}
-
-bool table_equal(const struct table *a, const struct table *b)
-{
-    json_auto_t *x = table_to_json(a), *y = table_to_json(b);
-    return json_equal(x, y) && table_has_same_access(a, b);
-}
-
-bool table_has_same_foreign_keys(const struct table *a, const struct table *b)
-{
-    json_auto_t *x = foreign_keys_to_json(a), *y = foreign_keys_to_json(b);
-    return json_equal(x, y);
-}
-
-static const char *interned(const json_t *list, size_t index)
-{
-    return g_intern_string(json_string_value(json_array_get(list, index)));
-}
-
-static void spec_details_from_json(struct column_spec *spec, const json_t *details)
-{
-    spec->collation = g_intern_string(json_string_value(json_object_get(details, "collation")));
-    spec->expression = g_intern_string(json_string_value(json_object_get(details, "expression")));
-    spec->nullable = json_is_true(json_object_get(details, "nullable"));
-    spec->auto_increment = json_is_true(json_object_get(details, "auto_increment"));
-    spec->invisible = json_is_true(json_object_get(details, "invisible"));
-}
-
-static bool specs_from_json(GArray *specs, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        const json_t *item = json_array_get(list, i);
-        const char *role = interned(item, 3);
-        struct column_spec spec = {.name = interned(item, 0),
-                                   .type = interned(item, 1),
-                                   .charset = interned(item, 2),
-                                   .generated = role,
-                                   .row_end = !g_strcmp0(role, "row_end")};
-        spec_details_from_json(&spec, json_array_get(item, 4));
-        if (spec.name && !spec.type)
-            return false;
-        g_array_append_val(specs, spec);
-    }
-    return json_is_array(list);
-}
-
-static bool foreign_key_from_json(struct table *table, json_t *json)
-{
-    const char *db = NULL, *name = NULL;
-    json_t *columns = NULL, *references = NULL;
-    int on_delete = 0, on_update = 0;
-    if (json_unpack(json, "{ss ss so so si si}", "db", &db, "table", &name, "columns", &columns, "references",
-                    &references, "on_delete", &on_delete, "on_update", &on_update) != 0)
-        return false;
-    struct foreign_key *key = table_add_foreign_key(table, db, name, on_delete, on_update);
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        if (!interned(columns, i) || !interned(references, i))
-            return false;
-        g_ptr_array_add(key->columns, (char *)interned(columns, i));
-        g_ptr_array_add(key->parent_columns, (char *)interned(references, i));
-    }
-    return true;
-}
-
-struct table *table_from_json(const json_t *json)
-{
-    const char *db = NULL, *name = NULL;
-    json_t *columns = NULL, *former = NULL, *keys = NULL;
-    int view = 0, versioned = 0, stale = 0, dropped = 0;
-    if (json_unpack((json_t *)json, "{ss ss so so so sb sb sb sb}", "db", &db, "table", &name, "columns", &columns,
-                    "former", &former, "foreign_keys", &keys, "view", &view, "versioned", &versioned, "stale", &stale,
-                    "dropped", &dropped) != 0)
-        return NULL;
-    struct table *table = table_new(db, name);
-    table->view = view;
-    table->versioned = versioned;
-    table->stale = stale;
-    table->dropped = dropped;
-    table->in_memory = json_is_true(json_object_get(json, "in_memory"));
-    bool whole = specs_from_json(table->columns, columns) && specs_from_json(table->former, former);
-    for (size_t i = 0; whole && i < json_array_size(keys); i++)
-        whole = foreign_key_from_json(table, json_array_get(keys, i));
-    if (!whole)
-        g_clear_pointer(&table, table_unref);
-    return table;
 }

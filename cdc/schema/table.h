@@ -28,6 +28,7 @@ struct table {
     char *db, *name;
     GArray *columns;             /* struct column_spec */
     GArray *former;              /* those that it used to have: keys made from them may still be cached */
+    GPtrArray *revisions;        /* struct revision, the oldest first; or NULL */
     GPtrArray *foreign_keys;     /* only those that change this table's rows */
     struct table_access *access; /* NULL unless it was read from a server */
     bool view, versioned, in_memory;
@@ -54,11 +55,13 @@ void table_inherit(struct table *table, const struct table *older);
 struct table *table_succeed(const struct table *table, const struct table *older);
 /* NULL if it has no such column; with `ever`, if it never had. */
 const struct column_spec *table_find(const struct table *table, const char *name, bool ever);
-/* Whether all that is stored of them is the same, apart from when they were read. */
-bool table_equal(const struct table *a, const struct table *b);
 /* Whether rows read and print the same by both. Servers of different versions spell one type differently. */
 bool table_has_same_columns(const struct table *a, const struct table *b);
+/* Whether both have the same columns and actions, whatever they refer to. */
+bool foreign_keys_react_alike(const struct foreign_key *a, const struct foreign_key *b);
 bool table_has_same_foreign_keys(const struct table *a, const struct table *b);
+/* Whether a column of `table` has a namesake in `older`, even a former one, that prints differently. */
+bool table_retypes(const struct table *table, const struct table *older);
 /* Logs that DDL on it is missing from the binlog. */
 void table_report_unlogged(const struct table *table);
 
@@ -70,6 +73,3 @@ void table_decorate(const struct table *table, struct layout *layout);
 /* Names as SQL takes them, in backticks. */
 void sql_add_name(GString *sql, const char *name);
 char *table_sql_name(const struct table *table);
-
-json_t *table_to_json(const struct table *table);
-struct table *table_from_json(const json_t *json);

@@ -54,7 +54,11 @@ static unsigned add_read(struct lexer *lexer, GPtrArray *modified)
 {
     if (lexer_take(lexer, "CONSTRAINT") && !lexer_is(lexer, "PRIMARY UNIQUE FOREIGN CHECK"))
         lexer_next(lexer);
-    if (lexer_is(lexer, "UNIQUE INDEX KEY FULLTEXT SPATIAL FOREIGN CHECK PARTITION"))
+    if (lexer_is(lexer, "FOREIGN"))
+        return EFFECT_LINK;
+    if (lexer_is(lexer, "PARTITION"))
+        return EFFECT_PARTITION;
+    if (lexer_is(lexer, "UNIQUE INDEX KEY FULLTEXT SPATIAL CHECK"))
         return 0;
     lexer_take(lexer, "COLUMN");
     /* IF NOT EXISTS does nothing if the old definition has the column. */
@@ -112,7 +116,7 @@ static unsigned reorganize_read(struct lexer *lexer)
         lexer_next(lexer);
     bool by_range = lexer_is(lexer, "LESS");
     partitions_skip(lexer);
-    return by_range ? 0 : EFFECT_DATA;
+    return by_range ? 0 : EFFECT_RELIST | EFFECT_PARTITION;
 }
 
 unsigned alter_clause_read(struct lexer *lexer, GPtrArray *modified)

@@ -16,6 +16,9 @@ enum effect {
     EFFECT_CREATE = 1 << 10,  /* the table is certainly new, so it has no triggers */
     EFFECT_MODIFY = 1 << 11,  /* redefines columns in place; only the old and new definitions show if values changed */
     EFFECT_DEFAULT = 1 << 12, /* may change a column's default */
+    EFFECT_LINK = 1 << 13,    /* may add a foreign key */
+    EFFECT_RELIST = 1 << 14,  /* gives LIST partitions new values, and deletes the rows whose value is not among them */
+    EFFECT_PARTITION = 1 << 15, /* may add values to LIST partitions */
 
     EFFECT_REPLACE = EFFECT_DATA | EFFECT_DEFINE | EFFECT_COLUMNS,
     EFFECT_REMOVE = EFFECT_REPLACE | EFFECT_VACATE | EFFECT_RENAME,

@@ -95,16 +95,12 @@ static bool table_bind(struct bindings *b, const struct table_map *map, bool mar
         !b->sink->filter.accepts(b->sink->filter.data, db, name, catalog->fold_case))
         return true;
     bound->layout = layout_new(map, mariadb);
-    g_autoptr(Table) outdated = NULL;
-    if (bound->layout && !tracker_describe(b->tracker, db, name, bound->layout, &outdated, error))
+    if (bound->layout && !tracker_describe(b->tracker, db, name, bound->layout, error))
         return false;
     const struct table *table = catalog_find(tracker_catalog(b->tracker), db, name);
     bound->table = table ? table_ref(table) : table_new(db, name);
-    if (outdated) {
-        table_report_unlogged(outdated);
-        b->sink->table(b->sink->data, tracker_catalog(b->tracker), outdated, true);
-        b->sink->table(b->sink->data, tracker_catalog(b->tracker), bound->table, true);
-    }
+    if (tracker_hides_ddl(b->tracker, bound->table))
+        tracker_report(b->tracker, b->sink, bound->table, true);
     if (bound->layout && bound->layout->named && !bound->layout->guessed)
         return layout_bind(b, bound, error);
 

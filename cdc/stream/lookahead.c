@@ -3,13 +3,14 @@
 #include "cdc/stream/query.h"
 #include "cdc/stream/reader.h"
 
+static const unsigned NOTED_EFFECTS[] = {EFFECT_COLUMNS, EFFECT_VACATE, EFFECT_LINK, EFFECT_PARTITION};
+
 struct lookahead {
     struct log_range range;
     struct locale *locale;
     struct progress progress;
-    /* Where the last such statement starts. The tables are by catalog_key, in which a database has the name "". */
-    GHashTable *last_ddl;     /* that may change the columns */
-    GHashTable *last_removal; /* that drops or renames the table */
+    /* Where the last statement with each of NOTED_EFFECTS starts, by catalog_key. A database has the name "". */
+    GHashTable *last[G_N_ELEMENTS(NOTED_EFFECTS)];
     struct position *last_code_removal;
 };
 
@@ -17,16 +18,16 @@ struct lookahead *lookahead_new(const struct mysql_settings *settings, struct se
 {
     struct lookahead *l = g_new(struct lookahead, 1);
     *l = (struct lookahead){.range = {.settings = settings, .server = server}, .locale = locale};
-    l->last_ddl = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)position_unref);
-    l->last_removal = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)position_unref);
+    for (size_t i = 0; i < G_N_ELEMENTS(l->last); i++)
+        l->last[i] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)position_unref);
     return l;
 }
 
 void lookahead_free(struct lookahead *l)
 {
     position_unref(l->progress.done);
-    g_hash_table_unref(l->last_ddl);
-    g_hash_table_unref(l->last_removal);
+    for (size_t i = 0; i < G_N_ELEMENTS(l->last); i++)
+        g_hash_table_unref(l->last[i]);
     position_unref(l->last_code_removal);
     g_free(l);
 }
@@ -44,12 +45,10 @@ static bool event_note(struct lookahead *l, const struct catalog *catalog, const
     void *pointer = NULL;
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
         const struct mention *m = pointer;
-        if (m->effects & EFFECT_COLUMNS)
-            g_hash_table_insert(l->last_ddl, catalog_key(catalog, m->db, m->name ? m->name : ""),
-                                position_copy(l->progress.done));
-        if (m->effects & EFFECT_VACATE)
-            g_hash_table_insert(l->last_removal, catalog_key(catalog, m->db, m->name ? m->name : ""),
-                                position_copy(l->progress.done));
+        for (size_t i = 0; i < G_N_ELEMENTS(l->last); i++)
+            if (m->effects & NOTED_EFFECTS[i])
+                g_hash_table_insert(l->last[i], catalog_key(catalog, m->db, m->name ? m->name : ""),
+                                    position_copy(l->progress.done));
     }
     if (statement->removes_code) {
         position_unref(l->last_code_removal);
@@ -77,8 +76,8 @@ bool lookahead_read(struct lookahead *l, const struct catalog *catalog, const st
     if (!position_covers(l->progress.done, at)) {
         position_unref(l->progress.done);
         l->progress = (struct progress){.done = position_copy(at)};
-        g_hash_table_remove_all(l->last_ddl);
-        g_hash_table_remove_all(l->last_removal);
+        for (size_t i = 0; i < G_N_ELEMENTS(l->last); i++)
+            g_hash_table_remove_all(l->last[i]);
         position_assign(&l->last_code_removal, NULL);
     }
     l->range.until = until;
@@ -90,13 +89,15 @@ static bool starts_after(const struct position *start, const struct position *at
     return start && !position_covers(at, start);
 }
 
-/* Whether the last statement on the table, or on its whole database, starts after `at`. */
-static bool has_later(GHashTable *last, const struct catalog *catalog, const char *db, const char *name,
-                      const struct position *at)
+bool lookahead_finds(const struct lookahead *l, const struct catalog *catalog, const char *db, const char *name,
+                     const struct position *at, unsigned effects)
 {
     g_autofree char *table_key = catalog_key(catalog, db, name), *db_key = catalog_key(catalog, db, "");
-    return starts_after(g_hash_table_lookup(last, table_key), at) ||
-           starts_after(g_hash_table_lookup(last, db_key), at);
+    for (size_t i = 0; i < G_N_ELEMENTS(l->last); i++)
+        if (effects & NOTED_EFFECTS[i] && (starts_after(g_hash_table_lookup(l->last[i], table_key), at) ||
+                                           starts_after(g_hash_table_lookup(l->last[i], db_key), at)))
+            return true;
+    return false;
 }
 
 bool lookahead_holds(struct lookahead *l, const struct catalog *catalog, const struct table *table,
@@ -107,17 +108,11 @@ bool lookahead_holds(struct lookahead *l, const struct catalog *catalog, const s
         return true;
     if (!lookahead_read(l, catalog, at, table->since, error))
         return false;
-    *holds = !has_later(l->last_ddl, catalog, table->db, table->name, at);
+    *holds = !lookahead_finds(l, catalog, table->db, table->name, at, EFFECT_COLUMNS);
     return true;
 }
 
 bool lookahead_removes_code(const struct lookahead *l, const struct position *at)
 {
     return starts_after(l->last_code_removal, at);
-}
-
-bool lookahead_removes_table(const struct lookahead *l, const struct catalog *catalog, const char *db, const char *name,
-                             const struct position *at)
-{
-    return has_later(l->last_removal, catalog, db, name, at);
 }

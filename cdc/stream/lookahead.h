@@ -21,6 +21,7 @@ bool lookahead_read(struct lookahead *lookahead, const struct catalog *catalog, 
                     const struct position *until, GError **error);
 /* Whether a later transaction drops or replaces any trigger, view or routine. */
 bool lookahead_removes_code(const struct lookahead *lookahead, const struct position *at);
-/* Whether a later transaction drops or renames this table, or drops its database. */
-bool lookahead_removes_table(const struct lookahead *lookahead, const struct catalog *catalog, const char *db,
-                             const char *name, const struct position *at);
+/* Whether a later transaction has one of these effects on the table or its database. Only EFFECT_COLUMNS,
+ * EFFECT_VACATE, EFFECT_LINK and EFFECT_PARTITION are known. */
+bool lookahead_finds(const struct lookahead *lookahead, const struct catalog *catalog, const char *db, const char *name,
+                     const struct position *at, unsigned effects);

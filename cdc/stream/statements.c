@@ -108,25 +108,50 @@ static GArray *touches_list(const struct statements *s, const struct statement *
     return touches;
 }
 
+/* Renaming a parent or its columns also changes the foreign keys of its children, so they are read again too. */
+static void children_touch(const struct catalog *catalog, GArray *touches)
+{
+    for (guint i = 0, count = touches->len; i < count; i++) {
+        struct touch parent = g_array_index(touches, struct touch, i);
+        const GPtrArray *children =
+            parent.effects & EFFECT_COLUMNS ? catalog_children(catalog, parent.table->db, parent.table->name) : NULL;
+        for (guint j = 0; children && j < children->len; j++)
+            if (children->pdata[j] != parent.table)
+                g_array_append_vals(touches, &(struct touch){table_ref(children->pdata[j]), EFFECT_DEFINE}, 1);
+    }
+}
+
+/* Whether the table changed in a way that the statement does not explain, and that may have left keys stale. */
+static bool reveals_other_ddl(struct statements *s, const struct touch *touch)
+{
+    const struct table *before = touch->table,
+                       *after = catalog_find(tracker_catalog(s->tracker), before->db, before->name);
+    if (!after || !before->columns->len || before->stale || before->view)
+        return false;
+    if (after->dropped || !(table_has_same_columns(before, after) || table_keeps_values(before, after)))
+        return !(touch->effects & (EFFECT_COLUMNS | EFFECT_DATA));
+    return table_gains_cascade(before, after) && !(touch->effects & (EFFECT_LINK | EFFECT_DATA)) &&
+           !tracker_foresees(s->tracker, after, EFFECT_LINK, false);
+}
+
 static bool touches_redefine(struct statements *s, const GArray *touches, bool wait, GError **error)
 {
-    g_autoptr(Catalog) catalog = catalog_ref(tracker_catalog(s->tracker));
-    g_autoptr(GPtrArray) tables = g_ptr_array_new();
+    g_autoptr(GPtrArray) tables = g_ptr_array_new(), redefined = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < touches->len; i++) {
-        const struct touch *touch = &g_array_index(touches, struct touch, i);
-        if (touch->effects & EFFECT_DEFINE && g_hash_table_add(seen, touch->table))
+        struct touch *touch = &g_array_index(touches, struct touch, i);
+        if (touch->effects & EFFECT_DEFINE && g_hash_table_add(seen, touch->table)) {
             g_ptr_array_add(tables, touch->table);
-        /* Renaming a parent or its columns also changes the foreign keys of its children. */
-        const GPtrArray *children = catalog_children(catalog, touch->table->db, touch->table->name);
-        for (guint j = 0; children && touch->effects & EFFECT_COLUMNS && j < children->len; j++)
-            if (g_hash_table_add(seen, children->pdata[j]))
-                g_ptr_array_add(tables, children->pdata[j]);
+            g_ptr_array_add(redefined, touch);
+        }
     }
     if (!tables->len)
         return true;
     if (!tracker_redefine(s->tracker, tables, wait, error))
         return false;
+    for (guint i = 0; i < redefined->len; i++)
+        if (reveals_other_ddl(s, redefined->pdata[i]))
+            tracker_note_unlogged(s->tracker, tables->pdata[i]);
     s->sink->catalog(s->sink->data, tracker_catalog(s->tracker));
     return true;
 }
@@ -137,20 +162,13 @@ static void touch_report(struct statements *s, const struct touch *touch, const 
     const struct change_sink *sink = s->sink;
     const struct catalog *catalog = tracker_catalog(s->tracker);
     const struct table *before = touch->table, *after = catalog_find(catalog, before->db, before->name);
-    bool cascades = touch->effects & EFFECT_WRITE;
+    bool cascades = touch->effects & EFFECT_WRITE || (after && tracker_hides_ddl(s->tracker, after));
     if (sink->filter.accepts(sink->filter.data, before->db, before->name, catalog->fold_case))
         log_info("%s on %s.%s logged no rows; sweeping its keys", verb, before->db, before->name);
-    if (before->since || !after)
+    if (!after || (before->since && before != after))
         sink->table(sink->data, catalog, before, cascades);
-    if (after && after != before)
-        sink->table(sink->data, catalog, after, cascades);
-}
-
-/* Whether the columns changed although the statement does not change them, as after DDL that was not logged. */
-static bool reveals_other_ddl(const struct table *before, const struct table *after)
-{
-    return before->columns->len && !before->stale && !after->dropped && !table_has_same_columns(before, after) &&
-           !table_keeps_values(before, after);
+    if (after)
+        tracker_report(s->tracker, sink, after, cascades);
 }
 
 static bool modify_keeps_values(struct statements *s, const struct statement *statement, const struct table *before,
@@ -162,18 +180,27 @@ static bool modify_keeps_values(struct statements *s, const struct statement *st
     return table_keeps_values(before, after) && tracker_brackets_statement(s->tracker, before, after);
 }
 
+/* A later statement could have listed a value again, whose rows this one deleted. */
+static bool relist_keeps_rows(struct statements *s, const struct table *before, const struct table *after)
+{
+    return table_keeps_listed_values(before, after) && position_covers(s->progress->done, before->access->since) &&
+           tracker_brackets_statement(s->tracker, before, after) &&
+           !tracker_foresees(s->tracker, after, EFFECT_PARTITION, true);
+}
+
 /* Whether SELECT may return something else after the statement. The table has already been read again. */
 static bool touch_changes_rows(struct statements *s, const struct statement *statement, const struct touch *touch)
 {
     const struct table *before = touch->table,
                        *after = catalog_find(tracker_catalog(s->tracker), before->db, before->name);
-    if (touch->effects & (EFFECT_DATA | EFFECT_INSERT | EFFECT_WRITE))
+    if (touch->effects & (EFFECT_DATA | EFFECT_INSERT | EFFECT_WRITE) ||
+        (after && tracker_hides_ddl(s->tracker, after)))
         return true;
     if (touch->effects & EFFECT_DEFAULT && table_reads_defaults(after ? after : before))
         return true;
     if (touch->effects & EFFECT_MODIFY)
         return !after || !modify_keeps_values(s, statement, before, after);
-    return after && reveals_other_ddl(before, after);
+    return touch->effects & EFFECT_RELIST && (!after || !relist_keeps_rows(s, before, after));
 }
 
 /* A job's scratch table is often dropped before we look for its triggers. Knowing that it had none saves a sweep. */
@@ -251,8 +278,8 @@ static bool later_removals_check(struct statements *s, struct statement *stateme
         const struct mention *m = pointer;
         const char *name = m->name ? m->name : "";
         g_autofree char *key = catalog_key(catalog, m->db, name);
-        statement->opaque |=
-            !g_hash_table_contains(s->plain, key) && lookahead_removes_table(lookahead, catalog, m->db, name, at);
+        statement->opaque |= !g_hash_table_contains(s->plain, key) &&
+                             lookahead_finds(lookahead, catalog, m->db, name, at, EFFECT_VACATE);
     }
     return true;
 }
@@ -294,6 +321,7 @@ bool statements_apply(struct statements *s, const struct query *query, bool *con
     if (!statement || !writes_follow(s, statement, here, error))
         return false;
     g_autoptr(GArray) touches = touches_list(s, statement, here);
+    children_touch(tracker_catalog(s->tracker), touches);
     /* A stale definition cannot be compared, for this ALTER or for the next, and that would cost a sweep. */
     bool wait = g_str_equal(statement->verb, "ALTER");
     if (!touches_redefine(s, touches, wait, error))

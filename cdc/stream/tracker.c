@@ -4,6 +4,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cdc/schema/load.h"
+#include "cdc/schema/revision.h"
+#include "cdc/schema/table_json.h"
 #include "cdc/source/visible.h"
 
 enum { MAX_VISIBILITY_WAIT_MS = 500, VISIBILITY_POLL_MS = 2 };
@@ -62,6 +64,23 @@ static bool is_unchanged(const struct catalog *old, const struct catalog *new, c
     return before && table_equal(before, catalog_find(new, table->db, table->name));
 }
 
+/* `catalog` is not shared yet, and has the definition that replaces `before`. */
+static void revision_put(const struct tracker *t, struct catalog *catalog, const struct table *before, bool unlogged)
+{
+    g_autoptr(Position) here = progress_seen(t->progress);
+    struct table *table = table_copy(catalog_find(catalog, before->db, before->name));
+    table_revise(table, before, here, unlogged);
+    catalog_put(catalog, table);
+}
+
+void tracker_note_unlogged(struct tracker *t, const struct table *before)
+{
+    g_autoptr(Catalog) next = catalog_copy(t->catalog);
+    revision_put(t, next, before, true);
+    catalog_seal(next);
+    catalog_assign(&t->catalog, next);
+}
+
 /*
  * Each new definition takes its `stale` flag from the table given. With `keep_if_same`, the catalog is replaced only if
  * a definition differs, since a new catalog makes every table map be bound again.
@@ -71,8 +90,13 @@ static bool tables_reload(struct tracker *t, const GPtrArray *tables, bool keep_
     g_autoptr(Catalog) next = catalog_copy(t->catalog);
     if (!catalog_reload(next, t->range->server, tables, error))
         return false;
-    for (guint i = 0; i < tables->len; i++)
-        keep_if_same = keep_if_same && is_unchanged(t->catalog, next, tables->pdata[i]);
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i], *before = catalog_find(t->catalog, table->db, table->name);
+        keep_if_same = keep_if_same && is_unchanged(t->catalog, next, table);
+        if (before && table_retypes(catalog_find(next, table->db, table->name), before))
+            revision_put(t, next, before, false);
+    }
+    catalog_seal(next);
     catalog_trim(next, t->progress->done);
     if (!keep_if_same)
         catalog_assign(&t->catalog, next);
@@ -135,6 +159,14 @@ bool tracker_brackets_statement(struct tracker *t, const struct table *before, c
     return lookahead_holds(t->lookahead, t->catalog, after, at, &holds, NULL) && holds;
 }
 
+bool tracker_foresees(struct tracker *t, const struct table *after, unsigned effects, bool in_doubt)
+{
+    const struct position *at = t->progress->done;
+    if (t->range->files || !lookahead_read(t->lookahead, t->catalog, at, after->since, NULL))
+        return in_doubt;
+    return lookahead_finds(t->lookahead, t->catalog, after->db, after->name, at, effects);
+}
+
 bool tracker_confirm(struct tracker *t, const char *db, const char *name, GError **error)
 {
     if (t->settled || !t->range->server)
@@ -170,11 +202,19 @@ static bool labels_decode(struct tracker *t, struct column *column, GError **err
     return true;
 }
 
+/* For a table that no statement has redefined, so a difference in its columns comes from DDL that we did not see. */
 static bool table_reload(struct tracker *t, const char *db, const char *name, bool keep_if_same, GError **error)
 {
+    g_autoptr(Table) before = table_ref(catalog_find(t->catalog, db, name));
     g_autoptr(GPtrArray) one = g_ptr_array_new_with_free_func(table_unref);
     g_ptr_array_add(one, table_new(db, name));
-    return tables_reload(t, one, keep_if_same, error);
+    if (!tables_reload(t, one, keep_if_same, error))
+        return false;
+    if (before && !t->range->files && !table_has_same_columns(before, catalog_find(t->catalog, db, name))) {
+        table_report_unlogged(before);
+        tracker_note_unlogged(t, before);
+    }
+    return true;
 }
 
 /*
@@ -196,8 +236,7 @@ static bool definition_holds(struct tracker *t, const struct table *table, bool 
     return true;
 }
 
-bool tracker_describe(struct tracker *t, const char *db, const char *name, struct layout *layout,
-                      struct table **outdated, GError **error)
+bool tracker_describe(struct tracker *t, const char *db, const char *name, struct layout *layout, GError **error)
 {
     struct server *server = t->range->server;
     const struct table *table = catalog_find(t->catalog, db, name);
@@ -222,14 +261,26 @@ bool tracker_describe(struct tracker *t, const char *db, const char *name, struc
             return false;
         if (!holds || table_describe(table, layout) || reloads || !server)
             break;
-        g_autoptr(Table) before = table_ref(table);
         if (!table_reload(t, db, name, true, error))
             return false;
         table = catalog_find(t->catalog, db, name);
-        if (!t->range->files && !table_has_same_columns(before, table))
-            *outdated = g_steal_pointer(&before);
     }
     return true;
+}
+
+bool tracker_hides_ddl(const struct tracker *t, const struct table *table)
+{
+    g_autoptr(Position) here = table->revisions ? progress_seen(t->progress) : NULL;
+    return table_hides_ddl(table, here);
+}
+
+void tracker_report(const struct tracker *t, const struct change_sink *sink, const struct table *table, bool cascades)
+{
+    g_autoptr(Position) here = progress_seen(t->progress);
+    g_autoptr(GPtrArray) earlier = table_earlier_forms(table, here);
+    for (guint i = 0; i < earlier->len; i++)
+        sink->table(sink->data, t->catalog, earlier->pdata[i], cascades);
+    sink->table(sink->data, t->catalog, table, cascades);
 }
 
 bool tracker_is_merge(const struct tracker *t, const char *db, const char *name)

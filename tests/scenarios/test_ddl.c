@@ -165,6 +165,33 @@ static void test_reorganized_list_partition_loses_rows(struct stack *s)
     expect_sweep(s, "ALTER TABLE users REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1))");
 }
 
+static void test_reorganized_list_partitions_that_keep_every_value(struct stack *s)
+{
+    shop_create(s);
+    sql(s, "ALTER TABLE users DROP PRIMARY KEY; ALTER TABLE users PARTITION BY LIST COLUMNS (id, name) "
+           "(PARTITION a VALUES IN ((1, 'Ann'), (2, 'Bob')), PARTITION b VALUES IN ((3, 'Cy'), (4, 'a,b')))");
+    start(s, USERS_RULE ORDERS_RULE);
+    expect_nothing(s,
+                   "ALTER TABLE users REORGANIZE PARTITION a, b INTO (PARTITION c VALUES IN ((4, 'a,b'), (2, 'Bob')),"
+                   "PARTITION d VALUES IN ((1, 'Ann'), (3, 'Cy'), (5, NULL)))");
+    expect_sweep(s, "ALTER TABLE users REORGANIZE PARTITION c INTO (PARTITION c VALUES IN ((2, 'a,b'), (4, 'Bob')))");
+}
+
+/* By the time that unstale looks, the value is listed again, but its row is gone. */
+static void test_list_value_that_is_dropped_and_added_again(struct stack *s)
+{
+    shop_create(s);
+    sql(s, "ALTER TABLE users PARTITION BY LIST (id) (PARTITION a VALUES IN (1, 2), PARTITION b VALUES IN (3))");
+    start(s, USERS_RULE ORDERS_RULE);
+    settle(s);
+    shop_fill(s);
+    process_signal(s->sidecar, SIGSTOP);
+    sql(s, "ALTER TABLE users REORGANIZE PARTITION a INTO (PARTITION a VALUES IN (1));"
+           "ALTER TABLE users ADD PARTITION (PARTITION c VALUES IN (2))");
+    process_signal(s->sidecar, SIGCONT);
+    expect_users_swept(s);
+}
+
 static void test_modify_that_can_change_values(struct stack *s)
 {
     start_with_many_types(s);
@@ -250,7 +277,9 @@ static void test_database_dropped_before_a_takeover(struct stack *s)
 }
 
 SCENARIOS(SCENARIO(test_alter_that_keeps_every_value, ON_ALL), SCENARIO(test_partitions_that_keep_every_row, ON_ALL),
-          SCENARIO(test_reorganized_list_partition_loses_rows, ON_BOTH),
+          SCENARIO(test_reorganized_list_partition_loses_rows, ON_ALL),
+          SCENARIO(test_reorganized_list_partitions_that_keep_every_value, ON_ALL),
+          SCENARIO(test_list_value_that_is_dropped_and_added_again, ON_BOTH),
           SCENARIO(test_modify_that_can_change_values, ON_ALL),
           SCENARIO(test_alter_that_changes_rows_but_no_column_type, ON_BOTH),
           SCENARIO(test_mariadb_alter_that_changes_values, ON_MARIADB),

@@ -15,6 +15,8 @@ static char *summary(const struct statement *statement, bool calls)
             g_string_append_len(line, &"iwfDdCxu"[bit], m -> effects >> bit & 1);
         if (m->effects & EFFECT_MODIFY)
             g_string_append_c(line, 'm');
+        if (m->effects & EFFECT_RELIST)
+            g_string_append_c(line, 'r');
         if (calls || m->effects != EFFECT_CALL)
             lines = g_list_insert_sorted(lines, g_strdup(line->str), (GCompareFunc)strcmp);
         g_string_free(line, TRUE);
@@ -79,7 +81,7 @@ TEST(test_an_alter_is_harmless_only_if_every_clause_is)
         {"ALTER TABLE a ALTER x SET INVISIBLE", "d.a=DdC"},
         {"ALTER TABLE a REBUILD PARTITION p, q", "d.a=d"},
         {"ALTER TABLE a REORGANIZE PARTITION p, q INTO (PARTITION r VALUES LESS THAN (9))", "d.a=d"},
-        {"ALTER TABLE a REORGANIZE PARTITION less INTO (PARTITION less VALUES IN (9))", "d.a=Dd"},
+        {"ALTER TABLE a REORGANIZE PARTITION less INTO (PARTITION less VALUES IN (9))", "d.a=dr"},
         {"ALTER TABLE a MODIFY x INT, CHANGE COLUMN y `y` INT, ADD IF NOT EXISTS z INT", "d.a=dCm"},
         {"ALTER TABLE a DROP x, ADD IF NOT EXISTS x INT", "d.a=DdCm"},
         {"ALTER TABLE a CHANGE x y INT", "d.a=DdC"},
