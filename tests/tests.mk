@@ -4,13 +4,14 @@
 
 UNIT_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SIMULATION_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/simulation/test_*.c))
+REDIS_SIMULATION := $(BUILD)/tests/simulation/redis/test_index_schedules
 SCENARIO_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/scenarios/test_*.c))
 # The other sources of a folder are helpers that its programs share.
 helper_objects = $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(1)/test_%,$(wildcard $(1)/*.c)))
 UNIT_HELPERS := $(call helper_objects,tests/unit)
 RIG_OBJECTS := $(call helper_objects,tests/rig) $(call helper_objects,tests/scenarios)
 
-TEST_PROGRAMS := $(SCENARIO_PROGRAMS) $(SIMULATION_PROGRAMS) $(UNIT_PROGRAMS)
+TEST_PROGRAMS := $(SCENARIO_PROGRAMS) $(SIMULATION_PROGRAMS) $(REDIS_SIMULATION) $(UNIT_PROGRAMS)
 ifdef TESTS
 TEST_PROGRAMS := $(foreach name,$(TESTS),\
 	$(or $(filter %/test_$(name:test_%=%),$(TEST_PROGRAMS)),$(error there is no test named $(name))))
@@ -40,6 +41,12 @@ $(UNIT_PROGRAMS) $(SIMULATION_PROGRAMS): %: %.o $(UNIT_HELPERS) $(LIB_OBJECTS)
 	@echo "LD $@"
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LIBS) -lcmocka
 
+# It brings its own connections and its own clock.
+$(REDIS_SIMULATION): %: %.o $(call helper_objects,tests/simulation/redis) $(BUILD)/tests/simulation/scheduler.o \
+		$(filter-out %/redis/link.o %/base/clock.o,$(LIB_OBJECTS))
+	@echo "LD $@"
+	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LIBS) -lcmocka
+
 $(SCENARIO_PROGRAMS): %: %.o $(RIG_OBJECTS)
 	@echo "LD $@"
 	@$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LIBS) -lcmocka
@@ -50,4 +57,4 @@ $(SCENARIO_FILES): override CFLAGS = -g
 $(SCENARIO_FILES): override SANITIZE =
 $(RIG_OBJECTS) $(SCENARIO_PROGRAMS:=.o): override CPPFLAGS += -DSOURCE_DIR='"$(CURDIR)"'
 
--include $(wildcard $(foreach folder,unit simulation rig scenarios,$(BUILD)/tests/$(folder)/*.d))
+-include $(wildcard $(foreach folder,unit simulation simulation/redis rig scenarios,$(BUILD)/tests/$(folder)/*.d))
