@@ -4,6 +4,12 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
+#include "tests/torture/oracle.h"
+
+/* Pages of no row, whose names alone are more than the index may hold. */
+#define BALLAST_SCRIPT(call)                                                                                           \
+    "for i = 1, 40 do local key = KEYS[1] .. i .. string.rep('x', 32768) redis.call" call " end"
+
 enum { MOVED_SLOTS = 40, LOST_ROWS = 200, FULL_DISK_BYTES = 24, UNREAD_WRITES_US = 300000 };
 
 static struct stack *sidecar(const struct injection *in)
@@ -175,6 +181,48 @@ static void drop_redis_clients(struct injection *in)
     redis(choose_primary(in), "CLIENT KILL TYPE normal");
 }
 
+static void drop_tracking(struct injection *in)
+{
+    redis(choose_primary(in), "CLIENT KILL TYPE pubsub");
+}
+
+static void refuse_tracking(struct injection *in)
+{
+    redis(choose_server(in), "ACL SETUSER default -client|tracking");
+    redis(in->server, "CLIENT KILL TYPE pubsub");
+}
+
+/* Only a new connection has the index tried again at once. */
+static void retry_index(struct injection *in)
+{
+    for (int i = 0; i < in->world->caches.primary_count; i++)
+        redis(in->world->caches.primaries[i], "CLIENT KILL TYPE normal");
+}
+
+static void allow_tracking(struct injection *in)
+{
+    redis(in->server, "ACL SETUSER default +client|tracking");
+    retry_index(in);
+}
+
+static void fill_index(struct injection *in)
+{
+    redis(choose_server(in), "EVAL %s 1 page:{0}:", BALLAST_SCRIPT("('SET', key, 1)"));
+}
+
+static void empty_index(struct injection *in)
+{
+    redis(in->server, "EVAL %s 1 page:{0}:", BALLAST_SCRIPT("('UNLINK', key)"));
+    retry_index(in);
+}
+
+static void flush_redis(struct injection *in)
+{
+    redis(choose_primary(in), "FLUSHALL");
+    foreign_keys_store(&in->world->caches);
+    caches_save(&in->world->caches);
+}
+
 static void snapshot_redis(struct injection *in)
 {
     redis_try(choose_server(in), "SAVE");
@@ -238,6 +286,29 @@ static void rejoin_old_source(struct injection *in)
     database_follow(in->server, world_source(in->world), 0);
 }
 
+/* The switch waits for open transactions, so the writers finish theirs first. */
+static void switch_primary(struct injection *in)
+{
+    load_pause(in->load);
+    database_sql(world_source(in->world), "SELECT group_replication_set_as_primary('%s')",
+                 database_sql(world_replica(in->world), "SELECT @@server_uuid"));
+    world_follow_election(in->world);
+    load_resume(in->load);
+}
+
+/* Under load, so that the new primary has a backlog to apply. */
+static void kill_group_primary(struct injection *in)
+{
+    server_kill(in->server = world_source(in->world));
+    world_follow_election(in->world);
+}
+
+static void rejoin_group(struct injection *in)
+{
+    server_restart(in->server);
+    world_rejoin(in->world, in->server);
+}
+
 static bool has_read_lost_rows(struct world *world)
 {
     const char *gtids = database_gtids(world_source(world));
@@ -294,20 +365,27 @@ const struct fault faults[] = {
     {"worker-freeze", 1, WORKER, 0, NEEDS_KAFKA, freeze_worker, thaw_worker},
     {"kafka-kill", 1, KAFKA, 0, NEEDS_KAFKA, kill_server, restart_server},
     {"kafka-freeze", 2, KAFKA, 0, NEEDS_KAFKA, freeze_server, thaw_server},
-    {"source-kill", 1, SOURCE, 0, 0, kill_server, restart_database},
-    {"source-freeze", 2, SOURCE, 0, 0, freeze_server, thaw_server},
-    {"replica-kill", 1, REPLICA, 0, 0, kill_server, restart_database},
-    {"replica-freeze", 2, REPLICA, 0, 0, freeze_server, thaw_server},
-    {"replica-lag", 4, REPLICA, 0, 0, hold_replica, release_replica},
+    {"source-kill", 1, SOURCE, 0, NEEDS_REPLICA, kill_server, restart_database},
+    {"source-freeze", 2, SOURCE, 0, NEEDS_REPLICA, freeze_server, thaw_server},
+    {"replica-kill", 1, REPLICA, 0, NEEDS_REPLICA, kill_server, restart_database},
+    {"replica-freeze", 2, REPLICA, 0, NEEDS_REPLICA, freeze_server, thaw_server},
+    {"replica-lag", 4, REPLICA, 0, NEEDS_REPLICA, hold_replica, release_replica},
     {"mysql-link-cut", 4, MYSQL_LINK, 0, 0, cut_link, resume_link},
     {"mysql-link-silent", 1, MYSQL_LINK, 0, 0, silence_link, resume_link},
-    {"mysql-failover", 1, SOURCE | REPLICA, MYSQL_LINK, 0, fail_over_mysql, rejoin_old_source},
-    {"mysql-failover-lossy", 1, 0, EVERY_PART, SWEEPS_ALL | NEEDS_MYSQL, lose_transaction, NULL},
+    {"mysql-failover", 1, SOURCE | REPLICA, MYSQL_LINK, NEEDS_REPLICA, fail_over_mysql, rejoin_old_source},
+    {"mysql-failover-lossy", 1, 0, EVERY_PART, SWEEPS_ALL | NEEDS_MYSQL | NEEDS_REPLICA, lose_transaction, NULL},
+    {"group-switchover", 4, 0, SOURCE | REPLICA, NEEDS_GROUP, switch_primary, NULL},
+    {"group-primary-kill", 2, SOURCE | REPLICA, 0, NEEDS_GROUP, kill_group_primary, rejoin_group},
+    {"group-secondary-kill", 2, REPLICA, SOURCE, NEEDS_GROUP, kill_server, rejoin_group},
     {"binlog-purge", 1, SIDECAR, SOURCE | REPLICA, SWEEPS_ALL | ENDS_SIDECAR, purge_binlogs, start_sidecars},
     {"redis-kill", 3, REDIS, 0, 0, kill_server, restart_server},
     {"redis-freeze", 3, REDIS, 0, 0, freeze_server, thaw_server},
     {"redis-restore", 4, REDIS, 0, 0, snapshot_redis, restore_redis},
     {"redis-clients-dropped", 3, 0, REDIS, 0, drop_redis_clients, NULL},
+    {"redis-flush", 1, 0, REDIS, SWEEPS_ALL, flush_redis, NULL},
+    {"index-tracking-dropped", 3, 0, REDIS, 0, drop_tracking, NULL},
+    {"index-tracking-refused", 2, REDIS, 0, 0, refuse_tracking, allow_tracking},
+    {"index-full", 2, REDIS, 0, 0, fill_index, empty_index},
     {"redis-link-cut", 4, REDIS_LINK, 0, NEEDS_SINGLE, cut_link, resume_link},
     {"redis-link-silent", 1, REDIS_LINK, 0, NEEDS_SINGLE, silence_link, resume_link},
     {"redis-failover", 2, REDIS, 0, NEEDS_REDIS_REPLICA, fail_over_redis, restart_server},
@@ -322,6 +400,7 @@ bool fault_applies(const struct fault *fault, struct world *world)
                                        [CACHE_SENTINEL] = NEEDS_SENTINEL | NEEDS_REDIS_REPLICA,
                                        [CACHE_CLUSTER] = NEEDS_CLUSTER | NEEDS_REDIS_REPLICA};
     unsigned met = offered[world->topology->cache] | (world->kafka ? NEEDS_KAFKA : 0) |
+                   (world->topology->group ? NEEDS_GROUP : NEEDS_REPLICA) |
                    (server_is_mariadb(world_source(world)) ? 0 : NEEDS_MYSQL);
     return !(fault->traits & ~(met | ENDS_SIDECAR | SWEEPS_ALL));
 }

@@ -19,13 +19,15 @@ enum part {
 
 enum trait {
     ENDS_SIDECAR = 1 << 0,
-    SWEEPS_ALL = 1 << 1, /* sweeping every rule may be the right answer to it */
+    SWEEPS_ALL = 1 << 1, /* it empties the cache, or sweeping every rule may be the right answer to it */
     NEEDS_KAFKA = 1 << 2,
     NEEDS_SINGLE = 1 << 3,
     NEEDS_SENTINEL = 1 << 4,
     NEEDS_CLUSTER = 1 << 5,
     NEEDS_REDIS_REPLICA = 1 << 6,
-    NEEDS_MYSQL = 1 << 7, /* not MariaDB */
+    NEEDS_MYSQL = 1 << 7,   /* not MariaDB */
+    NEEDS_REPLICA = 1 << 8, /* of MySQL, outside any group */
+    NEEDS_GROUP = 1 << 9,
 };
 
 /* One fault, from its beginning to its end. */

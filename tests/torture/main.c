@@ -26,6 +26,7 @@ static const struct topology topologies[] = {
     {.name = "sentinel", .cache = CACHE_SENTINEL, .hosts = true},
     {.name = "cluster", .cache = CACHE_CLUSTER, .kafka = true},
     {.name = "standby", .cache = CACHE_SINGLE, .standby = true},
+    {.name = "group", .cache = CACHE_SINGLE, .hosts = true, .group = true},
 };
 
 struct survival {
@@ -213,7 +214,7 @@ static void print_report(void)
     print_count("Longest that it had been stale at one, in ms", totals.lag.longest_stale_ms);
     print_count("Most that the reported lag fell short, in ms", totals.lag.worst_shortfall_ms);
     printf("| Unchanged keys that survived | %.1f%% |\n", percent(totals.all));
-    printf("| The same, in rounds with no purge or lost transaction | %.1f%% |\n", percent(totals.calm));
+    printf("| The same, in rounds with no purge, flush or lost transaction | %.1f%% |\n", percent(totals.calm));
 }
 
 static bool parse_options(int argc, char **argv)
@@ -223,7 +224,7 @@ static bool parse_options(int argc, char **argv)
         {"faults", 0, 0, G_OPTION_ARG_INT, &plan.faults, "Faults in all", "N"},
         {"rows", 0, 0, G_OPTION_ARG_INT64, &plan.rows, "Least row changes in all", "N"},
         {"soak", 0, 0, G_OPTION_ARG_INT, &plan.soak_minutes, "Run this long, and never end the sidecar", "MINUTES"},
-        {"topology", 0, 0, G_OPTION_ARG_STRING, &plan.topology, "single, sentinel, cluster or standby", "GLOB"},
+        {"topology", 0, 0, G_OPTION_ARG_STRING, &plan.topology, "single, sentinel, cluster, standby or group", "GLOB"},
         {"only", 0, 0, G_OPTION_ARG_STRING, &plan.only, "Only these kinds of fault", "REGEX"},
         {"server", 0, 0, G_OPTION_ARG_STRING, &plan.server, "mysql-8.0, mysql-8.4, mysql-9.6 or mariadb", "KIND"},
         {0},

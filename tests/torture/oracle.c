@@ -50,6 +50,12 @@ static const char *foreign_key(size_t index)
     return text("%s%zu%s", foreign_shapes[shape].before, index % FOREIGN_EACH + 1, foreign_shapes[shape].after);
 }
 
+void foreign_keys_store(struct caches *caches)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(foreign_shapes) * FOREIGN_EACH; i++)
+        redis(caches->primaries[0], "SET %s foreign", foreign_key(i));
+}
+
 struct oracle *oracle_new(struct world *world)
 {
     struct oracle *oracle = rig_keep(g_new0(struct oracle, 1));
@@ -59,8 +65,7 @@ struct oracle *oracle_new(struct world *world)
         oracle->tables[t] = (struct versions){rig_keep(g_new0(gint64, size)), rig_keep(g_new0(gint64, size)),
                                               rig_keep(g_new0(gint64, size))};
     }
-    for (size_t i = 0; i < G_N_ELEMENTS(foreign_shapes) * FOREIGN_EACH; i++)
-        redis(world->caches.primaries[0], "SET %s foreign", foreign_key(i));
+    foreign_keys_store(&world->caches);
     return oracle;
 }
 

@@ -19,3 +19,5 @@ struct oracle *oracle_new(struct world *world);
 struct verdict oracle_check(struct oracle *oracle);
 /* Caches every row as the last check saw it, so that any later change that is missed leaves a stale key. */
 void oracle_warm(struct oracle *oracle);
+/* The keys outside the rules, which oracle_new stores. Store them again after a flush. */
+void foreign_keys_store(struct caches *caches);

@@ -3,9 +3,9 @@
 # make torture-soak             20 minutes with one sidecar process, whose memory and descriptors must stay flat
 #
 # SEED, FAULTS, ROWS, MINUTES   as the names say; the seed fixes the faults and their order, not the threads' timing
-# TOPOLOGY                      single, sentinel, cluster or standby; or a glob of them
+# TOPOLOGY                      single, sentinel, cluster, standby or group; or a glob of them
 # ONLY                          a regular expression: only these kinds of fault
-# SERVER                        mysql-8.0, mysql-8.4, mysql-9.6 or mariadb
+# SERVER                        mysql-8.0, mysql-8.4, mysql-9.6 or mariadb; a group is always of mysql-8.4
 # UNSTALE                       another binary to try
 
 TORTURE := $(BUILD)/tests/torture/torture

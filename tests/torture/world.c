@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/rig/kafka.h"
+#include "tests/rig/mysql_cluster.h"
 #include "tests/torture/canary.h"
 #include "tests/torture/tables.h"
 
@@ -117,6 +118,27 @@ void world_promote(struct world *world)
         proxy_redirect(world->mysql_links[0], promoted);
 }
 
+void world_follow_election(struct world *world)
+{
+    eventually(!strcmp(database_sql(world_replica(world), "SELECT @@read_only"), "0"), "there is no new primary");
+    g_atomic_int_set(&world->source, !world->source);
+}
+
+static const char *member_state(struct server *asked, const struct server *member)
+{
+    return database_sql(asked,
+                        "SELECT MEMBER_STATE FROM performance_schema.replication_group_members WHERE MEMBER_PORT = %d",
+                        member->port);
+}
+
+void world_rejoin(struct world *world, struct server *member)
+{
+    eventually(!*member_state(world->voter, member), "the group does not expel %s", member->address);
+    database_sql(member, "START GROUP_REPLICATION USER = 'root'");
+    eventually_within(3 * DEADLINE_SECONDS, !strcmp(member_state(member, member), "ONLINE"), "%s has not joined",
+                      member->address);
+}
+
 void world_step_clock(struct world *world, int offset_seconds)
 {
     assert_return_code(truncate(world->clock_path, 24 * 3600 + offset_seconds), errno);
@@ -147,6 +169,20 @@ static void start_databases(struct world *world, const char *kind)
     world_catch_up(world);
 }
 
+static void start_group(struct world *world, struct stack *s)
+{
+    struct mysql_cluster group = group_start(s);
+    world->voter = group.members[2];
+    database_sql(world->voter, "SET GLOBAL group_replication_member_weight = 0");
+    for (int i = 0; i < 2; i++) {
+        world->databases[i] = group.members[i];
+        world->mysql_links[i] = proxy_start(world->databases[i]);
+    }
+    tables_create(world_source(world));
+    canaries_create(world_source(world));
+    world_catch_up(world);
+}
+
 static void configure(struct world *world, struct stack *s)
 {
     int ports[] = {proxy_port(world->mysql_links[0]), proxy_port(world->mysql_links[1])};
@@ -159,6 +195,7 @@ static void configure(struct world *world, struct stack *s)
     s->redis_settings = caches_settings(&world->caches);
     if (world->topology->cache == CACHE_SINGLE)
         world->redis_link = stack_proxy_redis(s);
+    s->redis_settings = text("%s, index_memory: 1MB", s->redis_settings);
     s->second_delete = text("%dms", SECOND_DELETE_MS);
     s->sweep_interval = "500ms";
     s->more_settings = text("sweep_rate: 200000\n%s", world->topology->standby ? "ha_group: torture\n" : "");
@@ -176,7 +213,10 @@ struct world *world_start(struct stack *s, const struct topology *topology, cons
     world_step_clock(world, 0);
 
     world->kafka = topology->kafka ? server_launch("kafka", NULL) : NULL;
-    start_databases(world, mysql_kind);
+    if (topology->group)
+        start_group(world, s);
+    else
+        start_databases(world, mysql_kind);
     caches_start(&world->caches, topology->cache);
     configure(world, s);
     world->sidecars[world->sidecar_count++] = s;

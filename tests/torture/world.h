@@ -12,12 +12,14 @@ struct topology {
     bool kafka;
     bool hosts;   /* unstale knows both MySQL servers, rather than one address that moves */
     bool standby; /* two sidecars in an ha_group */
+    bool group;   /* the MySQL servers are a replication group, not a source and its replica */
 };
 
 struct world {
     const struct topology *topology;
     struct server *databases[2];
-    int source; /* index into `databases`; other threads read it atomically */
+    struct server *voter; /* the third member of a group, which never becomes its primary */
+    int source;           /* index into `databases`; other threads read it atomically */
     struct proxy *mysql_links[2];
     struct proxy *redis_link; /* only to a single Redis */
     struct caches caches;
@@ -43,6 +45,10 @@ void world_start_worker(struct world *world);
 void world_restart_database(struct world *world, struct server *database);
 /* Makes the replica the source. The old source must be down, and follows the new one after its restart. */
 void world_promote(struct world *world);
+/* For a group. Waits until the other member is the primary, and has the load write there. */
+void world_follow_election(struct world *world);
+/* Brings a member back that has been restarted. */
+void world_rejoin(struct world *world, struct server *member);
 void world_step_clock(struct world *world, int offset_seconds);
 void world_write_settings(struct world *world);
 
