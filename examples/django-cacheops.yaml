@@ -25,7 +25,9 @@ rules:
   - table: django.auth_group
     delete_tagged: ['conj:auth_group:', 'conj:auth_group:id=<id>', 'conj:auth_group:name=<name>']
 
+  # cacheops adds a result to no set for the tables that select_related() joins. `includes` covers those.
   - table: django.auth_permission
+    includes: django_content_type
     delete_tagged:
       - 'conj:auth_permission:'
       - 'conj:auth_permission:id=<id>'
@@ -51,6 +53,9 @@ rules:
       - 'conj:auth_group_permissions:permission_id=<permission_id>'
 
   - table: django.django_admin_log
+    includes:
+      - {table: auth_user, changed: [username, first_name, last_name]}
+      - django_content_type
     delete_tagged:
       - 'conj:django_admin_log:'
       - 'conj:django_admin_log:id=<id>'

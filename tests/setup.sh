@@ -4,6 +4,7 @@
 #   setup.sh demo          what the build needs, MariaDB and Redis
 #   setup.sh test          also tests/packages.txt, Kafka, Galera, MariaDB 11.8 and, given micromamba, MySQL,
 #                          Redis 8 and Valkey
+#   setup.sh apps          also the applications of tests/apps: PHP, WordPress, Spring Boot and Django
 #   setup.sh apt PKG...    the named Debian packages
 #
 # What does not come from apt goes to ${XDG_CACHE_HOME:-~/.cache}/unstale.
@@ -81,13 +82,14 @@ install_conda_servers() {
     install_conda valkey valkey-server bin/valkey-server
 }
 
-install_kafka() {
-    [[ -d $cache/kafka ]] && return
-    say "fetching Kafka's jars with Maven into $cache/kafka"
-    if mvn -q -B -f "$tests/kafka/pom.xml" dependency:copy-dependencies -DoutputDirectory="$cache/kafka.new" >&2; then
-        mv "$cache/kafka.new" "$cache/kafka"
+# install_jars FOLDER POM NAME
+install_jars() {
+    [[ -d $cache/$1 ]] && return
+    say "fetching the jars of $3 with Maven into $cache/$1"
+    if mvn -q -B -f "$tests/$2" dependency:copy-dependencies -DoutputDirectory="$cache/$1.new" >&2; then
+        mv "$cache/$1.new" "$cache/$1"
     else
-        say "could not fetch Kafka; its cases will be skipped"
+        say "could not fetch $3; its cases will be skipped"
     fi
 }
 
@@ -147,6 +149,49 @@ install_mariadb_11() {
     rm -rf "$lists" "$lists.list"
 }
 
+# Unpacked, since PHP's packages start a timer. $cache/php/php runs it with the extensions that WordPress needs.
+install_php() {
+    [[ -x $cache/php/php ]] && return
+    say "unpacking PHP into $cache/php"
+    local php
+    php=$(apt-cache depends php-cli 2>/dev/null | sed -n 's/.*Depends: \(php[0-9.]*\)-cli$/\1/p' || true)
+    rm -rf "$cache/php"
+    if unpack php "$php"-{cli,common,opcache,mysql,redis,igbinary}; then
+        {
+            echo "extension_dir=$(echo "$cache"/php/usr/lib/php/2*)"
+            printf 'extension=%s\n' mysqlnd mysqli igbinary redis ctype iconv tokenizer
+            echo zend_extension=opcache
+        } >"$cache/php/php.ini"
+        printf '#!/bin/sh\nPHP_INI_SCAN_DIR= exec "%s" -c "%s" "$@"\n' "$cache/php/usr/bin/$php" "$cache/php/php.ini" >"$cache/php/php"
+        chmod +x "$cache/php/php"
+    else
+        say "could not unpack PHP; its cases will be skipped"
+    fi
+}
+
+# Unpacked, since it depends on a web server. One theme is made of PHP templates, and the other of blocks.
+install_wordpress() {
+    [[ -d $cache/wordpress ]] && return
+    say "unpacking WordPress into $cache/wordpress"
+    unpack wordpress wordpress wordpress-theme-twentytwentyone wordpress-theme-twentytwentythree ||
+        say "could not unpack WordPress; its cases will be skipped"
+}
+
+# For mariadb-dump. Installing the package could replace the system's client.
+install_mariadb_client() {
+    [[ -d $cache/mariadb-client ]] && return
+    say "unpacking mariadb-client into $cache/mariadb-client"
+    unpack mariadb-client mariadb-client || say "could not unpack mariadb-client; WordPress's cases will be skipped"
+}
+
+# Debian 12's Django is older than the Redis backend. The drivers are still Debian's.
+install_django() {
+    [[ -x $cache/django/bin/django-admin ]] && return
+    say "installing Django with pip into $cache/django"
+    { /usr/bin/python3 -m venv --system-site-packages "$cache/django" && "$cache/django/bin/pip" install -q Django==5.2.7; } >&2 ||
+        say "could not install Django; its cases will be skipped"
+}
+
 case ${1:-} in
 demo)
     mapfile -t packages < <(demo_packages)
@@ -157,16 +202,27 @@ test)
     install_packages "${packages[@]}"
     mkdir -p "$cache"
     install_conda_servers
-    install_kafka
+    install_jars kafka kafka/pom.xml Kafka
     install_promtool
     install_mariadb_extras
     install_mariadb_11
+    ;;
+apps)
+    "$0" test
+    # The first line is what PHP links to.
+    install_packages libargon2-1 libedit2 liblz4-1 libsodium23 libxml2 \
+        python3-django python3-django-cacheops python3-mysqldb python3-redis python3-venv
+    install_php
+    install_wordpress
+    install_mariadb_client
+    install_django
+    install_jars spring apps/spring/pom.xml "Spring Boot"
     ;;
 apt)
     install_packages "${@:2}"
     ;;
 *)
-    say "usage: setup.sh demo | test | apt PACKAGE..."
+    say "usage: setup.sh demo | test | apps | apt PACKAGE..."
     exit 2
     ;;
 esac

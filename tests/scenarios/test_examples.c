@@ -1,4 +1,4 @@
-/* The files in examples/, on keys of the shapes that each application writes. test_django.c runs the Django one. */
+/* The files in examples/, on keys of the shapes that each application writes. tests/apps runs the others. */
 #include "tests/rig/example.h"
 #include "tests/rig/scenario.h"
 
@@ -17,56 +17,6 @@ static void test_every_file_loads(struct stack *s G_GNUC_UNUSED)
     assert_true(count > 0);
 }
 
-static void create_site(struct stack *s, const char *prefix)
-{
-    sql(s, "CREATE TABLE %sposts (ID BIGINT UNSIGNED PRIMARY KEY, post_title TEXT)", prefix);
-    sql(s, "CREATE TABLE %spostmeta (post_id BIGINT UNSIGNED, meta_value LONGTEXT)", prefix);
-    sql(s, "CREATE TABLE %soptions (option_name VARCHAR(191), option_value LONGTEXT, autoload VARCHAR(20))", prefix);
-    sql(s, "INSERT INTO %soptions VALUES ('blogname', 'Old', 'on'), ('feed:etag', 'a', 'off')", prefix);
-}
-
-static void create_wordpress(struct stack *s)
-{
-    sql(s, "CREATE DATABASE wordpress; USE wordpress; CREATE TABLE wp_usermeta (user_id BIGINT UNSIGNED);"
-           "CREATE TABLE wp_users (ID BIGINT UNSIGNED, user_login TEXT, user_nicename TEXT, user_email TEXT);"
-           "INSERT INTO wp_users VALUES (1, 'Ada L', 'ada-l', 'ada@example.org')");
-    create_site(s, "wp_");
-}
-
-static void test_wordpress(struct stack *s)
-{
-    create_wordpress(s);
-    example_start(s, "wordpress");
-    const char *const *changed = LIST("wp:posts:5", "wp:posts:post_parent-5", "wp:posts:last_changed", "wp:post_meta:6",
-                                      "wp:options:feed-etag", "wp:users:1", "wp:userlogins:Ada L", "wp:userslugs:ada-l",
-                                      "wp:useremail:ada@example.org", "wp:useremail:new@example.org", "wp:user_meta:2");
-    keys_fill(s->redis, list_join(changed, LIST("wp:posts:6", "wp:options:alloptions", "wp:options:notoptions")));
-    sql(s, "INSERT INTO wp_posts VALUES (5, 'Hello'); INSERT INTO wp_postmeta VALUES (6, 'x');"
-           "UPDATE wp_options SET option_value = 'b' WHERE autoload = 'off';"
-           "UPDATE wp_users SET user_email = 'new@example.org'; INSERT INTO wp_usermeta VALUES (2)");
-    keys_expect_gone(s->redis, changed);
-    expect_kept(s, "wp:posts:6", "wp:options:alloptions", "wp:options:notoptions");
-
-    sql(s, "UPDATE wp_options SET option_value = 'New' WHERE option_name = 'blogname'");
-    expect_gone(s, "wp:options:alloptions");
-    expect_kept(s, "wp:options:notoptions");
-    sql(s, "INSERT INTO wp_options VALUES ('asked_for', '1', 'off')");
-    expect_gone(s, "wp:options:notoptions");
-}
-
-static void test_wordpress_multisite(struct stack *s)
-{
-    create_wordpress(s);
-    create_site(s, "wp_7_");
-    example_start(s, "wordpress-multisite");
-    cache_fill(s, "7:posts:5", "1:posts:5", "1:posts:6", "7:posts:6", "7:options:alloptions", "1:options:alloptions",
-               ":users:1", ":users:2");
-    sql(s, "INSERT INTO wp_7_posts VALUES (5, 'a'); INSERT INTO wp_posts VALUES (6, 'b');"
-           "UPDATE wp_7_options SET option_value = 'New'; DELETE FROM wp_users");
-    expect_gone(s, "7:posts:5", "1:posts:6", "7:options:alloptions", ":users:1");
-    expect_kept(s, "1:posts:5", "7:posts:6", "1:options:alloptions", ":users:2");
-}
-
 #define LARAVEL "laravel-database-laravel-cache-"
 
 static void test_laravel(struct stack *s)
@@ -81,24 +31,6 @@ static void test_laravel(struct stack *s)
     sql(s, "INSERT INTO users VALUES (1); INSERT INTO posts VALUES (1)");
     expect_gone(s, LARAVEL "users.1", LARAVEL "aa:latest", LARAVEL "bb:mine", LARAVEL "tag:posts:entries");
     expect_kept(s, LARAVEL "users.2", LARAVEL "cc:mine");
-}
-
-static void test_spring(struct stack *s)
-{
-    sql(s, "CREATE TABLE products (id INT, name TEXT, price INT, stock INT); CREATE TABLE customers (id INT);"
-           "INSERT INTO products VALUES (1, 'Lamp', 10, 5)");
-    example_start(s, "spring");
-    static const char customer[] = "\xac\xed\0\x05t\0\ncustomer:1";
-    redis(s->redis, "SET %b cached", customer, sizeof customer - 1);
-    cache_fill(s, "products::1", "products::2", "productSearch::SimpleKey [lamp, 1]", "customer:1");
-    sql(s, "UPDATE products SET stock = 4; INSERT INTO customers VALUES (1)");
-    expect_gone(s, "products::1");
-    expect_kept(s, "productSearch::SimpleKey [lamp, 1]", "customer:1");
-    assert_int_equal(redis(s->redis, "EXISTS %b", customer, sizeof customer - 1)->integer, 0);
-
-    sql(s, "UPDATE products SET price = 9");
-    expect_gone(s, "productSearch::SimpleKey [lamp, 1]");
-    expect_kept(s, "products::2");
 }
 
 static void test_go_zero(struct stack *s)
@@ -176,7 +108,6 @@ static void test_allow_list(struct stack *s)
     }
 }
 
-SCENARIOS(SCENARIO(test_every_file_loads, ON_NO_MYSQL), SCENARIO(test_wordpress, ON_MARIADB),
-          SCENARIO(test_wordpress_multisite, ON_MARIADB), SCENARIO(test_laravel, ON_MARIADB),
-          SCENARIO(test_spring, ON_MARIADB), SCENARIO(test_go_zero, ON_MARIADB),
-          SCENARIO(test_logical_expiry, ON_MARIADB), SCENARIO(test_allow_list, ON_MARIADB))
+SCENARIOS(SCENARIO(test_every_file_loads, ON_NO_MYSQL), SCENARIO(test_laravel, ON_MARIADB),
+          SCENARIO(test_go_zero, ON_MARIADB), SCENARIO(test_logical_expiry, ON_MARIADB),
+          SCENARIO(test_allow_list, ON_MARIADB))

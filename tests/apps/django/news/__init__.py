@@ -1,0 +1,1 @@
+"""A news site that uses Django's own cache framework, on its Redis backend."""
