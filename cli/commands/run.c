@@ -21,10 +21,13 @@ static void on_reload(void *pointer)
     struct running *running = pointer;
     g_autoptr(GError) error = NULL;
     g_autoptr(Ruleset) rules = ruleset_load(running->sidecar->rules->settings->path, SETTINGS_ALL, &error);
-    if (rules)
-        sidecar_reload(running->sidecar, rules);
-    else
+    if (!rules) {
         log_error("the old rules stay: %s", error->message);
+        return;
+    }
+    samples_unref(rules->samples);
+    rules->samples = samples_ref(running->sidecar->rules->samples);
+    sidecar_reload(running->sidecar, rules);
 }
 
 static void on_reloaded(void *running G_GNUC_UNUSED, const struct settings *settings)

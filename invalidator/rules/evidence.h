@@ -5,16 +5,19 @@
  */
 #pragma once
 
+#include "cdc/binlog/rows.h"
 #include "invalidator/rules/rule_binding.h"
 
 struct evidence {
-    char *db, *table, *column, *type;
+    char *db, *table; /* both NULL if no one table can be asked */
+    char *column, *type;
     char *charset; /* NULL if it has none */
     char *index;   /* that finds rows by the column; or NULL */
     /* After a cascade: a key is spared if it still has its row, and in that row `unlinked`, if given, is not NULL.
      * Otherwise the question is whether a near miss is one of the rule's keys. */
     bool spares;
     char *unlinked;
+    char *sample; /* the name of the column among the samples */
 };
 
 /* The slot that MySQL can be asked about, or -1; and as JSON, what to ask.  */
@@ -26,6 +29,12 @@ struct evidence *evidence_parse(struct bytes regex);
 struct evidence *evidence_copy(const struct evidence *evidence);
 void evidence_free(void *evidence);
 
-/* What a value with a colon in it looks like, as one bit; 0 if it has none. */
-enum { LOOKS_URL = 1, LOOKS_IPV6 = 2, LOOKS_TIMESTAMP = 4, LOOKS_UNMISTAKABLE = 7 };
-unsigned value_looks(struct bytes value);
+struct sampled_column {
+    int index; /* in the logged row */
+    atomic_uint *looks;
+};
+
+/* The struct sampled_column of a table's bindings: the text columns that are in keys. */
+GArray *evidence_columns(struct samples *samples, const GArray *bindings);
+/* Adds a logged row's values to the samples. */
+void evidence_note(const GArray *columns, const struct rows *row, GString *scratch);

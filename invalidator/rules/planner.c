@@ -1,6 +1,7 @@
 #include "invalidator/rules/planner.h"
 
 #include "invalidator/ops/dedupe.h"
+#include "invalidator/rules/evidence.h"
 
 struct tally {
     uint64_t rows, keys, skips;
@@ -10,6 +11,7 @@ struct plan {
     GArray *bindings;
     struct joins *joins;
     struct tally *tallies; /* by binding */
+    GArray *sampled;       /* struct sampled_column */
 };
 
 static bool table_is_wanted(const void *pointer, const char *db, const char *name, bool fold_case)
@@ -62,7 +64,8 @@ struct plan *plan_new(struct planner *planner, const struct catalog *catalog, co
     if (!bindings->len)
         return NULL;
     struct plan *plan = g_new(struct plan, 1);
-    *plan = (struct plan){g_array_ref(bindings), joins_ref(planner->joins), g_new0(struct tally, bindings->len)};
+    *plan = (struct plan){g_array_ref(bindings), joins_ref(planner->joins), g_new0(struct tally, bindings->len),
+                          evidence_columns(planner->emitter.rules->samples, bindings)};
     return plan;
 }
 
@@ -72,6 +75,7 @@ void plan_free(void *pointer)
     g_array_unref(plan->bindings);
     joins_unref(plan->joins);
     g_free(plan->tallies);
+    g_array_unref(plan->sampled);
     g_free(plan);
 }
 
@@ -181,6 +185,8 @@ bool planner_add_row(struct planner *planner, struct plan *plan, const struct ro
 {
     struct emitter *e = &planner->emitter;
     bool deferred = false;
+    if (G_UNLIKELY(plan->sampled->len))
+        evidence_note(plan->sampled, row, e->name);
     for (guint i = 0; i < plan->bindings->len; i++) {
         const struct rule_binding *binding = &g_array_index(plan->bindings, struct rule_binding, i);
         plan->tallies[i].rows += row_emit(e, binding, row) && !e->deferred;

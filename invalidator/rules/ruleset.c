@@ -124,6 +124,7 @@ struct ruleset *ruleset_new(const struct settings *settings, GError **error)
     rules->keyspaces = g_new0(struct keyspace, settings->target_count);
     rules->including = g_ptr_array_new();
     rules->lookups = g_new0(struct lookup_counters, 1);
+    rules->samples = samples_new();
     rules->scripts = g_hash_table_new(g_str_hash, g_str_equal);
     rules->by_head = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     for (size_t i = 0; i < settings->target_count; i++)
@@ -167,6 +168,7 @@ static void ruleset_clear(void *pointer)
     g_free(rules->rules);
     g_free(rules->keyspaces);
     g_free(rules->lookups);
+    samples_unref(rules->samples);
     g_ptr_array_unref(rules->including);
     g_hash_table_unref(rules->scripts);
     g_hash_table_unref(rules->by_head);

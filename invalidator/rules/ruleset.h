@@ -4,6 +4,7 @@
 
 #include "cdc/schema/catalog.h"
 #include "invalidator/rules/rule_compile.h"
+#include "invalidator/rules/samples.h"
 
 #include <stdatomic.h>
 
@@ -20,7 +21,8 @@ struct ruleset {
     GHashTable *by_head;        /* GPtrArray of rules, by the fixed text that their tables' names start with */
     GPtrArray *including;       /* the rules that have includes */
     struct lookup_counters *lookups;
-    uint64_t head_lengths; /* a bit for each length among those */
+    struct samples *samples; /* a reload hands them on */
+    uint64_t head_lengths;   /* a bit for each length among those */
 };
 
 struct ruleset *ruleset_new(const struct settings *settings, GError **error);

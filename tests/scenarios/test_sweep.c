@@ -212,6 +212,40 @@ static void test_keys_with_a_colon_are_decided_by_evidence(struct stack *s)
     await_healthy(s);
 }
 
+/* The sample has only plain names, and the row is gone by the time of the sweep. */
+static void test_the_stream_adds_to_the_evidence(struct stack *s)
+{
+    sql(s, "CREATE TABLE links (url VARCHAR(99) PRIMARY KEY); INSERT INTO links VALUES ('home')");
+    start(s, "[{table: shop.links, delete: 'link:<url>'}]");
+    sql(s, "INSERT INTO links VALUES ('https://a.example/x')");
+    settle(s);
+    hang_up(s, "reloaded");
+    cache_fill(s, "link:https://a.example/x");
+    sql(s, "TRUNCATE links");
+    expect_gone(s, "link:https://a.example/x");
+}
+
+static void test_evidence_serves_globs_filters_and_lets(struct stack *s)
+{
+    sql(s, "CREATE TABLE links_1 (url VARCHAR(99)); INSERT INTO links_1 VALUES ('https://a.example/x');"
+           "CREATE TABLE bans (ip VARCHAR(45), list INT); INSERT INTO bans VALUES ('2001:DB8::1', 1)");
+    start(s, "[{table: 'shop.links_*', delete: 'link:<url>'},"
+             " {table: shop.bans, let: {ban: '<list|pad(2)>:<ip|lower>'}, delete: 'ban:<ban>'}]");
+    cache_fill(s, "link:https://a.example/x", "ban:01:2001:db8::1");
+    sql(s, "TRUNCATE links_1; TRUNCATE bans");
+    expect_gone(s, "link:https://a.example/x", "ban:01:2001:db8::1");
+    await_healthy(s);
+}
+
+static void test_urls_are_swept_without_select(struct stack *s)
+{
+    sql(s, "CREATE TABLE links (url VARCHAR(99) PRIMARY KEY); REVOKE SELECT ON *.* FROM " MYSQL_ACCOUNT);
+    start(s, "[{table: shop.links, delete: 'link:<url>'}]");
+    cache_fill(s, "link:https://a.example/x");
+    sql(s, "TRUNCATE links");
+    expect_gone(s, "link:https://a.example/x");
+}
+
 static void test_keys_that_nothing_decides_are_a_problem(struct stack *s)
 {
     sql(s, "CREATE TABLE users (name VARCHAR(9) PRIMARY KEY); REVOKE SELECT ON *.* FROM " MYSQL_ACCOUNT);
@@ -240,4 +274,7 @@ SCENARIOS(SCENARIO(test_a_thousand_counter_rules_stop_no_sweep, ON_MARIADB),
           SCENARIO(test_command_fails_when_an_action_is_rejected, ON_MARIADB),
           SCENARIO(test_a_glob_restricts_a_template_that_starts_with_a_value, ON_MARIADB),
           SCENARIO(test_keys_with_a_colon_are_decided_by_evidence, ON_BOTH),
+          SCENARIO(test_the_stream_adds_to_the_evidence, ON_MARIADB),
+          SCENARIO(test_evidence_serves_globs_filters_and_lets, ON_BOTH),
+          SCENARIO(test_urls_are_swept_without_select, ON_MARIADB),
           SCENARIO(test_keys_that_nothing_decides_are_a_problem, ON_MARIADB))

@@ -1,12 +1,11 @@
 #include "invalidator/source/lookups/judge.h"
 
 #include "base/clock.h"
-#include "base/lock.h"
 #include "base/task.h"
 #include "cdc/source/choose.h"
 #include "invalidator/source/lookups/verdicts.h"
 
-enum { IDLE_MS = 500, RETRY_MS = 2000 };
+enum { IDLE_MS = 500, RETRY_MS = 2000, SAMPLED_ROWS = 20000, SAMPLED_TABLES = 8 };
 
 /* Either questions, or a column to sample. */
 struct request {
@@ -21,8 +20,6 @@ struct request {
 struct shared {
     struct ruleset *rules;
     GAsyncQueue *requests;
-    GMutex lock; /* for the samples */
-    GHashTable *samples;
 };
 
 struct judge {
@@ -57,7 +54,6 @@ static void shared_clear(void *pointer)
     struct shared *shared = pointer;
     ruleset_unref(shared->rules);
     g_async_queue_unref(shared->requests);
-    g_hash_table_unref(shared->samples);
 }
 
 static struct server *server_find(const struct ruleset *rules, struct cancel *cancel)
@@ -83,11 +79,11 @@ static void thread_run(struct task *task, void *pointer)
             server = server_find(shared->rules, task_cancel(task));
             tried_ms = server ? 0 : clock_ms();
         }
-        LOCK_FOR_BLOCK(&shared->lock);
+        struct samples *samples = shared->rules->samples;
         struct connection *connection = server ? server->connection : NULL;
-        bool answered = request->questions ? verdicts_find(shared->samples, connection, request->questions)
+        bool answered = request->questions ? verdicts_find(samples, connection, request->questions)
                                            : connection && request->column &&
-                                                 sample_take(shared->samples, connection, request->column);
+                                                 sample_take(samples, connection, request->column, SAMPLED_ROWS);
         if (!answered && connection && mysql_ping(connection->mysql))
             g_clear_pointer(&server, server_close);
         request->answered = true;
@@ -155,7 +151,12 @@ static void templates_sample(struct judge *judge, const struct rule_binding *bin
             evidence_find(binding, action->keys->pdata[0], &(struct image){.slots = binding->slots}, &json) < 0)
             continue;
         evidence_add(json, &shape);
-        request_add(judge, &(struct request){.column = evidence_parse(text_from(shape.regex, 0))});
+        struct evidence *column = evidence_parse(text_from(shape.regex, 0));
+        if (!column->table) { /* one of those under a glob */
+            column->db = g_strdup(binding->table->db);
+            column->table = g_strdup(binding->table->name);
+        }
+        request_add(judge, &(struct request){.column = column});
     }
 }
 
@@ -163,13 +164,19 @@ void judge_sample(struct key_judge *base, const struct ruleset *rules, const str
 {
     struct judge *judge = (struct judge *)base;
     g_autoptr(Joins) joins = judge->waiting.length ? NULL : joins_new(rules, catalog);
-    for (size_t i = 0; joins && i < rules->count; i++) {
-        for (guint j = 0; j < rules->rules[i].tables->len; j++) {
-            const struct table_pattern *pattern = rules->rules[i].tables->pdata[j];
-            const struct table *table = pattern->literal ? catalog_find(catalog, pattern->db, pattern->name) : NULL;
-            g_autoptr(GArray) bindings = table ? rule_bindings_list(joins, NULL, table, NULL, false) : NULL;
+    g_autoptr(GPtrArray) tables = joins ? catalog_list(catalog) : g_ptr_array_new();
+    g_autofree unsigned *counts = g_new0(unsigned, rules->count + 1);
+    /* Each round starts elsewhere, so that in time it sees every table under a glob. */
+    for (guint i = 0, first = g_random_int() % MAX(tables->len, 1); i < tables->len; i++) {
+        const struct table *table = tables->pdata[(first + i) % tables->len];
+        g_autoptr(GPtrArray) matched = ruleset_match(rules, table->db, table->name, catalog->fold_case);
+        for (guint j = 0; !table->dropped && j < matched->len; j++) {
+            const struct rule *rule = matched->pdata[j];
+            g_autoptr(GArray) bindings = counts[rule->index]++ < MAX(SAMPLED_TABLES, rule->tables->len)
+                                             ? rule_bindings_list(joins, NULL, table, NULL, false)
+                                             : NULL;
             for (guint k = 0; bindings && k < bindings->len; k++)
-                if (g_array_index(bindings, struct rule_binding, k).rule == &rules->rules[i])
+                if (g_array_index(bindings, struct rule_binding, k).rule == rule)
                     templates_sample(judge, &g_array_index(bindings, struct rule_binding, k));
         }
     }
@@ -178,7 +185,7 @@ void judge_sample(struct key_judge *base, const struct ruleset *rules, const str
 struct key_judge *judge_new(struct event_base *loop, const struct ruleset *rules)
 {
     struct shared *shared = g_atomic_rc_box_new(struct shared);
-    *shared = (struct shared){ruleset_ref(rules), g_async_queue_new_full(request_unref), .samples = samples_new()};
+    *shared = (struct shared){ruleset_ref(rules), g_async_queue_new_full(request_unref)};
     return g_memdup2(&(struct judge){{ask}, loop, .shared = shared}, sizeof(struct judge));
 }
 

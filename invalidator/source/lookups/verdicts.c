@@ -2,12 +2,7 @@
 
 #include "invalidator/lookup/query.h"
 
-enum { SAMPLE_ROWS = 500, SAMPLED_CHARACTERS = 300, MAX_VALUES = 900, HAS_VALUES = 1 << 30 };
-
-GHashTable *samples_new(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-}
+enum { SAMPLE_ROWS = 500, SAMPLED_CHARACTERS = 300, MAX_VALUES = 900 };
 
 static char *column_name(const struct evidence *e)
 {
@@ -24,18 +19,19 @@ static void table_add(const struct evidence *e, GString *sql)
     sql_add_name(g_string_append_c(sql, '.'), e->table);
 }
 
-bool sample_take(GHashTable *samples, struct connection *connection, const struct evidence *e)
+bool sample_take(struct samples *samples, struct connection *connection, const struct evidence *e, int rows)
 {
-    char *name = column_name(e);
+    g_autofree char *name = column_name(e);
     g_autoptr(GString) from = g_string_new(NULL);
     table_add(e, from);
-    g_autoptr(Result) rows = connection_query(connection, NULL, "SELECT LEFT(%s, %d)%s LIMIT %d", name,
-                                              SAMPLED_CHARACTERS, from->str, SAMPLE_ROWS);
-    unsigned looks = GPOINTER_TO_UINT(g_hash_table_lookup(samples, name));
-    while (rows && result_next(rows))
-        looks |= rows->row[0] ? value_looks(result_bytes(rows, 0)) | HAS_VALUES : 0;
-    g_hash_table_insert(samples, name, GUINT_TO_POINTER(looks));
-    return rows;
+    g_autoptr(Result) values =
+        connection_query(connection, NULL,
+                         "SELECT v FROM (SELECT LEFT(%s, %d) v%s LIMIT %d) s ORDER BY LOCATE(':', v) > 0 DESC LIMIT %d",
+                         name, SAMPLED_CHARACTERS, from->str, rows, SAMPLE_ROWS);
+    atomic_uint *looks = samples_of(samples, e->sample);
+    while (values && result_next(values))
+        *looks |= values->row[0] ? value_looks(result_bytes(values, 0)) | LOOKS_QUERIED : 0;
+    return values;
 }
 
 /* Adds those of the values that have a row to `found`, spelled as the row has them; with whether that is still linked.
@@ -70,22 +66,21 @@ static bool rows_find(struct connection *connection, const GPtrArray *questions,
     return rows || !list->len;
 }
 
-/* With no values to go by, only what could hardly be anything else counts as the column's. */
-static enum key_verdict near_miss_judge(const GString *value, unsigned sample)
+/* Unless both a sample and a query for its row speak against it, what could hardly be anything else is the column's. */
+static enum key_verdict near_miss_judge(const GString *value, unsigned sample, bool has_no_row)
 {
     unsigned looks = value_looks(text_from(value, 0));
-    if (sample & HAS_VALUES)
-        return looks & sample ? KEY_TAKEN : KEY_LEFT;
-    return looks & LOOKS_UNMISTAKABLE ? KEY_TAKEN : KEY_UNDECIDED;
+    if (looks & sample || (looks & LOOKS_UNMISTAKABLE && !(has_no_row && sample & LOOKS_QUERIED)))
+        return KEY_TAKEN;
+    return sample & LOOKS_QUERIED ? KEY_LEFT : KEY_UNDECIDED;
 }
 
-static bool pattern_judge(GHashTable *samples, struct connection *connection, const GPtrArray *questions)
+static bool pattern_judge(struct samples *samples, struct connection *connection, const GPtrArray *questions)
 {
     const struct evidence *e = ((struct key_question *)questions->pdata[0])->evidence;
     g_autoptr(GHashTable) found =
         g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal, text_free, NULL);
-    g_autofree char *name = column_name(e);
-    bool answered = connection, sampled = false;
+    bool answered = connection || !e->table, sampled = !e->table;
     for (guint first = 0; answered && e->index && first < questions->len; first += MAX_VALUES)
         answered = rows_find(connection, questions, first, found);
     for (guint i = 0; i < questions->len; i++) {
@@ -96,18 +91,17 @@ static bool pattern_judge(GHashTable *samples, struct connection *connection, co
             continue;
         }
         if (question->near_miss && answered && !sampled)
-            answered = sample_take(samples, connection, e);
+            answered = sample_take(samples, connection, e, SAMPLE_ROWS);
         sampled |= question->near_miss;
-        question->verdict = question->near_miss
-                                ? near_miss_judge(question->value, GPOINTER_TO_UINT(g_hash_table_lookup(samples, name)))
-                                : KEY_TAKEN;
+        question->verdict =
+            question->near_miss ? near_miss_judge(question->value, *samples_of(samples, e->sample), answered && e->index) : KEY_TAKEN;
         if (!answered && question->verdict == KEY_LEFT) /* it may have a row that the sample lacks */
             question->verdict = KEY_UNDECIDED;
     }
     return answered;
 }
 
-bool verdicts_find(GHashTable *samples, struct connection *connection, GArray *questions)
+bool verdicts_find(struct samples *samples, struct connection *connection, GArray *questions)
 {
     g_autoptr(GHashTable) by_pattern = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (guint i = 0; i < questions->len; i++) {

@@ -4,10 +4,8 @@
 #include "cdc/source/server.h"
 #include "invalidator/rules/sweep_matcher.h"
 
-/* What is known of the values of columns: for each, how those with a colon look. It only grows. */
-GHashTable *samples_new(void);
-/* Adds some of the column's present values. */
-bool sample_take(GHashTable *samples, struct connection *connection, const struct evidence *evidence);
+/* Adds the column's values in the table's first rows. */
+bool sample_take(struct samples *samples, struct connection *connection, const struct evidence *evidence, int rows);
 /* Sets the verdicts of these struct key_question, as far as it can. The connection may be NULL. False if a query
  * failed. */
-bool verdicts_find(GHashTable *samples, struct connection *connection, GArray *questions);
+bool verdicts_find(struct samples *samples, struct connection *connection, GArray *questions);
