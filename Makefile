@@ -44,6 +44,7 @@ $(BUILD)/%.o: %.c
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/cli/status/http.o: cli/status/page.html
+$(BUILD)/cli/init/presets.o: $(wildcard examples/*.yaml)
 
 # For the linter.
 print-cppflags:

@@ -21,7 +21,7 @@ struct command {
 };
 
 extern const struct command RUN_COMMAND, RETRY_COMMAND, REPLAY_COMMAND, SWEEP_COMMAND, CHECK_COMMAND, EXPLAIN_COMMAND,
-    INIT_COMMAND, STATUS_COMMAND, WAIT_COMMAND;
+    INIT_COMMAND, AUDIT_COMMAND, STATUS_COMMAND, WAIT_COMMAND;
 
 /* Also takes -c and --help. `options` may be NULL. Other words are refused unless the command has operands. */
 bool command_parse(struct invocation *call, const GOptionEntry *options, GError **error);

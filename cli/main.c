@@ -11,9 +11,9 @@
 
 enum { EXIT_USAGE = 2, MAX_THREAD_WAIT_MS = 200 };
 
-static const struct command *const COMMANDS[] = {&RUN_COMMAND,   &RETRY_COMMAND,  &REPLAY_COMMAND,
-                                                 &SWEEP_COMMAND, &CHECK_COMMAND,  &EXPLAIN_COMMAND,
-                                                 &INIT_COMMAND,  &STATUS_COMMAND, &WAIT_COMMAND};
+static const struct command *const COMMANDS[] = {&RUN_COMMAND,    &RETRY_COMMAND,   &REPLAY_COMMAND, &SWEEP_COMMAND,
+                                                 &CHECK_COMMAND,  &EXPLAIN_COMMAND, &INIT_COMMAND,   &AUDIT_COMMAND,
+                                                 &STATUS_COMMAND, &WAIT_COMMAND};
 
 static void usage_print(FILE *out)
 {

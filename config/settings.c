@@ -33,6 +33,7 @@ const struct field TOP_FIELDS[] = {
     {"second_delete", FIELD_DURATION, offsetof(struct settings, second_delete_ms), "1s", NULL},
     {"sweep_interval", FIELD_DURATION, offsetof(struct settings, sweep_interval_ms), "1m", NULL},
     {"max_lag", FIELD_DURATION, offsetof(struct settings, max_lag_ms), "30s", NULL},
+    {"audit_interval", FIELD_DURATION, offsetof(struct settings, audit_interval_ms), "off", NULL},
     {"sweep_rate", FIELD_RATE, offsetof(struct settings, sweep_rate), "10000", NULL},
     {"rate", FIELD_RATE, offsetof(struct settings, rate), "off", NULL},
     {"http", FIELD_ADDRESSES, offsetof(struct settings, http), "9713", NULL},

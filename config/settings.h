@@ -23,7 +23,7 @@ struct settings {
     size_t rule_count;
     const char *state_dir, *ha_group;
     GPtrArray *http, *retry_http; /* struct address */
-    int64_t second_delete_ms, sweep_interval_ms, max_lag_ms, sweep_rate, rate;
+    int64_t second_delete_ms, sweep_interval_ms, max_lag_ms, audit_interval_ms, sweep_rate, rate;
     int log_level, log_json;
 
     const struct node *mysql_node, *redis_node, *targets_node, *kafka_node, *rules_node;

@@ -31,6 +31,7 @@ redis:
 
 # second_delete: 1s                # delete again this long after a change is visible; or off
 # sweep_interval: 1m               # least time between automatic sweeps of one pattern
+# audit_interval: 10m              # compare a sample of the cache with its rows; off by default
 # max_lag: 30s                     # past this lag, status is not healthy
 # sweep_rate: 10000                # keys a second that a sweep may remove; or off
 # rate: off                        # keys a second in all, to spare MySQL after a mass UPDATE

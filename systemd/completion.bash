@@ -5,7 +5,7 @@ _unstale() {
     local current=$2 previous=$3 words
 
     if ((COMP_CWORD == 1)); then
-        words='run retry replay sweep check explain init status wait --help --version'
+        words='run retry replay sweep check explain init audit status wait --help --version'
     elif [[ $previous == @(-c|--config|--file|--socket) ]]; then
         compopt -o default
         return

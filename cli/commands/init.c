@@ -1,97 +1,90 @@
 #include "base/log.h"
-#include "cdc/source/choose.h"
 #include "cdc/source/grants.h"
+#include "cli/audit/report.h"
+#include "cli/command.h"
 #include "cli/init/draft.h"
-#include "cli/inspect.h"
+#include "cli/init/presets.h"
 
 #include <unistd.h>
 
-enum { SAMPLE_MS = 1000 };
+enum { SEARCH_MS = 60000 };
 
-static struct candidate *candidate_for(struct guesses *guesses, GHashTable *by_name, const struct result *row, bool add)
+static bool servers_audit(struct invocation *call, const struct init_options *options,
+                          const struct server_sections *servers, struct audit *audit, GError **error)
 {
-    g_autofree char *key = g_strjoin("\1", result_text(row, 0), result_text(row, 1), NULL);
-    if (add)
-        g_hash_table_insert(by_name, g_strdup(key),
-                            guesses_add_table(guesses, result_text(row, 0), result_text(row, 1)));
-    /* A template cannot name such a column. */
-    return strpbrk(result_text(row, 2), "<>|") ? NULL : g_hash_table_lookup(by_name, key);
-}
-
-static bool schema_read(struct server *server, const char *database, struct guesses *guesses, GError **error)
-{
-    struct connection *c = server->connection;
-    g_autofree char *quoted = database ? connection_quote(c, database) : NULL;
-    g_autofree char *where = g_strconcat(
-        "TABLE_SCHEMA ", database ? "= " : "NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema')",
-        quoted, NULL);
-    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(Result) tables = connection_query(c, error,
-                                                "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES WHERE "
-                                                "%s AND TABLE_TYPE <> 'VIEW' ORDER BY 1, 2",
-                                                where);
-    g_autoptr(Result) columns = tables ? connection_query(c, error,
-                                                          "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, DATA_TYPE "
-                                                          "LIKE '%%int' FROM information_schema.COLUMNS WHERE %s",
-                                                          where)
-                                       : NULL;
-    g_autoptr(Result) keys =
-        columns ? connection_query(c, error,
-                                   "SELECT TABLE_SCHEMA, TABLE_NAME, COLUMN_NAME, INDEX_NAME, SEQ_IN_INDEX FROM "
-                                   "information_schema.STATISTICS "
-                                   "WHERE %s AND NON_UNIQUE = 0 AND COLUMN_NAME IS NOT NULL ORDER BY 1, 2, 4, 5",
-                                   where)
-                : NULL;
-    while (keys && result_next(tables))
-        candidate_for(guesses, by_name, tables, true);
-    for (struct candidate *table; keys && result_next(columns);)
-        if ((table = candidate_for(guesses, by_name, columns, false)))
-            g_hash_table_insert(table->columns, g_strdup(result_text(columns, 2)),
-                                GINT_TO_POINTER(result_number(columns, 3)));
-    for (struct candidate *table; keys && result_next(keys);) {
-        if (!(table = candidate_for(guesses, by_name, keys, false)))
-            continue;
-        if (g_str_equal(result_text(keys, 3), "PRIMARY"))
-            g_ptr_array_add(table->primary, g_strdup(result_text(keys, 2)));
-        else if (result_number(keys, 4) == 1)
-            g_ptr_array_add(table->unique, g_strdup(result_text(keys, 2)));
-        else if (result_number(keys, 4) == 2 && table->unique->len) /* the first was not unique by itself after all */
-            g_ptr_array_remove_index(table->unique, table->unique->len - 1);
-    }
-    g_autofree char *grant = server_grant_sql(server, "REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES", "*.*");
-    return keys && (guesses->candidates->len ||
-                    fail(error, ERROR_FAILED, "this user sees no tables%s%s; check the name, or run: %s",
-                         database ? " in " : "", database ? database : "", grant));
-}
-
-static void on_keys(void *guesses, struct bytes ops)
-{
-    struct op op;
-    for (struct cursor c = cursor_over(ops); op_next(&c, &op);)
-        for (struct cursor keys = cursor_over(op.args); cursor_left(&keys);)
-            guesses_add_key(guesses, op_next_arg(&keys));
-}
-
-static bool servers_read(struct invocation *call, const struct init_options *options, const GString *servers,
-                         struct guesses *guesses, GError **error)
-{
-    g_autofree char *text = g_strconcat(servers->str, "rules: {table: none.none, delete: none}\n", NULL);
-    g_autoptr(Settings) settings = settings_parse("the options", bytes_of_string(text), SETTINGS_ALL, error);
+    g_autoptr(GString) text = g_string_new(NULL);
+    server_sections_write(servers, bytes_of("", 0), false, text);
+    g_string_append(text, "rules: {table: none.none, delete: none}\n");
+    g_autoptr(Settings) settings = settings_parse("the options", text_from(text, 0), SETTINGS_ALL, error);
     g_autoptr(Ruleset) rules = settings ? ruleset_new(settings, error) : NULL;
-    g_autoptr(Server) server =
-        rules ? server_choose(&settings->mysql, ruleset_filter(rules), NULL, NULL, NULL, error) : NULL;
-    g_autoptr(GPtrArray) targets = server && schema_read(server, options->database, guesses, error)
-                                       ? redis_targets_new(call->loop, rules, error)
-                                       : NULL;
-    if (!targets || !router_await(targets->pdata[0], error))
+    struct audit_options chosen = {.database = options->database,
+                                   .no_rules = true,
+                                   .skips_staleness = true,
+                                   .search_ms = options->preset ? 0 : SEARCH_MS,
+                                   .progress = isatty(STDERR_FILENO) ? audit_progress_show : NULL};
+    g_autoptr(GError) cause = NULL;
+    bool done = rules && audit_run(audit, call->loop, rules, &chosen, &cause);
+    if (chosen.progress)
+        audit_progress_show(NULL, 0);
+    if (audit->targets && error_is(cause, ERROR_REFUSED)) /* the schema alone is still worth a file */
+        log_warning("%s", cause->message);
+    else if (cause)
+        g_propagate_error(error, g_steal_pointer(&cause));
+    if (!done && !cause)
         return false;
-    g_autoptr(GString) everything = g_string_new(NULL);
-    g_autoptr(GError) cut_short = NULL;
-    sweep_of_glob(everything, bytes_of_string("*"));
-    inspect_scan(targets->pdata[0], text_from(everything, 0),
-                 &(struct inspection){on_keys, .data = guesses, .limit_ms = SAMPLE_MS}, &cut_short);
-    if (error_is(cut_short, ERROR_REFUSED))
-        log_warning("cannot sample Redis: %s", cut_short->message);
+    g_autofree char *grant =
+        server_grant_sql(audit->server, "REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES, SELECT", "*.*");
+    return g_hash_table_size(audit->catalog->tables) ||
+           fail(error, ERROR_FAILED, "this user sees no tables%s%s; check the name, or run: %s",
+                options->database ? " in " : "", options->database ? options->database : "", grant);
+}
+
+/* What to do when no rule could be proven. */
+static char *advice_find(const struct audit *audit)
+{
+    g_autofree char *grant = audit->schema->searched->len ? NULL : server_grant_sql(audit->server, "SELECT", "*.*");
+    if (grant)
+        return g_strdup_printf("This user may read no rows. Delete the file and run init again after: %s", grant);
+    return g_strdup(
+        audit->scanned
+            ? "No cached value was recognised as a row. Check --database and the DB number in --redis, or write "
+              "the rules yourself from the list of keys at the file's end."
+            : "Redis has no keys. Check the DB number in --redis, or let the application fill its cache. Then "
+              "delete the file and run init again.");
+}
+
+static bool file_create(const char *path, const GString *text, GError **error)
+{
+    FILE *file = fopen(path, "wxe");
+    bool written = file && fputs(text->str, file) != EOF;
+    return (file && fclose(file) == 0 && written) ||
+           fail(error, ERROR_FAILED, "cannot write %s: %s", path, g_strerror(errno));
+}
+
+static bool draft_create(const char *path, const struct audit *audit, const struct server_sections *servers,
+                         GString *text, GError **error)
+{
+    const struct preset *preset = preset_recognise(audit);
+    g_autofree char *offer =
+        preset ? g_strdup_printf("This is %s, whose keys cannot all be learnt from values. For complete rules, delete "
+                                 "the file and run init again with --preset %s",
+                                 preset->title, preset->name)
+               : NULL;
+    if (offer)
+        g_string_append_printf(text, "# %s\n", offer);
+    struct draft_counts counts = draft_write(audit, servers, g_string_append_c(text, '\n'));
+    if (!file_create(path, text, error))
+        return false;
+    g_autofree char *advice = counts.live ? NULL : advice_find(audit);
+    if (advice)
+        log_warning("wrote %s, but with no live rule, since none could be proven. %s", path, offer ? offer : advice);
+    else
+        log_info(
+            "wrote %s: %u proven rules, %u guesses in comments, and %u families of keys left without a rule. Read it, "
+            "then run: unstale audit -c %s",
+            path, counts.live, counts.guessed, counts.left, path);
+    if (offer && !advice)
+        log_warning("%s", offer);
     return true;
 }
 
@@ -99,20 +92,21 @@ static bool file_write(struct invocation *call, const struct init_options *optio
 {
     if (access(call->path, F_OK) == 0)
         return fail(error, ERROR_FAILED, "%s exists, and init overwrites nothing; name a new file with -c", call->path);
-    g_autoptr(GString) text = draft_servers(options, error);
-    struct guesses guesses;
-    guesses_init(&guesses);
-    bool read = text && servers_read(call, options, text, &guesses, error);
-    unsigned found = read ? draft_rules(text, &guesses) : 0, tables = guesses.candidates->len;
-    guesses_clear(&guesses);
-    if (!read)
+    const struct preset *preset = options->preset ? preset_named(options->preset, error) : NULL;
+    g_auto(ServerSections) servers = {0};
+    g_auto(Audit) audit = {0};
+    if ((options->preset && !preset) || !server_sections_init(&servers, options, error) ||
+        !servers_audit(call, options, &servers, &audit, error))
         return false;
-    FILE *file = fopen(call->path, "wxe");
-    bool written = file && fputs(text->str, file) != EOF;
-    if (!file || fclose(file) != 0 || !written)
-        return fail(error, ERROR_FAILED, "cannot write %s: %s", call->path, g_strerror(errno));
-    log_info("wrote %s: keys of %u of %u tables were found in Redis. Read it, then run: unstale check -c %s",
-             call->path, found, tables, call->path);
+    g_autoptr(GString) text =
+        g_string_new("# Written by `unstale init`. Read the rules, then run `unstale audit` and `unstale run`.\n"
+                     "# `man unstale.yaml` leads to all that can stand here.\n");
+    if (!preset)
+        return draft_create(call->path, &audit, &servers, text, error);
+    if (!preset_write(preset, &audit, &servers, text, error) || !file_create(call->path, text, error))
+        return false;
+    log_info("wrote %s with the rules for %s. Read it, then run: unstale audit -c %s", call->path, preset->title,
+             call->path);
     return true;
 }
 
@@ -130,12 +124,14 @@ static bool init(struct invocation *call, GError **error)
         {"database", 0, 0, G_OPTION_ARG_STRING, &o.database, "Only this database's tables", "DB"},
         {"redis", 0, 0, G_OPTION_ARG_STRING, &o.redis,
          "Redis (default: redis://127.0.0.1:6379/0); the password is $REDIS_PASSWORD", "URL"},
+        {"preset", 0, 0, G_OPTION_ARG_STRING, &o.preset,
+         "Write the rules for wordpress, wordpress-multisite or django-cacheops", "NAME"},
         {0}};
     bool done = command_parse(call, options, error) && file_write(call, &o, error);
     options_free(options);
     return done;
 }
 
-const struct command INIT_COMMAND = {"init", NULL, "Write a first settings file from the schema and the keys in Redis.",
-                                     "MYSQL_PASSWORD=... unstale init --host 127.0.0.1 --user unstale --database shop",
-                                     init};
+const struct command INIT_COMMAND = {
+    "init", NULL, "Write a first settings file, with the rules that the cached values prove.",
+    "MYSQL_PASSWORD=... unstale init --host 127.0.0.1 --user unstale --database shop", init};

@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "cli/audit/background.h"
 #include "cli/command.h"
 #include "cli/dry_run.h"
 #include "cli/status/control.h"
@@ -64,8 +65,10 @@ static void sidecar_serve(struct running *running, const struct environment *wor
     targets_set_judge(world->targets, judge);
     running->sidecar = sidecar_new(world, rules, &calls, running);
     struct control *control = running->error ? NULL : control_start(&service, running->sidecar, &running->error);
+    struct background_audit *audit = background_audit_start(running->loop, running->sidecar);
     if (control && http_start(&service, rules->settings->http, &http, &running->error))
         service_run(&service);
+    background_audit_stop(audit);
     g_clear_pointer(&http, http_stop);
     g_clear_pointer(&control, control_stop);
     sidecar_stop(running->sidecar);

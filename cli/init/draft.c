@@ -1,115 +1,201 @@
 #include "cli/init/draft.h"
 
-#include "base/text.h"
+#include "cli/audit/proposal.h"
+#include "cli/audit/verdict.h"
+#include "invalidator/rules/schema_check.h"
 
-enum { MAX_TEMPLATES_PER_TABLE = 12, MAX_UNEXPLAINED = 10 };
+/* A family of this many keys would have been proven, had it been of the same kind as one that was. */
+enum { FOREIGN_KEYS = 20, MAX_LISTED_FAMILIES = 50, MAX_GUESSED_TABLES = 20 };
 
-static char *quoted(const char *value)
+struct draft {
+    const struct audit *audit;
+    const struct server_sections *servers;
+    GString *prefix, *live, *guessed;
+    GHashTable *written; /* the text of each rule */
+    GHashTable *settled; /* families that need no further mention */
+    bool java;
+    struct draft_counts counts;
+};
+
+static bool is_candidate(const struct family *family)
 {
-    g_autofree char *line = text_one_line(value);
-    GString *text = g_string_new(line);
-    g_string_replace(text, "'", "''", 0);
-    return g_string_free(g_string_append_c(g_string_prepend_c(text, '\''), '\''), FALSE);
+    return family->proven && !family->guess;
 }
 
-static void setting_add(GString *text, const char *name, const char *value)
+/* What the keys of several tables start with, up to a colon, if that leaves each its own name. */
+static GString *prefix_find(const GPtrArray *families)
 {
-    g_autofree char *scalar = value ? quoted(value) : NULL;
-    if (scalar)
-        g_string_append_printf(text, "  %s: %s\n", name, scalar);
-}
-
-GString *draft_servers(const struct init_options *o, GError **error)
-{
-    g_autoptr(GUri) uri = g_uri_parse(o->redis ? o->redis : "redis://127.0.0.1:6379/0", G_URI_FLAGS_HAS_PASSWORD, NULL);
-    if (!uri) {
-        fail(error, ERROR_SETTINGS, "--redis takes a URL such as redis://127.0.0.1:6379/0");
-        return NULL;
+    GString *prefix = NULL;
+    const struct audit_table *first = NULL;
+    size_t room = SIZE_MAX;
+    bool several = false;
+    for (guint i = 0; i < families->len; i++) {
+        const struct family *family = families->pdata[i];
+        g_autoptr(GString) start = is_candidate(family) && !family->shape->jdk ? family_start(family) : NULL;
+        if (!start)
+            continue;
+        size_t named = start->len;
+        while (named && !g_ascii_isalpha(start->str[named - 1]))
+            named--;
+        room = MIN(room, named);
+        several |= first && first != family_root(family)->table;
+        first = first ? first : family_root(family)->table;
+        prefix = prefix ? prefix : g_string_new(start->str);
+        while (!g_str_has_prefix(start->str, prefix->str))
+            g_string_truncate(prefix, prefix->len - 1);
     }
-    if (g_uri_get_password(uri))
-        g_setenv("REDIS_PASSWORD", g_uri_get_password(uri), TRUE);
-    g_autofree char *url = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO);
-    g_autofree char *socket = o->socket ? g_canonicalize_filename(o->socket, NULL) : NULL,
-                    *ca = o->tls_ca ? g_canonicalize_filename(o->tls_ca, NULL) : NULL;
-    GString *text =
-        g_string_new("# Written by `unstale init`. Read the rules, then run `unstale check` and `unstale run`.\n"
-                     "# `man unstale.yaml` leads to all that can stand here.\n\nmysql:\n");
-    setting_add(text, socket ? "socket" : "host", socket ? socket : o->host ? o->host : "127.0.0.1");
-    if (o->port && !socket)
-        g_string_append_printf(text, "  port: %ld\n", strtol(o->port, NULL, 10));
-    setting_add(text, "user", o->user ? o->user : "unstale");
-    g_string_append_printf(text, "  %spassword: ${MYSQL_PASSWORD}\n", g_getenv("MYSQL_PASSWORD") ? "" : "# ");
-    setting_add(text, "tls", o->tls);
-    setting_add(text, "tls_ca", ca);
-    g_string_append(text, "\nredis:\n");
-    setting_add(text, "url", url);
-    setting_add(text, "user", g_uri_get_user(uri) && g_uri_get_user(uri)[0] ? g_uri_get_user(uri) : NULL);
-    if (g_getenv("REDIS_PASSWORD"))
-        g_string_append(text, "  password: ${REDIS_PASSWORD}\n");
-    return g_string_append(text, "  # protect: ['session:*']  # keys that nothing may remove\n\n");
+    prefix = prefix ? prefix : g_string_new(NULL);
+    while (prefix->len &&
+           (!several || prefix->len > room || prefix->str[prefix->len - 1] != ':' || strstr(prefix->str, "${")))
+        g_string_truncate(prefix, prefix->len - 1);
+    return prefix;
 }
 
-static gint by_count(gconstpointer a, gconstpointer b, gpointer tally)
+static bool claims_take(const GPtrArray *claims, const struct family *family)
 {
-    unsigned left = GPOINTER_TO_UINT(g_hash_table_lookup(tally, a)),
-             right = GPOINTER_TO_UINT(g_hash_table_lookup(tally, b));
-    return left != right ? (left < right ? 1 : -1) : strcmp(a, b);
+    for (guint i = 0; i < claims->len; i++)
+        for (guint j = 0; j < family->examples->len; j++)
+            if (claim_match(claims->pdata[i], family->examples->pdata[j]))
+                return true;
+    return false;
 }
 
-static GList *commonest(GHashTable *tally)
+/* Why the rule must not be live, or NULL. If it may, `taken` gets the unproven families that it takes along. */
+static char *obstacle_find(const struct draft *d, const char *rule, GPtrArray *taken)
 {
-    return g_list_sort_with_data(g_hash_table_get_keys(tally), by_count, tally);
-}
-
-static void rule_begin(GString *text, const struct candidate *c, const char *margin)
-{
-    bool plain = !strpbrk(c->db, ".,") && !strpbrk(c->name, ".,");
-    g_autofree char *name = g_strdup_printf(plain ? "%s.%s" : "`%s`.`%s`", c->db, c->name), *scalar = quoted(name);
-    g_string_append_printf(text, "  %s- table: %s\n  %s  delete:\n", margin, scalar, margin);
-}
-
-static void proposals_add(GString *text, const struct candidate *c, const char *margin)
-{
-    g_autoptr(GPtrArray) templates = candidate_propose(c);
-    if (templates->len)
-        rule_begin(text, c, margin);
-    for (guint i = 0; i < templates->len; i++) {
-        g_autofree char *scalar = quoted(templates->pdata[i]);
-        g_string_append_printf(text, "  %s    - %s\n", margin, scalar);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GError) error = NULL;
+    server_sections_write(d->servers, text_from(d->prefix, 0), true, text);
+    g_string_append_printf(text, "rules:\n%s", rule);
+    g_autoptr(Settings) settings = settings_parse("", text_from(text, 0), SETTINGS_ALL, &error);
+    g_autoptr(Ruleset) rules = settings ? ruleset_new(settings, &error) : NULL;
+    g_autoptr(GArray) mistakes = rules ? rules_check_schema(rules, d->audit->catalog, NULL) : NULL;
+    const char *mistake = error           ? error->message
+                          : mistakes->len ? g_array_index(mistakes, struct rule_error, 0).text
+                                          : NULL;
+    if (mistake)
+        return text_one_line(mistake + strspn(mistake, ":0123456789 "));
+    g_autoptr(GPtrArray) claims = claims_new(rules, d->audit->catalog, UINT64_MAX);
+    g_ptr_array_set_size(taken, 0);
+    for (guint i = 0; i < d->audit->families->len; i++) {
+        struct family *other = d->audit->families->pdata[i];
+        if (is_candidate(other) || !claims_take(claims, other))
+            continue;
+        g_autofree char *title = family_title(other);
+        if (other->keys >= FOREIGN_KEYS || family_looks_like_state(other))
+            return g_strdup_printf("it would also take the keys %s, which are not known to be a cache", title);
+        g_ptr_array_add(taken, other);
     }
+    return NULL;
 }
 
-unsigned draft_rules(GString *text, const struct guesses *g)
+static void commented_add(GString *out, const char *rule)
 {
-    unsigned found = 0;
-    g_string_append(text, "rules:\n");
-    for (guint i = 0; i < g->candidates->len; i++) {
-        const struct candidate *c = g->candidates->pdata[i];
-        g_autoptr(GList) templates = commonest(c->found);
-        found += templates != NULL;
-        if (templates)
-            rule_begin(text, c, "");
-        const GList *link = templates;
-        for (int shown = 0; link && shown < MAX_TEMPLATES_PER_TABLE; link = link->next, shown++) {
-            g_autofree char *scalar = quoted(link->data);
-            g_string_append_printf(text, "      - %s  # %u in the sample of Redis\n", scalar,
-                                   GPOINTER_TO_UINT(g_hash_table_lookup(c->found, link->data)));
+    g_auto(GStrv) lines = g_strsplit(rule, "\n", -1);
+    for (char **line = lines; *line && **line; line++)
+        g_string_append_printf(out, "  # %s\n", *line + 2);
+}
+
+static void family_add(struct draft *d, struct family *family)
+{
+    bool java = family->shape->jdk;
+    struct proposal_style style = {java ? bytes_of("", 0) : text_from(d->prefix, 0), java ? JAVA_TARGET : NULL, false};
+    g_autoptr(GPtrArray) taken = g_ptr_array_new(), evidence = evidence_lines(family);
+    g_autofree char *rule = proposal_text(family, &style), *title = family_title(family);
+    g_autofree char *obstacle = family->guess || !rule ? g_strdup(family->guess) : obstacle_find(d, rule, taken);
+    if (!rule)
+        return;
+    if (obstacle && !family->guess) {
+        style.narrow = true;
+        g_free(rule);
+        g_free(obstacle);
+        obstacle = obstacle_find(d, rule = proposal_text(family, &style), taken);
+    }
+    g_hash_table_add(d->settled, family);
+    for (guint i = 0; !obstacle && i < taken->len; i++)
+        g_hash_table_add(d->settled, taken->pdata[i]);
+    if (!g_hash_table_add(d->written, g_strdup(rule)))
+        return;
+    GString *out = obstacle ? d->guessed : d->live;
+    g_string_append_printf(out, "\n  # %s (%lu in the sample). Found in their values:\n", title, family->keys);
+    for (guint i = 0; i < evidence->len; i++)
+        g_string_append_printf(out, "  #   %s\n", (char *)evidence->pdata[i]);
+    if (obstacle) {
+        g_string_append_printf(out, "  # Not live: %s\n", obstacle);
+        commented_add(out, rule);
+    } else {
+        g_string_append(out, rule);
+    }
+    d->java |= java;
+    d->counts.live += !obstacle;
+    d->counts.guessed += obstacle != NULL;
+}
+
+static void table_guess_add(const struct audit_table *table, GString *out)
+{
+    g_autofree char *name = word_singular(table->table->name),
+                    *spelling = table_spelling(table->table->db, table->table->name), *scalar = yaml_quote(spelling);
+    const GPtrArray *indexes = table->table->access->indexes;
+    for (guint i = 0, listed = 0; i < indexes->len; i++) {
+        const struct table_index *index = indexes->pdata[i];
+        g_autoptr(GString) template = g_string_new(NULL);
+        template_add_literal(template, bytes_of_string(name), false);
+        for (guint j = 0; j < index->columns->len; j++) {
+            if (!g_str_equal(index->name, "PRIMARY"))
+                g_string_append_printf(template, ":%s", (char *)index->columns->pdata[j]);
+            g_string_append_printf(template, ":<%s>", (char *)index->columns->pdata[j]);
         }
+        g_autofree char *key = yaml_quote(template->str);
+        if (index->unique && !listed++)
+            g_string_append_printf(out, "  # - table: %s\n  #   delete:\n", scalar);
+        if (index->unique)
+            g_string_append_printf(out, "  #     - %s\n", key);
     }
-    g_string_append_printf(
-        text,
-        "%s  # Guesses from primary and unique keys: no such key was in Redis. Make them match your application's.\n",
-        found ? "\n" : "");
-    for (guint i = 0; i < g->candidates->len; i++)
-        if (!g_hash_table_size(((struct candidate *)g->candidates->pdata[i])->found))
-            proposals_add(text, g->candidates->pdata[i], found ? "# " : "");
-    g_autoptr(GList) shapes = commonest(g->unexplained);
-    const GList *link = shapes;
-    for (int shown = 0; link && shown < MAX_UNEXPLAINED; link = link->next, shown++)
-        g_string_append_printf(
-            text, "%s#   %s (%u)\n",
-            shown ? ""
-                  : "\n# Other keys in the sample, which no table explains or which look like state, not a cache:\n",
-            (char *)link->data, GPOINTER_TO_UINT(g_hash_table_lookup(g->unexplained, link->data)));
-    return found;
+}
+
+static void table_guesses_add(const struct audit *audit, GString *out)
+{
+    g_autoptr(GPtrArray) tables = catalog_list(audit->catalog);
+    g_string_append(out,
+                    "  # Nothing was proven. These are only guesses from primary and unique keys, to show the form.\n");
+    for (guint i = 0; i < MIN(tables->len, MAX_GUESSED_TABLES); i++)
+        if (((struct table *)tables->pdata[i])->access)
+            table_guess_add(audit_schema_get(audit->schema, tables->pdata[i]), out);
+}
+
+static void left_add(struct draft *d, GString *out)
+{
+    uint64_t unlisted = 0;
+    for (guint i = 0; i < d->audit->families->len; i++) {
+        const struct family *family = d->audit->families->pdata[i];
+        g_autofree char *title = family_title(family);
+        if (g_hash_table_contains(d->settled, family))
+            continue;
+        if (!d->counts.left++)
+            g_string_append(out, "\n# Keys that got no rule, since no row was recognised in their values:\n");
+        if (d->counts.left <= MAX_LISTED_FAMILIES)
+            g_string_append_printf(out, "#   %s (%lu)\n", title, family->keys);
+        else
+            unlisted += family->keys;
+    }
+    if (unlisted)
+        g_string_append_printf(out, "#   and %u more families with %lu keys; `unstale audit --json` lists them\n",
+                               d->counts.left - MAX_LISTED_FAMILIES, unlisted);
+}
+
+struct draft_counts draft_write(const struct audit *audit, const struct server_sections *servers, GString *out)
+{
+    g_autoptr(GString) prefix = prefix_find(audit->families), live = g_string_new(NULL), guessed = g_string_new(NULL);
+    g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                          settled = g_hash_table_new(NULL, NULL);
+    struct draft d = {audit, servers, prefix, live, guessed, written, .settled = settled};
+    for (guint i = 0; i < audit->families->len; i++)
+        if (((struct family *)audit->families->pdata[i])->proven)
+            family_add(&d, audit->families->pdata[i]);
+    server_sections_write(servers, text_from(prefix, 0), d.java, out);
+    g_string_append_printf(out, "rules:%s%s%s", live->str, guessed->str, live->len || guessed->len ? "" : "\n");
+    if (!d.counts.live && !d.counts.guessed)
+        table_guesses_add(audit, out);
+    left_add(&d, out);
+    return d.counts;
 }

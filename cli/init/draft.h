@@ -1,15 +1,11 @@
+/* A first settings file, from what an audit has proven. No I/O. */
 #pragma once
 
-/* The text of a first settings file. No I/O. */
+#include "cli/audit/audit.h"
+#include "cli/init/servers.h"
 
-#include "base/error.h"
-#include "cli/init/guess.h"
-
-struct init_options {
-    char *host, *port, *socket, *user, *tls, *tls_ca, *redis, *database;
+struct draft_counts {
+    unsigned live, guessed, left; /* families */
 };
 
-/* The mysql and redis sections. Passwords become references to the environment; a URL's is put there. */
-GString *draft_servers(const struct init_options *options, GError **error);
-/* Appends the rules, and returns how many come from keys that were found. */
-unsigned draft_rules(GString *text, const struct guesses *guesses);
+struct draft_counts draft_write(const struct audit *audit, const struct server_sections *servers, GString *out);

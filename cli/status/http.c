@@ -1,6 +1,7 @@
 #include "cli/status/http.h"
 
 #include "base/address.h"
+#include "base/embed.h"
 #include "cli/status/history.h"
 #include "cli/status/metrics.h"
 
@@ -9,9 +10,7 @@
 
 enum { MAX_HEADER_BYTES = 16 << 10, TIMEOUT_S = 10 };
 
-__asm__(".pushsection .rodata\n.globl status_page\n.hidden status_page\nstatus_page:\n.incbin "
-        "\"cli/status/page.html\"\n.byte 0\n.popsection");
-extern const char status_page[];
+EMBED(status_page, "cli/status/page.html");
 
 struct http {
     struct service *service;

@@ -18,6 +18,8 @@ const struct metric METRICS[] = {
     {"unstale_rule_sweeps_total", "counter", "rules", "sweeps", "rule", "name", "Sweeps of its keys, one for each pattern in a pass."},
     {"unstale_rule_lag_seconds", "gauge", "rules", "lag_seconds", "rule", "name", "The lag of this rule alone."},
     {"unstale_rule_lookup_fallbacks_total", "counter", "rules", "lookup_fallbacks", "rule", "name", "Changes that were swept for because a lookup could not be made."},
+    {"unstale_rule_audit_checked_total", "counter", "rules", "audit_checked", "rule", "name", "Its keys that background audits have compared with their rows."},
+    {"unstale_rule_audit_stale_total", "counter", "rules", "audit_stale", "rule", "name", "Those of them that were stale."},
     {"unstale_lookup_queries_total", "counter", "lookups", "queries", NULL, NULL, "Queries for joins, cascades and partial row images."},
     {"unstale_lookup_seconds_total", "counter", "lookups", "seconds", NULL, NULL, "The time that they took."},
     {"unstale_broken_rules", "gauge", NULL, "broken_rules", NULL, NULL, "Rules that name a table or column that is gone."},
@@ -81,7 +83,7 @@ GString *metrics_format(const json_t *report)
     GString *out = g_string_new(NULL);
     for (const struct metric *metric = METRICS; metric->name; metric++) {
         const json_t *section = metric->section ? json_object_get(report, metric->section) : report;
-        const json_t *value = metric->label ? json_array_get(section, 0) : json_object_get(section, metric->field);
+        const json_t *value = json_object_get(metric->label ? json_array_get(section, 0) : section, metric->field);
         if (!value)
             continue;
         g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,

@@ -102,6 +102,12 @@ static json_t *rules_json(const struct ruleset *rules, const struct lag *lag)
                                               "skips", (json_int_t)c->skips, "sweeps", (json_int_t)c->sweeps,
                                               "lookup_fallbacks", (json_int_t)c->fallbacks, "lag_seconds",
                                               lag->rule_ms ? (double)lag->rule_ms[i] / 1000 : 0));
+        if (rules->settings->audit_interval_ms != OFF)
+            json_object_update_new(json_array_get(list, i),
+                                   json_pack("{sI sI sI sI}", "audit_checked", (json_int_t)c->audits.checked,
+                                             "audit_stale", (json_int_t)c->audits.stale, "last_audit_checked",
+                                             (json_int_t)c->last_audit.checked, "last_audit_stale",
+                                             (json_int_t)c->last_audit.stale));
     }
     return list;
 }
@@ -167,12 +173,16 @@ static const char *pipeline_add(json_t *report, const struct pipeline *pipeline,
     for (guint i = 0; pipeline->rule_errors && i < pipeline->rule_errors->len; i++)
         problem_add(report, "%s", g_array_index(pipeline->rule_errors, struct rule_error, i).text);
     for (const struct rule *rule = pipeline->rules->rules; rule < pipeline->rules->rules + pipeline->rules->count;
-         rule++)
+         rule++) {
+        if (rule->counters->last_audit.stale)
+            problem_add(report, "the last audit found %lu stale keys of rule %s; run `unstale audit`",
+                        rule->counters->last_audit.stale, rule->name);
         if (rule->counters->undecided)
             problem_add(
                 report,
                 "a sweep for rule %s left %lu keys that may be stale; see \"Keys that nearly match\" in docs/rules.md",
                 rule->name, rule->counters->undecided);
+    }
     if (pipeline->options.world.store->failing)
         problem_add(report, "the checkpoint cannot be written to %s", pipeline->rules->settings->state_dir);
     if (engine->refusal)

@@ -56,6 +56,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'A sweep by {{ $labels.instance }} left keys that may be stale.'
+      - alert: UnstaleAuditFoundStaleKeys
+        expr: increase(unstale_rule_audit_stale_total[1h]) > 0
+        for: 0m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The audit of {{ $labels.instance }} found stale keys of rule {{ $labels.rule }}.'
       - alert: UnstaleActionRejected
         expr: increase(unstale_rejected_batches_total[1h]) > 0 or increase(unstale_kafka_dead_letters_total[1h]) > 0
         for: 0m

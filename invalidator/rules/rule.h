@@ -33,6 +33,10 @@ struct include {
     bool in_keys;              /* an action uses one of those, or a column of a table that it includes */
 };
 
+struct audit_counts {
+    uint64_t checked, stale;
+};
+
 struct rule_counters {
     atomic_uint_fast64_t rows, keys, hits, skips;
     uint64_t found; /* keys that a scan found for it; they count among its keys and its hits */
@@ -42,6 +46,7 @@ struct rule_counters {
     uint64_t undecided, undecided_pattern;
     atomic_bool looked_up; /* some change has waited for a lookup */
     uint64_t sweeps;       /* passes, once for each pattern */
+    struct audit_counts audits, last_audit;
 };
 
 struct rule {

@@ -20,8 +20,9 @@ static const char *difference_find(const struct node *a, const struct node *b, c
 
 const char *reload_find_obstacle(const struct settings *old, const struct settings *new)
 {
-    static const char *const reloadable[] = {"rules",   "second_delete", "sweep_interval", "sweep_rate", "rate",
-                                             "max_lag", "log_level",     "log_format",     "retry_http", NULL};
+    static const char *const reloadable[] = {"rules",   "second_delete",  "sweep_interval", "sweep_rate", "rate",
+                                             "max_lag", "audit_interval", "log_level",      "log_format", "retry_http",
+                                             NULL};
     const char *changed = difference_find(old->root, new->root, reloadable);
     for (size_t i = 0; !changed && i < old->target_count; i++)
         changed = g_str_equal(old->targets[i].name, new->targets[i].name) ? NULL : "targets";

@@ -1,9 +1,10 @@
 #include "invalidator/source/lookups/views.h"
 
 #include "base/clock.h"
+#include "invalidator/source/lookups/session.h"
 
 enum { RENEW_MS = 1000, MAX_SNAPSHOT_MS = 29000, MAX_LOCKED_MS = 80, PING_MS = 2000, RETRY_MS = 200, CATCH_UP_MS = 2 };
-enum { QUERY_LIMIT_S = 5, SNAPSHOT_IDLE_S = 5 };
+enum { SNAPSHOT_IDLE_S = 5 };
 
 static bool statement_run(struct connection *connection, const char *sql, GError **error)
 {
@@ -11,20 +12,9 @@ static bool statement_run(struct connection *connection, const char *sql, GError
     return result;
 }
 
-/* On MariaDB a query must not queue behind an ALTER, which may itself be waiting for one of our snapshots. */
 static bool session_prepare(struct views *v, struct connection *connection, GError **error)
 {
-    const char *zone = v->rules->settings->mysql.time_zone;
-    g_autofree char *quoted = zone ? connection_quote(connection, zone) : NULL;
-    g_autoptr(Result) zoned = zone ? connection_query(connection, NULL, "SET time_zone = %s", quoted) : NULL;
-    v->zone_is_set = !zone || zoned;
-    g_autoptr(Result) set =
-        connection_query(connection, error,
-                         v->present->mariadb ? "SET lock_wait_timeout = 0, max_statement_time = %d"
-                                             : "SET lock_wait_timeout = 1, max_execution_time = %d000",
-                         QUERY_LIMIT_S);
-    return set &&
-           statement_run(connection, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY", error);
+    return session_prepare_reading(v->present, connection, v->rules->settings->mysql.time_zone, &v->zone_is_set, error);
 }
 
 /* MySQL has closed it by then. Over a silent link, a statement would take a whole timeout to find that out. */

@@ -1,0 +1,198 @@
+#include "cli/audit/proposal.h"
+
+#include "cli/audit/search.h"
+
+char *yaml_quote(const char *text)
+{
+    g_autofree char *line = text_one_line(text);
+    GString *quoted = g_string_new(line);
+    g_string_replace(quoted, "'", "''", 0);
+    return g_string_free(g_string_append_c(g_string_prepend_c(quoted, '\''), '\''), FALSE);
+}
+
+/* Without quotes where YAML reads it as text anyway. */
+static void scalar_add(GString *out, const char *text)
+{
+    g_autofree char *quoted = g_regex_match_simple("^(?!(?i:null|true|false|yes|no|on|off)$)[A-Za-z_][A-Za-z0-9_.]*$",
+                                                   text, G_REGEX_DOLLAR_ENDONLY, 0)
+                                  ? NULL
+                                  : yaml_quote(text);
+    g_string_append(out, quoted ? quoted : text);
+}
+
+char *table_spelling(const char *db, const char *name)
+{
+    GString *text = g_string_new(NULL);
+    const char *parts[] = {db, name};
+    for (size_t i = !db; i < G_N_ELEMENTS(parts); i++) {
+        g_string_append(text, text->len ? "." : "");
+        if (strpbrk(parts[i], ".,` "))
+            sql_add_name(text, parts[i]);
+        else
+            g_string_append(text, parts[i]);
+    }
+    return g_string_free(text, FALSE);
+}
+
+void template_add_literal(GString *template, struct bytes text, bool glob)
+{
+    bool valid = g_utf8_validate_len((const char *)text.data, text.size, NULL);
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        if (g_ascii_iscntrl(byte) || (byte >= 0x80 && !valid))
+            g_string_append_printf(template, "\\x%02x", byte);
+        else
+            g_string_append_printf(template, "%s%c", strchr(glob ? "<\\*?[]" : "<\\", byte) ? "\\" : "", byte);
+    }
+}
+
+/* The value that a token has in all the examples, or NULL. */
+static const GString *constant_of(const struct family *family, guint token)
+{
+    for (guint i = 0; family->examples->len && i < family->shape->spans->len; i++) {
+        struct span span = shape_span(family->shape, i);
+        if (span.first == token && span.last == token && span_is_constant(family->examples, i))
+            return ((struct entry *)family->examples->pdata[0])->values->pdata[i];
+    }
+    return NULL;
+}
+
+/*
+ * The text of a token that stands for itself, or NULL. A value that never varies does so if it comes before a column or
+ * before the family's name, as Django's version does, or if it ends a word, as in v2. A page number does not.
+ */
+static const GString *fixed_text(const struct family *family, guint token)
+{
+    const struct key_shape *shape = family->shape;
+    if (shape_token(shape, token)->kind == TOKEN_FIXED)
+        return shape_token(shape, token)->text;
+    const GString *before =
+        token && shape_token(shape, token - 1)->kind == TOKEN_FIXED ? shape_token(shape, token - 1)->text : NULL;
+    bool fixed = before && g_ascii_isalpha(before->str[before->len - 1]), named = false;
+    for (guint i = 0; i < token; i++)
+        named |= shape_token(shape, i)->kind == TOKEN_FIXED &&
+                 shape_token(shape, i)->text->str[strspn(shape_token(shape, i)->text->str, KEY_SEPARATORS " ")];
+    for (guint i = token + 1; i < shape->tokens->len; i++)
+        fixed |= family_uses_token(family, i) || !named;
+    return fixed && shape_token(shape, token)->kind != TOKEN_HASH ? constant_of(family, token) : NULL;
+}
+
+GString *family_start(const struct family *family)
+{
+    GString *start = g_string_new(NULL);
+    const GString *text = NULL;
+    for (guint i = 0; i < family->shape->tokens->len && !family_uses_token(family, i) && (text = fixed_text(family, i));
+         i++)
+        g_string_append_len(start, text->str, (gssize)text->len);
+    return start;
+}
+
+/* Returns whether it is a glob. */
+static bool template_make(const struct family *family, const struct proposal_style *style, GString *template)
+{
+    const struct key_shape *shape = family->shape;
+    const struct source_table *root = family_root(family);
+    guint last_used = 0;
+    bool glob = false;
+    for (guint i = 0; i < shape->tokens->len; i++) {
+        last_used = family_uses_token(family, i) ? i : last_used;
+        glob |= !family_uses_token(family, i) && !fixed_text(family, i);
+    }
+    size_t skipped = style->prefix.size;
+    for (guint i = 0; i < shape->tokens->len; i++) {
+        const GString *text = family_uses_token(family, i) ? NULL : fixed_text(family, i);
+        size_t skip = text ? MIN(skipped, text->len) : 0;
+        skipped -= skip;
+        for (guint j = 0; j < root->from.count; j++)
+            if (shape_span(shape, root->from.at[j]).first == i)
+                g_string_append_printf(template, "<%s%s>", audit_column(root->table, root->by.at[j])->spec->name,
+                                       family->filters[j]);
+        if (text)
+            template_add_literal(template, text_from(text, skip), glob);
+        if (text || family_uses_token(family, i))
+            continue;
+        g_string_append_c(template, '*');
+        if (i >= last_used && !style->narrow && template->len > 1) /* other sort orders and page sizes may follow */
+            break;
+    }
+    return glob;
+}
+
+/* A foreign key says how two tables join only if it is the one between them. */
+static bool needs_join(const struct source_table *source)
+{
+    const GArray *relations = source->parent->table->relations;
+    guint declared = 0;
+    for (guint i = 0; i < relations->len; i++) {
+        const struct relation *relation = &g_array_index(relations, struct relation, i);
+        declared += relation->declared && relation->to == source->table;
+    }
+    return !source->relation->declared || declared != 1;
+}
+
+static void include_add(const struct family *family, const struct source_table *source, GString *out)
+{
+    const struct table *table = source->table->table;
+    g_autofree char *name =
+        table_spelling(g_str_equal(table->db, source->parent->table->table->db) ? NULL : table->db, table->name);
+    g_autoptr(GString) rest = g_string_new(NULL);
+    for (guint i = 0; needs_join(source) && i < source->by.count; i++) {
+        scalar_add(g_string_append(rest, i ? ", " : ", join: {"),
+                   audit_column(source->table, source->by.at[i])->spec->name);
+        scalar_add(g_string_append(rest, ": "), audit_column(source->parent->table, source->from.at[i])->spec->name);
+        g_string_append(rest, i + 1 == source->by.count ? "}" : "");
+    }
+    guint children = 0;
+    for (guint i = 1; i < MIN(family->sources->len, MAX_INCLUDES + 1); i++)
+        if (((struct source_table *)family->sources->pdata[i])->parent == source)
+            include_add(family, family->sources->pdata[i], g_string_append(rest, children++ ? ", " : ", includes: ["));
+    scalar_add(g_string_append(out, rest->len ? "{table: " : ""), name);
+    g_string_append_printf(out, "%s%s%s", rest->str, children ? "]" : "", rest->len ? "}" : "");
+}
+
+char *proposal_text(const struct family *family, const struct proposal_style *style)
+{
+    const struct source_table *root = family_root(family);
+    g_autoptr(GString) template = g_string_new(family->by_rule ? family->claim->template->at->text : NULL),
+                       start = family->by_rule ? NULL : family_start(family);
+    if (start && !bytes_start_with(text_from(start, 0), style->prefix))
+        return NULL;
+    bool glob = start && template_make(family, style, template);
+    g_autofree char *table = table_spelling(root->table->table->db, root->table->table->name),
+                    *key = yaml_quote(template->str);
+    GString *out = g_string_new("  - table: ");
+    scalar_add(out, table);
+    if (style->target)
+        scalar_add(g_string_append(out, "\n    target: "), style->target);
+    g_string_append_printf(out, "\n    %s: %s\n", glob ? "delete_matching" : "delete", key);
+    for (guint i = 1, listed = 0; i < MIN(family->sources->len, MAX_INCLUDES + 1); i++) {
+        if (((struct source_table *)family->sources->pdata[i])->parent != root)
+            continue;
+        include_add(family, family->sources->pdata[i],
+                    g_string_append(out, listed++ ? "      - " : "    includes:\n      - "));
+        g_string_append_c(out, '\n');
+    }
+    return g_string_free(out, FALSE);
+}
+
+GPtrArray *evidence_lines(const struct family *family)
+{
+    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; family->proven && i < family->sources->len; i++) {
+        const struct source_table *source = family->sources->pdata[i];
+        g_autoptr(GString) line = g_string_new(NULL);
+        g_string_printf(line, "%s.%s%s:", source->table->table->db, source->table->table->name,
+                        source->partial ? " (some rows)" : "");
+        for (guint column = 0, listed = 0; column <= count_column(source); column++) {
+            const struct column_evidence *e = &source->evidence[column];
+            if (e->shown)
+                g_string_append_printf(line, "%s %s in %u of %u", listed++ ? "," : "",
+                                       column < count_column(source) ? audit_column(source->table, column)->spec->name
+                                                                     : "the number of rows",
+                                       e->found, e->entries);
+        }
+        if (source->shown)
+            g_ptr_array_add(lines, text_one_line(line->str));
+    }
+    return lines;
+}

@@ -1,0 +1,167 @@
+#include "cli/audit/rows.h"
+
+#include "invalidator/lookup/query.h"
+#include "invalidator/source/lookups/session.h"
+
+enum { LOOKUPS_A_QUERY = 50, MAX_ROWS_A_CALL = 20000, MAX_CHARACTERS = 16000, KEPT_SAMPLES = 64 };
+
+bool database_prepare(struct database *database, struct server *server, const struct settings *settings, GError **error)
+{
+    *database = (struct database){.connection = server->connection,
+                                  .samples = g_hash_table_new_full(NULL, NULL, NULL, rows_unref)};
+    bool zone_is_set = false; /* if not, times are merely not recognised */
+    return session_prepare_reading(server, server->connection, settings->mysql.time_zone, &zone_is_set, error);
+}
+
+void database_clear(struct database *database)
+{
+    g_clear_pointer(&database->samples, g_hash_table_unref);
+    g_clear_error(&database->error);
+}
+
+void rows_unref(void *rows)
+{
+    if (rows)
+        g_ptr_array_unref(rows);
+}
+
+static void select_add(const struct audit_table *table, guint number, int characters, GString *sql)
+{
+    g_autofree char *name = table_sql_name(table->table);
+    g_string_append_printf(sql, "(SELECT %u", number);
+    for (guint i = 0; i < table->columns->len; i++) {
+        const struct column *column = &audit_column(table, i)->declared;
+        bool large = column->type == TYPE_BLOB || column->type == TYPE_JSON;
+        if (!column->type || column->type == TYPE_GEOMETRY || column->type == TYPE_VECTOR) {
+            g_string_append(sql, ",NULL");
+            continue;
+        }
+        sql_add_name(g_string_append(sql, large ? ",LEFT(" : ","), column->name);
+        if (large)
+            g_string_append_printf(sql, ",%d)", characters);
+        g_string_append(sql, column->type == TYPE_BIT ? "+0" : "");
+    }
+    g_string_append_printf(sql, " FROM %s", name);
+}
+
+/* False if no row can have these values. */
+static bool condition_add(const struct audit_table *table, const struct column_set *by, const struct bytes *values,
+                          GString *sql)
+{
+    for (guint i = 0; i < by->count; i++) {
+        const struct audit_column *column = audit_column(table, by->at[i]);
+        sql_add_name(g_string_append(sql, i ? " AND " : " WHERE "), column->spec->name);
+        if (!values[i].data ||
+            (!column_is_padded(&column->declared) &&
+             !g_utf8_validate_len((const char *)values[i].data, values[i].size, NULL)) ||
+            !sql_add_literal(&column->declared, values[i], g_string_append_c(sql, '=')))
+            return false;
+    }
+    return true;
+}
+
+static struct bytes *row_copy(const struct result *result, guint columns)
+{
+    const unsigned long *sizes = mysql_fetch_lengths(result->set) + 1;
+    size_t size = columns * sizeof(struct bytes);
+    for (guint i = 0; i < columns; i++)
+        size += sizes[i];
+    struct bytes *row = g_malloc(size + 1);
+    uint8_t *at = (uint8_t *)(row + columns);
+    for (guint i = 0; i < columns; at += sizes[i++])
+        row[i] = bytes_of(result->row[i + 1] ? memcpy(at, result->row[i + 1], sizes[i]) : NULL, sizes[i]);
+    return row;
+}
+
+/* Each row starts with its place in `found`. Returns how many there were, or -1. */
+static int query_run(struct database *database, const struct audit_table *table, GString *sql, const GPtrArray *found)
+{
+    struct connection *connection = database->connection;
+    g_autoptr(GError) error = NULL;
+    int64_t start_us = g_get_monotonic_time();
+    g_autoptr(Result) result = database->lost ? NULL : connection_query(connection, &error, "%s", text_end(sql));
+    sql->len = 0;
+    database->queries++;
+    database->busy_us += g_get_monotonic_time() - start_us;
+    if (database->busy_us >= 1000)
+        database->lost |= !cancel_sleep(connection->cancel, database->busy_us / 1000);
+    database->busy_us %= 1000;
+    if (!result) {
+        database->failures++;
+        database->lost = database->lost || mysql_ping(connection->mysql);
+        database->error = database->error ? database->error : g_steal_pointer(&error);
+        return -1;
+    }
+    int count = 0;
+    for (; result_next(result); count++)
+        if ((uint64_t)result_number(result, 0) < found->len)
+            g_ptr_array_add(found->pdata[result_number(result, 0)], row_copy(result, table->columns->len));
+    return count;
+}
+
+/* Lists mostly show the first rows or the latest, so half of the sample is from either end. */
+static GPtrArray *sample_find(struct database *database, const struct audit_table *table)
+{
+    GPtrArray *kept = g_hash_table_lookup(database->samples, table);
+    if (kept)
+        return g_ptr_array_ref(kept);
+    const struct table_index *primary = table_access_primary(table->table->access);
+    g_autoptr(GString) sql = g_string_new(NULL);
+    for (int latest = 0; latest <= (primary != NULL); latest++) {
+        select_add(table, 0, MAX_WHOLE_CHARACTERS, g_string_append(sql, latest ? " UNION " : ""));
+        for (guint i = 0; primary && i < primary->columns->len; i++) {
+            sql_add_name(g_string_append(sql, i ? "," : " ORDER BY "), primary->columns->pdata[i]);
+            g_string_append(sql, latest ? " DESC" : "");
+        }
+        g_string_append_printf(sql, " LIMIT %d)", SAMPLED_ROWS / 2);
+    }
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free), found = g_ptr_array_new();
+    g_ptr_array_add(found, rows);
+    if (query_run(database, table, sql, found) < 0)
+        return NULL;
+    if (g_hash_table_size(database->samples) < KEPT_SAMPLES)
+        g_hash_table_insert(database->samples, (void *)table, g_ptr_array_ref(rows));
+    return g_steal_pointer(&rows);
+}
+
+GPtrArray *rows_find(struct database *database, const struct audit_table *table, const struct column_set *by,
+                     const GArray *values, guint count)
+{
+    bool unique = false;
+    const struct table_index *index = audit_index_for(table, by, &unique);
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(rows_unref);
+    g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) sql = g_string_new(NULL), condition = g_string_new(NULL);
+    GPtrArray *results = g_ptr_array_new_with_free_func(rows_unref);
+    g_autoptr(GPtrArray) sample = by->count || !count ? NULL : sample_find(database, table);
+    while (sample && results->len < count)
+        g_ptr_array_add(results, g_ptr_array_ref(sample));
+    guint answered = results->len;
+    for (guint i = 0, rows = 0; i < count && index && rows < MAX_ROWS_A_CALL; i++) {
+        bool possible = condition_add(table, by, &g_array_index(values, struct bytes, i * by->count),
+                                      g_string_truncate(condition, 0));
+        const char *name = possible ? text_end(condition) : "none";
+        GPtrArray *own = g_hash_table_lookup(known, name);
+        if (!own && possible) {
+            g_string_append(sql, sql->len ? " UNION ALL " : "");
+            select_add(table, found->len, unique ? MAX_CHARACTERS : MAX_WHOLE_CHARACTERS, sql);
+            sql_add_name(g_string_append(sql, " FORCE INDEX ("), index->name);
+            g_string_append_printf(sql, ")%s LIMIT %d)", name, MAX_ROWS_A_LOOKUP);
+        }
+        if (!own) {
+            g_ptr_array_add(found, own = g_ptr_array_new_with_free_func(g_free));
+            g_hash_table_insert(known, g_strdup(name), own);
+        }
+        g_ptr_array_add(results, g_ptr_array_ref(own));
+        int got = sql->len && (i + 1 == count || found->len % LOOKUPS_A_QUERY == 0)
+                      ? query_run(database, table, sql, found)
+                      : 0;
+        if (got < 0)
+            break;
+        rows += (guint)got;
+        answered = sql->len ? answered : i + 1;
+    }
+    g_ptr_array_set_size(results, (gint)answered);
+    g_ptr_array_set_size(results, (gint)count);
+    return results;
+}

@@ -1,0 +1,280 @@
+#include "cli/audit/search.h"
+
+#include "base/clock.h"
+#include "cli/audit/compare.h"
+
+/* Each way to find rows is tried on a few entries, and on more only if that looks promising. */
+enum { FIRST_ENTRIES = 6, MORE_ENTRIES = 60, MAX_SPANS = 8, MAX_BARE = 12, MAX_TRIED = 120, MAX_DEPTH = 4 };
+enum { SCORED_BYTES = 20 };
+
+struct rank {
+    unsigned values; /* of the key, that it accounts for */
+    unsigned unique, tokens;
+    size_t score;
+};
+
+struct searching {
+    struct table_search *search;
+    GPtrArray *first, *more;
+    struct source_table *best;
+    struct rank rank;
+    GPtrArray *bare; /* found rows but showed none, as a table that only links two others would */
+};
+
+bool span_is_constant(const GPtrArray *entries, guint span)
+{
+    const struct entry *first = entries->pdata[0];
+    for (guint i = 1; i < entries->len; i++)
+        if (!g_string_equal(first->values->pdata[span], ((struct entry *)entries->pdata[i])->values->pdata[span]))
+            return false;
+    return true;
+}
+
+static bool span_fits(const struct searching *s, guint span, const struct audit_column *column)
+{
+    guint numbers = 0;
+    for (guint i = 0; i < s->more->len; i++) {
+        const GString *value = ((struct entry *)s->more->pdata[i])->values->pdata[span];
+        numbers += value->len && strspn(value->str, "-0123456789") == value->len;
+    }
+    return column_is_comparable(&column->declared) &&
+           (column_is_exact_number(&column->declared) ? 2 * numbers > s->more->len : true);
+}
+
+static bool spans_overlap(struct span a, struct span b)
+{
+    return a.first <= b.last && b.first <= a.last;
+}
+
+static struct rank rank_of(const struct searching *s, const struct source_table *source)
+{
+    const struct key_shape *shape = s->search->shape;
+    struct rank rank = {.unique = source->unique};
+    for (guint i = 0; i < source->from.count; i++) {
+        struct span span = shape_span(shape, source->from.at[i]);
+        rank.tokens += span.last - span.first + 1;
+        for (guint j = 0; j < shape->spans->len; j++)
+            rank.values +=
+                shape_span(shape, j).first == shape_span(shape, j).last && spans_overlap(span, shape_span(shape, j));
+    }
+    for (guint i = 0; i <= count_column(source); i++) {
+        const struct column_evidence *e = &source->evidence[i];
+        rank.score += e->shown ? MIN(e->bytes, (size_t)SCORED_BYTES * e->entries) : 0;
+    }
+    return rank;
+}
+
+/* A row that the key names comes before a list, since an order with no lines still has an entry. */
+static bool ranks_higher(struct rank a, struct rank b)
+{
+    return a.values != b.values   ? a.values > b.values
+           : a.unique != b.unique ? a.unique > b.unique
+           : a.tokens != b.tokens ? a.tokens > b.tokens
+                                  : a.score > b.score;
+}
+
+static void source_try(const struct table_search *search, struct source_table *source, const GPtrArray *entries)
+{
+    source_table_fetch(source, search->database, entries);
+    source_table_learn(source, entries);
+}
+
+static bool is_promising(const struct source_table *source)
+{
+    bool promising = false;
+    for (guint i = 0; i <= count_column(source); i++)
+        promising |= source->evidence[i].promising;
+    return promising;
+}
+
+/* A small table can agree with a few entries because both are numbered alike. */
+static bool explains_enough(const struct source_table *source)
+{
+    guint filled = source_table_filled(source);
+    return source->unique ? 2 * filled > source->rows->len
+                          : 5 * filled > source->rows->len || source->evidence[count_column(source)].shown;
+}
+
+static void candidate_try(struct searching *s, struct source_table *source)
+{
+    source_try(s->search, source, s->first);
+    bool found = source_table_filled(source);
+    if (is_promising(source) && s->more->len > s->first->len)
+        source_try(s->search, source, s->more);
+    if (source->shown && explains_enough(source) && (!s->best || ranks_higher(rank_of(s, source), s->rank))) {
+        source_table_free(s->best);
+        s->best = source;
+        s->rank = rank_of(s, source);
+    } else if (found && source->by.count && source->table->relations->len > 1 && s->bare->len < MAX_BARE) {
+        source_table_release(source);
+        g_ptr_array_add(s->bare, source);
+    } else {
+        source_table_free(source);
+    }
+}
+
+/* Tries each way to give the rest of the columns a value from the key. */
+static void spans_assign(struct searching *s, const struct audit_table *table, const struct column_set *by,
+                         struct column_set from)
+{
+    const struct key_shape *shape = s->search->shape;
+    if (from.count == by->count) {
+        bool varies = s->more->len == 1;
+        for (guint i = 0; i < from.count; i++)
+            varies |= !span_is_constant(s->more, from.at[i]);
+        if (varies)
+            candidate_try(s, source_table_new(table, *by, from));
+        return;
+    }
+    for (guint span = 0; span < MIN(shape->spans->len, MAX_SPANS); span++) {
+        bool usable = span_fits(s, span, audit_column(table, by->at[from.count]));
+        for (guint i = 0; i < from.count; i++)
+            usable &= !spans_overlap(shape_span(shape, span), shape_span(shape, from.at[i]));
+        struct column_set longer = from;
+        longer.at[longer.count++] = span;
+        if (usable)
+            spans_assign(s, table, by, longer);
+    }
+}
+
+static void indexes_try(struct searching *s, const struct audit_table *table)
+{
+    const GPtrArray *indexes = table->table->access->indexes;
+    for (guint i = 0; i < indexes->len; i++) {
+        const struct table_index *index = indexes->pdata[i];
+        struct column_set by;
+        for (guint count = 1; count <= MIN(index->columns->len, MAX_SET_COLUMNS - 1); count++)
+            if (column_set_init(&by, table, index->columns, count) && audit_index_for(table, &by, NULL) == index)
+                spans_assign(s, table, &by, (struct column_set){0});
+    }
+}
+
+static bool names_whole_key(const struct searching *s)
+{
+    guint varying = 0;
+    for (guint i = 0; i < s->search->shape->spans->len; i++)
+        varying += shape_span(s->search->shape, i).first == shape_span(s->search->shape, i).last &&
+                   !span_is_constant(s->more, i);
+    return s->best && s->best->unique && s->rank.values >= varying &&
+           10 * source_table_filled(s->best) >= 9 * s->best->rows->len;
+}
+
+/* The tables whose name is in the key come first. Returns how many those are. */
+static guint tables_order(const struct table_search *search, GPtrArray *tables)
+{
+    g_autofree char *text = key_shape_text(search->shape), *plain = word_plain(text);
+    guint named = 0;
+    for (guint i = 0; i < search->schema->searched->len; i++) {
+        const struct audit_table *table = search->schema->searched->pdata[i];
+        g_autofree char *stem = g_strndup(table->word, strlen(table->word) - g_str_has_suffix(table->word, "y"));
+        g_ptr_array_insert(tables,
+                           strstr(plain, stem) || g_ptr_array_find((GPtrArray *)search->likely, table->table, NULL)
+                               ? (gint)named++
+                               : -1,
+                           (void *)table);
+    }
+    return named;
+}
+
+static bool time_is_up(struct table_search *search)
+{
+    return search->hurried |= search->database->lost || clock_ms() > search->deadline_ms;
+}
+
+static bool is_on_path(const struct source_table *source, const struct relation *relation)
+{
+    /* A row may show its own parent, as a category does. */
+    if (!source->parent && relation->to == source->table)
+        return false;
+    for (; source; source = source->parent)
+        if (source->table == relation->to)
+            return true;
+    return false;
+}
+
+/* An entry can show a table without showing the one or two that link to it. */
+static bool is_worth_following(const struct source_table *source)
+{
+    guint depth = 0, unshown = 0;
+    for (const struct source_table *at = source; at->parent; at = at->parent, depth++)
+        unshown += !at->shown && unshown == depth;
+    return depth < MAX_DEPTH && unshown <= 2 && source_table_filled(source);
+}
+
+static bool unshown_drop(GPtrArray *sources)
+{
+    g_autoptr(GPtrArray) needed = g_ptr_array_new();
+    for (guint i = sources->len; i-- > 1;) {
+        const struct source_table *source = sources->pdata[i];
+        if (source->shown || g_ptr_array_find(needed, source, NULL))
+            g_ptr_array_add(needed, (void *)source->parent);
+        else
+            g_ptr_array_remove_index(sources, i);
+    }
+    return ((struct source_table *)sources->pdata[0])->shown || sources->len > 1;
+}
+
+bool sources_extend(const struct table_search *search, GPtrArray *sources)
+{
+    g_autoptr(GPtrArray) entries = entries_slice(search->entries, 0, MORE_ENTRIES);
+    struct source_table *root = sources->pdata[0];
+    entries_explain_keys(entries);
+    source_try(search, root, entries);
+    source_table_explain(root, entries);
+    for (guint i = 0; i < sources->len; i++) {
+        const struct source_table *parent = sources->pdata[i];
+        const GArray *relations = parent->table->relations;
+        for (guint j = 0; is_worth_following(parent) && j < relations->len && sources->len < MAX_TRIED; j++) {
+            const struct relation *relation = &g_array_index(relations, struct relation, j);
+            struct source_table *source = is_on_path(parent, relation) ? NULL : source_table_follow(parent, relation);
+            /* From rows that are not shown, lists of further rows multiply and are hardly ever shown either. */
+            if (!source || (parent->parent && !parent->shown && !source->unique)) {
+                source_table_free(source);
+                continue;
+            }
+            source_try(search, source, entries);
+            source_table_explain(source, entries);
+            g_ptr_array_add(sources, source);
+        }
+    }
+    return unshown_drop(sources);
+}
+
+bool sources_learn(const struct table_search *search, GPtrArray *sources)
+{
+    entries_explain_keys(search->entries);
+    for (guint i = 0; i < sources->len; i++) {
+        source_try(search, sources->pdata[i], search->entries);
+        source_table_explain(sources->pdata[i], search->entries);
+    }
+    return unshown_drop(sources);
+}
+
+GPtrArray *sources_search(struct table_search *search)
+{
+    g_autoptr(GPtrArray) first = entries_slice(search->entries, 0, FIRST_ENTRIES),
+                         more = entries_slice(search->entries, 0, MORE_ENTRIES), tables = g_ptr_array_new(),
+                         bare = source_tables_new();
+    struct searching s = {search, first, more, .bare = bare};
+    guint named = tables_order(search, tables);
+    entries_explain_keys(more);
+    for (guint i = 0; i < tables->len && !(i == named && names_whole_key(&s)) && (i < named || !time_is_up(search));
+         i++)
+        indexes_try(&s, tables->pdata[i]);
+    GPtrArray *sources = source_tables_new();
+    while (!s.best && bare->len && !time_is_up(search)) {
+        g_ptr_array_add(sources, g_ptr_array_steal_index(bare, 0));
+        if (sources_extend(search, sources) && explains_enough(sources->pdata[0]))
+            return sources;
+        g_ptr_array_set_size(sources, 0);
+    }
+    /* No value of the key names rows, so the entries may be pages of a whole table. */
+    entries_explain_keys(more);
+    for (guint i = 0, keyed = s.best != NULL; !keyed && i < tables->len && (i < named || !time_is_up(search)); i++)
+        candidate_try(&s, source_table_new(tables->pdata[i], (struct column_set){0}, (struct column_set){0}));
+    if (s.best) {
+        g_ptr_array_add(sources, s.best);
+        sources_extend(search, sources);
+    }
+    return sources;
+}

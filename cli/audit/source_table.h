@@ -1,0 +1,64 @@
+/*
+ * One table that the entries of a family may be made of: how its rows are found for an entry, and which of its columns
+ * the entries show. A family has a list of these. The first is found by values in the key, and each other one by a
+ * relation from one before it.
+ */
+#pragma once
+
+#include "cli/audit/entry.h"
+#include "cli/audit/rows.h"
+
+enum { MAX_USUAL_VALUES = 3 };
+
+struct column_evidence {
+    unsigned entries, found; /* those that could be judged, and those that have the values of all their rows */
+    size_t bytes;            /* of the values that were found */
+    bool promising;          /* found more often than in other entries, which may still be chance */
+    bool shown;              /* found so much more often that it is no chance */
+    bool comparable;         /* an entry that lacks its value is stale */
+    bool identifies;         /* it tells which rows are in an entry that has only some */
+    bool whole;              /* its values stand by themselves, not inside other text */
+    size_t longest;          /* value that was found */
+    bool excerpted;          /* longer values are cut short */
+    /* Digests of its values in the rows that entries show; `usual_count` is past the limit if there are many. */
+    uint64_t usual[MAX_USUAL_VALUES];
+    unsigned usual_count;
+};
+
+struct source_table {
+    const struct audit_table *table;
+    GPtrArray *shards; /* more struct audit_table with the same columns, whose rows count too; or NULL */
+    const struct source_table *parent;
+    const struct relation *relation; /* from the parent */
+    struct column_set by, from;      /* its columns, and the spans of the key or the parent's columns that they equal */
+    bool unique;
+
+    bool shown, partial; /* the latter: an entry has only some of the rows, as a page does */
+    guint most_rows;     /* in an entry that has them all */
+    /* One for each column, and a last one for the number of rows, which entries may show instead of the rows. */
+    struct column_evidence *evidence;
+
+    /* For each entry in hand, its rows and their numbers, as rows of one value; NULL where they are not known. */
+    GPtrArray *rows, *counts;
+    GPtrArray *blocks; /* owns them */
+};
+
+struct source_table *source_table_new(const struct audit_table *table, struct column_set by, struct column_set from);
+struct source_table *source_table_follow(const struct source_table *parent, const struct relation *relation);
+void source_table_free(void *source);
+GPtrArray *source_tables_new(void);
+
+/* Finds the rows of these entries. Its parent must have them in hand. */
+void source_table_fetch(struct source_table *source, struct database *database, const GPtrArray *entries);
+/* Lets go of them. */
+void source_table_release(struct source_table *source);
+/* How many of the entries in hand have a row. */
+guint source_table_filled(const struct source_table *source);
+
+static inline guint count_column(const struct source_table *source)
+{
+    return source->table->columns->len;
+}
+
+/* A key's value as the column would have it: 16 bytes for a UUID's text. It may be in `scratch`. */
+struct bytes key_value_for(const struct audit_column *column, const GString *value, GString *scratch);

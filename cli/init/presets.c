@@ -1,0 +1,133 @@
+#include "cli/init/presets.h"
+
+#include "base/embed.h"
+
+EMBED(wordpress_text, "examples/wordpress.yaml");
+EMBED(multisite_text, "examples/wordpress-multisite.yaml");
+EMBED(cacheops_text, "examples/django-cacheops.yaml");
+
+static const char *const MULTISITE_TABLES[] = {"term_taxonomy", "postmeta", "options", "blogs", "sitemeta", NULL};
+static const char *const WORDPRESS_TABLES[] = {"term_taxonomy", "postmeta", "options", NULL};
+static const char *const DJANGO_TABLES[] = {"django_content_type", "auth_permission", NULL};
+
+static const struct preset PRESETS[] = {
+    {"wordpress-multisite", "a WordPress network", multisite_text, "wordpress", "wp_", MULTISITE_TABLES, "",
+     "1:options:alloptions"},
+    {"wordpress", "WordPress", wordpress_text, "wordpress", "wp_", WORDPRESS_TABLES, "wp:", "options:alloptions"},
+    {"django-cacheops", "Django with cacheops", cacheops_text, "django", NULL, DJANGO_TABLES, "", "schemes:auth_user"},
+};
+
+const struct preset *preset_named(const char *name, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(PRESETS); i++) {
+        if (g_str_equal(PRESETS[i].name, name))
+            return &PRESETS[i];
+        g_ptr_array_add(names, (char *)PRESETS[i].name);
+    }
+    g_autofree char *hint = text_suggest(name, names);
+    fail(error, ERROR_SETTINGS, "there is no preset \"%s\"%s", name, hint);
+    return NULL;
+}
+
+struct installation {
+    const char *db;
+    char *table_prefix;
+};
+
+/* Returns how many there are, and leaves the first in *found. */
+static guint installations_find(const struct preset *preset, const struct catalog *catalog, struct installation *found)
+{
+    g_autoptr(GPtrArray) tables = catalog_list(catalog);
+    guint count = 0;
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *table = tables->pdata[i];
+        bool all = g_str_has_suffix(table->name, preset->tables[0]);
+        g_autofree char *prefix =
+            g_strndup(table->name, all && preset->table_prefix ? strlen(table->name) - strlen(preset->tables[0]) : 0);
+        for (const char *const *name = preset->tables; all && *name; name++) {
+            g_autofree char *whole = g_strconcat(prefix, *name, NULL);
+            all = catalog_find(catalog, table->db, whole);
+        }
+        if (all && !count++)
+            *found = (struct installation){table->db, g_steal_pointer(&prefix)};
+    }
+    return count;
+}
+
+/* What stands before the preset's known key in Redis, or NULL. */
+static char *key_prefix_find(const struct preset *preset, const GPtrArray *families)
+{
+    for (guint i = 0; i < 2 * families->len; i++) {
+        const struct family *family = families->pdata[i / 2];
+        const GPtrArray *entries = i % 2 ? family->examples : family->pending;
+        for (guint j = 0; j < entries->len; j++) {
+            const GString *name = ((struct entry *)entries->pdata[j])->name;
+            size_t size =
+                g_str_has_suffix(name->str, preset->known_key) ? name->len - strlen(preset->known_key) : SIZE_MAX;
+            bool other_site = size && size != SIZE_MAX && g_ascii_isdigit(preset->known_key[0]) &&
+                              g_ascii_isdigit(name->str[size - 1]);
+            if (size != SIZE_MAX && !other_site)
+                return g_strndup(name->str, size);
+        }
+    }
+    return NULL;
+}
+
+const struct preset *preset_recognise(const struct audit *audit)
+{
+    for (const struct preset *preset = PRESETS; preset < PRESETS + G_N_ELEMENTS(PRESETS); preset++) {
+        struct installation found = {0};
+        bool installed = installations_find(preset, audit->catalog, &found);
+        g_autofree char *table_prefix = found.table_prefix, *key_prefix = key_prefix_find(preset, audit->families);
+        /* Django's tables do not say how it caches. */
+        if (installed && (key_prefix || preset->table_prefix || !audit->scanned))
+            return preset;
+    }
+    return NULL;
+}
+
+/* Names are put in as they are, so they must mean the same in a regex and in YAML. */
+static bool name_is_plain(const char *name)
+{
+    return g_regex_match_simple("^[A-Za-z0-9_-]*$", name, G_REGEX_DOLLAR_ENDONLY, 0);
+}
+
+static gboolean on_name(const GMatchInfo *match, GString *out, void *pointer)
+{
+    const struct installation *found = pointer;
+    g_autofree char *database = g_match_info_fetch(match, 1);
+    g_string_append(out, database && database[0] ? found->db : found->table_prefix);
+    return FALSE;
+}
+
+bool preset_write(const struct preset *preset, const struct audit *audit, const struct server_sections *servers,
+                  GString *out, GError **error)
+{
+    struct installation found = {0};
+    guint count = installations_find(preset, audit->catalog, &found);
+    g_autofree char *table_prefix = found.table_prefix, *key_prefix = key_prefix_find(preset, audit->families);
+    if (count != 1)
+        return fail(error, ERROR_FAILED,
+                    count ? "the tables of %s are there more than once; choose a database with --database, or copy "
+                            "examples/%s.yaml"
+                          : "this user sees no tables of %s; check --database, or copy examples/%s.yaml",
+                    preset->title, preset->name);
+    if (!name_is_plain(found.db) || !name_is_plain(table_prefix))
+        return fail(error, ERROR_FAILED,
+                    "the preset cannot spell these tables' names; copy examples/%s.yaml, and put them in",
+                    preset->name);
+    if (!key_prefix && preset->key_prefix[0]) { /* the plugin makes it of the table prefix */
+        g_autofree char *trimmed = g_strdelimit(g_strstrip(g_strdelimit(g_strdup(table_prefix), "_", ' ')), " ", '_');
+        key_prefix = g_strconcat(trimmed, ":", NULL);
+    }
+    g_autofree char *pattern = g_strdup_printf("\\b(%s)(?=\\\\?\\.(?!yaml))|\\b%s", preset->database,
+                                               preset->table_prefix ? preset->table_prefix : "(?!)");
+    g_autoptr(GRegex) names = g_regex_new(pattern, 0, 0, NULL);
+    g_autofree char *rules =
+        g_regex_replace_eval(names, strstr(preset->text, "\nrules:") + 1, -1, 0, 0, on_name, &found, NULL);
+    g_string_append_len(out, preset->text, strstr(preset->text, "\nmysql:") + 1 - preset->text);
+    server_sections_write(servers, bytes_of_string(key_prefix ? key_prefix : ""), false, g_string_append_c(out, '\n'));
+    g_string_append(out, rules);
+    return true;
+}

@@ -1,0 +1,20 @@
+/* Rules for applications whose keys are known: the files of examples/, fitted to one installation. No I/O. */
+#pragma once
+
+#include "cli/audit/audit.h"
+#include "cli/init/servers.h"
+
+struct preset {
+    const char *name, *title;
+    const char *text;
+    const char *database, *table_prefix; /* as the text has them */
+    const char *const *tables;           /* that show it is installed, without that prefix */
+    const char *key_prefix, *known_key;  /* the usual one, and a key that is nearly always there behind it */
+};
+
+/* NULL, and a suggestion in *error, if there is none of that name. */
+const struct preset *preset_named(const char *name, GError **error);
+/* The one that fits what an audit has seen, or NULL. */
+const struct preset *preset_recognise(const struct audit *audit);
+bool preset_write(const struct preset *preset, const struct audit *audit, const struct server_sections *servers,
+                  GString *out, GError **error);
