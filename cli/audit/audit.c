@@ -5,6 +5,7 @@
 #include "cdc/source/choose.h"
 #include "cli/audit/cache.h"
 #include "cli/audit/examine.h"
+#include "cli/audit/siblings.h"
 #include "cli/audit/sorter.h"
 #include "cli/inspect.h"
 #include "invalidator/rules/schema_check.h"
@@ -157,6 +158,12 @@ static int work_order(const void *a, const void *b)
     return !x->claim != !y->claim ? (x->claim ? -1 : 1) : (x->keys < y->keys) - (x->keys > y->keys);
 }
 
+static void family_skip(struct family *family)
+{
+    family->learnt = true;
+    family_note(family, "there was no time to look at it; `unstale audit --all` takes that time");
+}
+
 static bool families_learn(struct audit *audit, GPtrArray *families, guint least, GError **error)
 {
     g_ptr_array_sort(families, work_order);
@@ -169,7 +176,7 @@ static bool families_learn(struct audit *audit, GPtrArray *families, guint least
             progress_show(audit, "matching entries to rows", (double)i / families->len);
         if (!family->claim && audit->search_until_ms &&
             clock_ms() > audit->search_until_ms + audit->options.search_ms / 2)
-            family_note(family, "there was no time to look at it; `unstale audit --all` takes that time");
+            family_skip(family);
         else if (!family_learn(family, &examiner, families, error) || !database_check(audit, error))
             return false;
     }
@@ -239,7 +246,11 @@ static bool target_audit(struct audit *audit, int target, uint64_t targets, GErr
     audit->ungrouped += sorter.ungrouped;
     sorter_clear(&sorter);
     audit->search_until_ms = audit->options.search_ms ? clock_ms() + audit->options.search_ms : 0;
-    done = done && families_learn(audit, families, 1, error) && families_check(audit, families, 1, error);
+    done = done && families_learn(audit, families, 1, error);
+    siblings_join(families);
+    done = done && families_learn(audit, families, 1, error);
+    siblings_decide(families);
+    done = done && families_check(audit, families, 1, error);
     for (guint i = families->len; i-- > 0;)
         if (family_is_selected(audit, families->pdata[i]))
             g_ptr_array_add(audit->families, g_ptr_array_steal_index(families, i));
@@ -298,14 +309,14 @@ static void family_conclude(struct family *family)
     if (family->miscased) {
         family->verdict = FAMILY_WRONG;
         family_note(family,
-                    "%lu keys spell their value in another letter case than its row, so the rule misses them; "
-                    "have the application write such keys in lower case, and add |lower to the template",
+                    "keys in another letter case than their row, which the rule misses: %lu. Have the application "
+                    "write such keys in lower case, and add |lower to the template",
                     family->miscased);
     }
     if (family->rowless)
         family_note(family,
-                    "%lu keys have no row: it was deleted, the application caches that there is none, or "
-                    "they are not this rule's keys",
+                    "keys with no row: %lu. It was deleted, or the application caches that there is none, or the "
+                    "key is not this rule's",
                     family->rowless);
     if (family->verdict == FAMILY_OK && !family->checked)
         family_note(family, "no column tells enough to show whether an entry is stale");

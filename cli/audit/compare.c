@@ -10,7 +10,7 @@ static const double NEARLY_ALL = 0.8, MOST = 0.6, FEW = 0.1;
 /* One column's values for the entries in hand. */
 struct column_view {
     const GPtrArray *entries, *rows;
-    guint cell;
+    guint cell, cells; /* its place in a row, and the row's size */
     enum value_kind kind;
     struct column_evidence *evidence;
 };
@@ -18,7 +18,10 @@ struct column_view {
 static struct column_view column_view_of(const struct source_table *source, const GPtrArray *entries, guint column)
 {
     bool count = column == count_column(source);
-    return (struct column_view){entries, count ? source->counts : source->rows, count ? 0 : column,
+    return (struct column_view){entries,
+                                count ? source->counts : source->rows,
+                                count ? 0 : column,
+                                count ? 1 : count_column(source),
                                 count                                 ? KIND_NUMBER
                                 : column_set_has(&source->by, column) ? KIND_NONE
                                                                       : audit_column(source->table, column)->kind,
@@ -27,7 +30,26 @@ static struct column_view column_view_of(const struct source_table *source, cons
 
 static bool is_explained(const struct entry *entry, struct bytes value)
 {
-    return entry->explained && g_hash_table_contains(entry->explained, &value);
+    return g_hash_table_contains(entry->explained, &value);
+}
+
+static bool is_inside(struct bytes value, struct bytes other)
+{
+    return other.size > value.size && memmem(other.data, other.size, value.data, value.size);
+}
+
+/* A city is in an entry that shows an address, and yet its column is not. */
+static bool is_inside_another(const struct column_view *view, const struct bytes *row, const struct entry *entry)
+{
+    for (guint i = 0; i < view->cells; i++)
+        if (is_inside(row[view->cell], row[i]) && content_find(&entry->content, KIND_TEXT, row[i]) > PRESENCE_ABSENT)
+            return true;
+    GHashTableIter iter;
+    void *other = NULL;
+    for (g_hash_table_iter_init(&iter, entry->explained); g_hash_table_iter_next(&iter, &other, NULL);)
+        if (is_inside(row[view->cell], *(struct bytes *)other))
+            return true;
+    return false;
 }
 
 static enum presence value_find(const struct column_view *view, const struct entry *entry, struct bytes value)
@@ -59,6 +81,8 @@ static void tally_add(struct tally *tally, const struct column_view *view, guint
         enum presence presence = is_explained(view->entries->pdata[owner], *value) || is_explained(entry, *value)
                                      ? PRESENCE_UNKNOWN
                                      : value_find(view, entry, *value);
+        if (presence == PRESENCE_INSIDE && owner == number && is_inside_another(view, rows->pdata[i], entry))
+            continue;
         values += presence != PRESENCE_UNKNOWN;
         if (presence <= PRESENCE_ABSENT)
             continue;
@@ -85,12 +109,12 @@ static struct tally own_tally(const struct column_view *view, GHashTable *distin
     return tally;
 }
 
-static bool rows_have(const GPtrArray *rows, guint cell, struct bytes value)
+static guint rows_count(const GPtrArray *rows, guint cell, struct bytes value)
 {
+    guint count = 0;
     for (guint i = 0; rows && i < rows->len; i++)
-        if (bytes_equal(row_value(rows, i, cell), value))
-            return true;
-    return false;
+        count += bytes_equal(row_value(rows, i, cell), value);
+    return count;
 }
 
 static bool all_have_the_same_rows(const GPtrArray *lists)
@@ -122,7 +146,7 @@ static struct tally chance_tally(const struct column_view *view, struct tally *c
         const struct entry *other = view->entries->pdata[next];
         for (guint j = 0; rows && other->content.text && j < MIN(rows->len, CONTROL_ROWS); j++) {
             struct bytes value = row_value(rows, j, view->cell);
-            if (!value.size || rows_have(view->rows->pdata[next], view->cell, value))
+            if (!value.size || rows_count(view->rows->pdata[next], view->cell, value))
                 continue;
             changed->values++;
             changed->found += value_find(view, other, value) != PRESENCE_ABSENT;
@@ -198,12 +222,15 @@ static bool column_learn(const struct column_view *view)
     return differ && telling && beats_chance(own.any, own.entries, chance.any, chance.entries, distinctive);
 }
 
+/* A value that two rows share identifies neither. */
 static bool row_is_identified(const struct source_table *source, const GPtrArray *entries, guint number, guint row)
 {
+    const GPtrArray *rows = source->rows->pdata[number];
     for (guint column = 0; column < count_column(source); column++) {
         struct column_view view = column_view_of(source, entries, column);
-        if (view.evidence->identifies && value_find(&view, entries->pdata[number],
-                                                    row_value(view.rows->pdata[number], row, column)) > PRESENCE_ABSENT)
+        struct bytes value = row_value(rows, row, column);
+        if (view.evidence->identifies && value_find(&view, entries->pdata[number], value) > PRESENCE_ABSENT &&
+            rows_count(rows, column, value) == 1)
             return true;
     }
     return false;
@@ -212,10 +239,12 @@ static bool row_is_identified(const struct source_table *source, const GPtrArray
 static void unidentified_drop(const struct source_table *source, const GPtrArray *entries)
 {
     for (guint i = 0; source->partial && i < entries->len; i++) {
-        GPtrArray *rows = source->rows->pdata[i];
-        for (guint row = rows ? rows->len : 0; row-- > 0;)
-            if (!row_is_identified(source, entries, i, row))
-                g_ptr_array_remove_index_fast(rows, row);
+        g_autoptr(GPtrArray) rows = source->rows->pdata[i];
+        GPtrArray *kept = rows ? g_ptr_array_new() : NULL;
+        for (guint row = 0; rows && row < rows->len; row++)
+            if (row_is_identified(source, entries, i, row))
+                g_ptr_array_add(kept, rows->pdata[row]);
+        source->rows->pdata[i] = kept;
     }
 }
 
@@ -270,8 +299,10 @@ static void shown_rows_learn(struct source_table *source, const GPtrArray *entri
     for (guint i = 0; i < entries->len; i++) {
         const GPtrArray *rows = source->rows->pdata[i];
         guint shown = 0;
-        for (guint row = 0; rows && row < rows->len; row++)
-            shown += row_check(source, entries, i, row).found && row_is_usual(source, rows, row, true);
+        for (guint row = 0; rows && row < rows->len; row++) {
+            struct row_verdict verdict = row_check(source, entries, i, row);
+            shown += verdict.found && !verdict.missing && row_is_usual(source, rows, row, true);
+        }
         source->most_rows = MAX(source->most_rows, shown);
     }
 }
@@ -287,7 +318,8 @@ void source_table_learn(struct source_table *source, const GPtrArray *entries)
         view.evidence->identifies = false;
         view.evidence->identifies = column_learn(&view) && several && column < count_column(source);
         source->partial |= view.evidence->identifies;
-        complete |= view.evidence->identifies && view.evidence->found >= NEARLY_ALL * view.evidence->entries;
+        complete |= view.evidence->identifies &&
+                    view.evidence->found >= (source->paged ? 1 : NEARLY_ALL) * view.evidence->entries;
     }
     source->partial &= !complete;
     unidentified_drop(source, entries);
@@ -303,7 +335,7 @@ void source_table_learn(struct source_table *source, const GPtrArray *entries)
 
 static void value_explain(struct entry *entry, struct bytes value)
 {
-    if (!value.size || !entry->explained)
+    if (!value.size)
         return;
     struct bytes *copy = g_malloc(sizeof *copy + value.size);
     *copy = bytes_of(memcpy(copy + 1, value.data, value.size), value.size);

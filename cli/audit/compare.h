@@ -5,7 +5,7 @@
 
 /*
  * Learns which columns the entries show, by finding their values more often in their own entries than in others'.
- * Afterwards the table holds only those rows that are in the entries.
+ * The entries must have their keys explained. Afterwards the table holds only those rows that are in the entries.
  */
 void source_table_learn(struct source_table *source, const GPtrArray *entries);
 /* Makes the values of its shown columns no evidence for any later table, where they would be mere copies. */

@@ -6,7 +6,7 @@
 #include "cli/audit/search.h"
 #include "cli/audit/verdict.h"
 
-enum { EXAMPLES = 100, MIN_SEARCHED_BYTES = 3, MIN_ROW_BYTES = 16, TRIED_ENTRIES = 6 };
+enum { EXAMPLES = 100, MIN_ROW_BYTES = 16, TRIED_ENTRIES = 6 };
 
 static void values_parse(const struct family *family, struct entry *entry)
 {
@@ -17,6 +17,8 @@ static void values_parse(const struct family *family, struct entry *entry)
     key_shape_parse(family->shape, text_from(entry->name, 0), entry->jdk, entry->values);
     while (entry->values->len < family->shape->spans->len)
         g_ptr_array_add(entry->values, g_string_new(NULL));
+    if (family->hashing)
+        hashing_undo(family->hashing, entry);
 }
 
 /* Reads up to a batch of the pending entries that are still there, and borrows them. The others are dropped. */
@@ -107,7 +109,7 @@ static void rule_root_add(struct family *family, const struct examiner *x)
 static bool shape_widen(struct family *family)
 {
     const struct source_table *root = family_root(family);
-    for (guint i = 0; family->own_shape && i < root->from.count; i++) {
+    for (guint i = 0; family->own_shape && !family->hashing && i < root->from.count; i++) {
         struct span span = shape_span(family->shape, root->from.at[i]);
         if (span.first == span.last)
             continue;
@@ -123,38 +125,33 @@ static void family_absorb(struct family *family, struct family *other, const str
 {
     const struct source_table *root = family_root(family);
     const struct entry *first = other->pending->len ? other->pending->pdata[0] : NULL;
-    if (other == family || other->learnt || other->claim || !first || !root->by.count ||
+    if (other == family || other->learnt || other->claim || other->siblings || !first || !root->by.count ||
         !key_shape_parse(family->shape, text_from(first->name, 0), first->jdk, NULL))
         return;
     g_autoptr(GPtrArray) tried = entries_slice(other->pending, 0, TRIED_ENTRIES);
     for (guint i = 0; i < tried->len; i++) {
         values_parse(family, tried->pdata[i]);
+        entry_forget(tried->pdata[i]);
         content_init(&((struct entry *)tried->pdata[i])->content); /* only its rows matter */
     }
     struct source_table *source = source_table_new(root->table, root->by, root->from);
     source_table_fetch(source, x->database, tried);
-    if (2 * source_table_filled(source) > tried->len) {
-        family->keys += other->keys;
-        other->keys = 0;
-        g_ptr_array_extend_and_steal(family->pending, g_steal_pointer(&other->pending));
-        other->pending = entries_new();
-    }
+    for (guint i = 0; i < tried->len; i++)
+        entry_forget(tried->pdata[i]);
+    if (2 * source_table_filled(source) > tried->len)
+        family_take_over(family, other);
     source_table_free(source);
-}
-
-static bool is_worth_a_search(const GPtrArray *entries)
-{
-    bool worth = false;
-    for (guint i = 0; i < entries->len; i++)
-        worth |= ((struct entry *)entries->pdata[i])->content.size >= MIN_SEARCHED_BYTES;
-    return worth;
 }
 
 static void sources_find(struct family *family, struct table_search *search)
 {
     if ((family->proven = family->by_rule && sources_extend(search, family->sources)) || family->rendered)
         return;
-    g_autoptr(GPtrArray) found = is_worth_a_search(search->entries) ? sources_search(search) : source_tables_new();
+    if (!family->claim && search->deadline_ms && !family->hashing)
+        family->hashing = hashing_find(family->shape, family->pending, search->schema, search->database);
+    for (guint i = 0; family->hashing && i < search->entries->len; i++)
+        values_parse(family, search->entries->pdata[i]);
+    g_autoptr(GPtrArray) found = sources_search(search);
     if ((family->proven = found->len)) {
         family->by_rule = false;
         g_ptr_array_set_size(family->sources, 0);

@@ -25,7 +25,17 @@ void family_free(void *pointer)
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_hash_table_unref(f->variants);
+    g_clear_pointer(&f->siblings, g_ptr_array_unref);
+    g_clear_pointer(&f->hashing, hashing_free);
     g_clear_pointer(&f->own_shape, key_shape_free);
+}
+
+void family_take_over(struct family *family, struct family *other)
+{
+    family->keys += other->keys;
+    other->keys = 0;
+    g_ptr_array_extend_and_steal(family->pending, other->pending);
+    other->pending = entries_new();
 }
 
 void family_note(struct family *family, const char *format, ...)

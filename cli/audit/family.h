@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/audit/claims.h"
+#include "cli/audit/hashing.h"
 #include "cli/audit/source_table.h"
 
 /* The worst first. */
@@ -20,6 +21,9 @@ struct family {
     GPtrArray *suspects;  /* those that seem stale, and in the end those that are */
     GHashTable *variants; /* struct variant, by the digest of the values in a key that name no row */
 
+    GPtrArray *siblings; /* the families that it was joined from, until that is decided; or NULL */
+    guint joining_token; /* in which they differ */
+
     bool learnt;
     GPtrArray *sources;                /* struct source_table; the first may be there without being proven */
     bool proven;                       /* its entries show those tables' rows */
@@ -27,6 +31,7 @@ struct family {
     bool rendered;                     /* by making keys from rows, since the template cannot be read backwards */
     const char *guess;                 /* why the proof is not enough for a rule, or NULL */
     char filters[MAX_SET_COLUMNS][16]; /* such as "|lower", for the columns that find the first table */
+    struct hashing *hashing;           /* NULL unless a hash in its keys has been undone */
     size_t smallest;                   /* value that holds a row */
 
     uint64_t keys, checked, stale, rowless, miscased, removed;
@@ -41,6 +46,8 @@ struct variant {
 /* It takes `shape`, or borrows the claim's. */
 struct family *family_new(int target, struct key_shape *shape, const struct claim *claim, const GPtrArray *tables);
 void family_free(void *family);
+/* Moves the other's keys to it. A family with no keys is not reported. */
+void family_take_over(struct family *family, struct family *other);
 void family_note(struct family *family, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Its template, or its shape with a * for each value. */
 char *family_title(const struct family *family);

@@ -10,7 +10,7 @@ enum { MARK_NUMBER = TOKEN_NUMBER, MARK_TEXT = TOKEN_TEXT, MARK_HASH = TOKEN_HAS
 #define VALUE_MARKS "\1\2\3"
 
 enum { MAX_NAME_BYTES = 1000, MAX_SEGMENTS = 24, MIN_HASH_BYTES = 16, UUID_BYTES = 36 };
-enum { RARE_KEYS = 3, LAST_SPELLINGS = 3, INNER_SPELLINGS = 8, FIRST_SPELLINGS = 20, LEAD_PERCENT = 15 };
+enum { RARE_KEYS = 3, LAST_SPELLINGS = 3, INNER_SPELLINGS = 30, MIN_LED = 8, LEAD_PERCENT = 15 };
 
 struct key_place {
     struct entry *entry;
@@ -34,14 +34,15 @@ static size_t hash_size(const char *at, size_t left)
     return size >= MIN_HASH_BYTES && runs > 1 ? size : 0;
 }
 
-/* Appends the segment's form, MARK_END and the separators after it, and returns where the next one starts. */
-static const char *segment_read(const char *at, GString *form)
+/* Appends the segment's form, MARK_END and the separators after it, and returns where the next one starts. A number
+ * before the first word is kept as it is, since it is a version or a tenant. */
+static const char *segment_read(const char *at, bool after_word, GString *form)
 {
     const char *start = at, *end = at + strcspn(at, KEY_SEPARATORS);
     while (at < end) {
         size_t hash = at == start || !g_ascii_isalnum(at[-1]) ? hash_size(at, (size_t)(end - at)) : 0;
         size_t digits = strspn(at, "0123456789");
-        bool number = digits && !g_ascii_isalpha(at[digits]);
+        bool number = digits && !g_ascii_isalpha(at[digits]) && (after_word || at > start || !*end);
         text_add(form, hash ? bytes_of("\3", 1) : number ? bytes_of("\1", 1) : bytes_of(at, MAX(digits, 1)));
         at += hash ? hash : MAX(digits, 1);
     }
@@ -133,9 +134,9 @@ static void rare_merge(GHashTable *buckets, guint keys, guint depth)
         const char *old = rare->pdata[i];
         GArray *from = g_hash_table_lookup(buckets, old);
         bool last = is_last(from);
-        if (!strchr(old, '@') && counts[last] < (!depth ? FIRST_SPELLINGS : last ? LAST_SPELLINGS : INNER_SPELLINGS))
+        if (!strchr(old, '@') && counts[last] < (depth && last ? LAST_SPELLINGS : INNER_SPELLINGS))
             continue;
-        size_t lead = leads_visit(leads, old, MAX(INNER_SPELLINGS, rare->len * LEAD_PERCENT / 100));
+        size_t lead = leads_visit(leads, old, MAX(MIN_LED, rare->len * LEAD_PERCENT / 100));
         g_autofree char *merged = g_strdup_printf("%.*s%c%s", (int)lead, old, MARK_TEXT, strchr(old, MARK_END));
         g_array_append_vals(bucket_get(buckets, merged), from->data, from->len);
         g_hash_table_remove(buckets, old);
@@ -148,11 +149,12 @@ static void places_group(const struct grouping *g, const GArray *places, const c
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     g_autoptr(GArray) ended = g_array_new(FALSE, FALSE, sizeof(struct key_place));
     g_autoptr(GString) form = g_string_new(NULL);
+    bool after_word = start[strspn(start, KEY_SEPARATORS "0123456789 \4")];
     for (guint i = 0; i < places->len; i++) {
         struct key_place place = g_array_index(places, struct key_place, i);
         bool ends = !*place.at || depth == MAX_SEGMENTS;
         if (!ends)
-            place.at = segment_read(place.at, g_string_truncate(form, 0));
+            place.at = segment_read(place.at, after_word, g_string_truncate(form, 0));
         GArray *bucket = ends ? ended : bucket_get(buckets, form->str);
         g_array_append_val(bucket, place);
     }

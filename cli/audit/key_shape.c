@@ -18,6 +18,8 @@ struct key_shape *key_shape_new(bool jdk)
 void key_shape_free(void *pointer)
 {
     g_autofree struct key_shape *shape = pointer;
+    if (!shape)
+        return;
     g_array_unref(shape->tokens);
     g_array_unref(shape->spans);
     g_clear_pointer(&shape->regex, g_regex_unref);

@@ -57,10 +57,8 @@ static const GString *constant_of(const struct family *family, guint token)
     return NULL;
 }
 
-/*
- * The text of a token that stands for itself, or NULL. A value that never varies does so if it comes before a column or
- * before the family's name, as Django's version does, or if it ends a word, as in v2. A page number does not.
- */
+/* The text of a token that stands for itself, or NULL. A value that never varies does so if it comes before a column,
+ * or if it ends a word, as in v2. A page number does not. */
 static const GString *fixed_text(const struct family *family, guint token)
 {
     const struct key_shape *shape = family->shape;
@@ -68,12 +66,9 @@ static const GString *fixed_text(const struct family *family, guint token)
         return shape_token(shape, token)->text;
     const GString *before =
         token && shape_token(shape, token - 1)->kind == TOKEN_FIXED ? shape_token(shape, token - 1)->text : NULL;
-    bool fixed = before && g_ascii_isalpha(before->str[before->len - 1]), named = false;
-    for (guint i = 0; i < token; i++)
-        named |= shape_token(shape, i)->kind == TOKEN_FIXED &&
-                 shape_token(shape, i)->text->str[strspn(shape_token(shape, i)->text->str, KEY_SEPARATORS " ")];
+    bool fixed = before && g_ascii_isalpha(before->str[before->len - 1]);
     for (guint i = token + 1; i < shape->tokens->len; i++)
-        fixed |= family_uses_token(family, i) || !named;
+        fixed |= family_uses_token(family, i);
     return fixed && shape_token(shape, token)->kind != TOKEN_HASH ? constant_of(family, token) : NULL;
 }
 
@@ -85,6 +80,27 @@ GString *family_start(const struct family *family)
          i++)
         g_string_append_len(start, text->str, (gssize)text->len);
     return start;
+}
+
+/* The column whose hash is in the key, or NULL. */
+static const char *hashed_column(const struct family *family)
+{
+    const struct source_table *root = family_root(family);
+    for (guint i = 0; family->hashing && i < root->from.count; i++)
+        if (root->from.at[i] == family->hashing->span)
+            return audit_column(root->table, root->by.at[i])->spec->name;
+    return NULL;
+}
+
+static void placeholder_add(const struct family *family, guint number, GString *template)
+{
+    const struct source_table *root = family_root(family);
+    const char *column = audit_column(root->table, root->by.at[number])->spec->name;
+    if (column == hashed_column(family))
+        g_string_append_printf(template, "<%s|%s>", family->hashing->suffix[0] ? "hashed" : column,
+                               family->hashing->filter);
+    else
+        g_string_append_printf(template, "<%s%s>", column, family->filters[number]);
 }
 
 /* Returns whether it is a glob. */
@@ -105,8 +121,7 @@ static bool template_make(const struct family *family, const struct proposal_sty
         skipped -= skip;
         for (guint j = 0; j < root->from.count; j++)
             if (shape_span(shape, root->from.at[j]).first == i)
-                g_string_append_printf(template, "<%s%s>", audit_column(root->table, root->by.at[j])->spec->name,
-                                       family->filters[j]);
+                placeholder_add(family, j, template);
         if (text)
             template_add_literal(template, text_from(text, skip), glob);
         if (text || family_uses_token(family, i))
@@ -160,10 +175,20 @@ char *proposal_text(const struct family *family, const struct proposal_style *st
     bool glob = start && template_make(family, style, template);
     g_autofree char *table = table_spelling(root->table->table->db, root->table->table->name),
                     *key = yaml_quote(template->str);
-    GString *out = g_string_new("  - table: ");
+    GString *out = g_string_new("  - ");
+    if (style->name) {
+        scalar_add(g_string_append(out, "name: "), style->name);
+        g_string_append(out, "\n    ");
+    }
+    g_string_append(out, "table: ");
     scalar_add(out, table);
     if (style->target)
         scalar_add(g_string_append(out, "\n    target: "), style->target);
+    if (hashed_column(family) && family->hashing->suffix[0]) {
+        g_autofree char *let = g_strdup_printf("<%s>%s", hashed_column(family), family->hashing->suffix),
+                        *quoted = yaml_quote(let);
+        g_string_append_printf(out, "\n    let: {hashed: %s}", quoted);
+    }
     g_string_append_printf(out, "\n    %s: %s\n", glob ? "delete_matching" : "delete", key);
     for (guint i = 1, listed = 0; i < MIN(family->sources->len, MAX_INCLUDES + 1); i++) {
         if (((struct source_table *)family->sources->pdata[i])->parent != root)

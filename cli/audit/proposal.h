@@ -6,6 +6,7 @@
 struct proposal_style {
     struct bytes prefix; /* of the target, which the template leaves out */
     const char *target;  /* NULL for the default */
+    const char *name;    /* NULL for none */
     bool narrow;         /* keep the fixed text after a wildcard, so that the glob takes fewer other keys */
 };
 

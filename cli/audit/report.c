@@ -27,7 +27,7 @@ static char *fix_text(const struct audit *audit, const struct family *family)
         int target = __builtin_ctzll(targets);
         const struct keyspace *keyspace = &audit->rules->keyspaces[target];
         bool fits = family->by_rule ? keyspace == family->claim->keyspace : keyspace->jdk == family->shape->jdk;
-        struct proposal_style style = {keyspace->prefix, target ? settings->targets[target].name : NULL, false};
+        struct proposal_style style = {keyspace->prefix, target ? settings->targets[target].name : NULL, NULL, false};
         char *text = fits ? proposal_text(family, &style) : NULL;
         if (text)
             return text;

@@ -51,14 +51,26 @@ struct source_table *rule_source_new(const struct family *family, struct audit_s
     return source;
 }
 
+/* The columns that a key is made of, if an index finds rows by them; else the primary key. */
+static bool columns_choose(const struct claim *claim, const struct audit_table *table, struct column_set *by, bool *own)
+{
+    const struct rule *rule = claim->rule;
+    const struct table_index *primary = table_access_primary(table->table->access);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (uint64_t slots = claim->template->slots & ~rule->group_slots; slots; slots &= slots - 1)
+        g_ptr_array_add(names, rule->scope.slot_names->pdata[__builtin_ctzll(slots)]);
+    *own = column_set_init(by, table, names, names->len) && audit_index_for(table, by, NULL);
+    return *own || (primary && column_set_init(by, table, primary->columns, primary->columns->len));
+}
+
 struct source_table *rule_source_render(const struct family *family, struct audit_schema *schema,
                                         struct database *database, GPtrArray *entries)
 {
     const struct claim *claim = family->claim;
     const struct audit_table *table = audit_schema_get(schema, family->tables->pdata[0]);
-    const struct table_index *primary = table_access_primary(table->table->access);
     struct column_set by, from = {0};
-    if (!primary || !column_set_init(&by, table, primary->columns, primary->columns->len))
+    bool own = false;
+    if (!columns_choose(claim, table, &by, &own))
         return NULL;
     g_autoptr(GPtrArray) found = rows_find(database, table, &(struct column_set){0}, NULL, 1);
     g_autoptr(GHashTable) names = g_hash_table_new((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal);
@@ -68,9 +80,12 @@ struct source_table *rule_source_render(const struct family *family, struct audi
         struct claimed_row row;
         claimed_row_init(&row, claim->rule, table->table, table, rows->pdata[i]);
         text_add(g_string_truncate(name, 0), claim->keyspace->prefix);
-        bool known = template_render(claim->template, &row.image, name) == VALUE_KNOWN;
+        bool known = template_render(claim->template, &row.image, name) == VALUE_KNOWN,
+             repeated = known && g_hash_table_contains(names, name);
         claimed_row_clear(&row);
-        if (!known || keyspace_protects(claim->keyspace, text_from(name, 0)) || g_hash_table_contains(names, name))
+        if (repeated && !own) /* the key is that of a list, whose other rows cannot be found */
+            return NULL;
+        if (!known || repeated || keyspace_protects(claim->keyspace, text_from(name, 0)))
             continue;
         struct entry *entry = entry_new(keyspace_encode(claim->keyspace, text_from(name, 0), encoded));
         entry->values = g_ptr_array_new_with_free_func(text_free);

@@ -5,8 +5,7 @@
 
 /* Reads the keys backwards through the template. NULL if a filter or the lack of an index rules that out. */
 struct source_table *rule_source_new(const struct family *family, struct audit_schema *schema);
-/* Makes keys from a sample of the table instead, and appends them with their primary keys for values. NULL if the
- * table has no primary key. */
+/* Makes keys from a sample of the table instead, and appends them with the values that find their rows; or NULL. */
 struct source_table *rule_source_render(const struct family *family, struct audit_schema *schema,
                                         struct database *database, GPtrArray *entries);
 /* Whether a key that names no row shows that there is none, which a filter such as replace leaves open. */

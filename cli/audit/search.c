@@ -5,7 +5,7 @@
 
 /* Each way to find rows is tried on a few entries, and on more only if that looks promising. */
 enum { FIRST_ENTRIES = 6, MORE_ENTRIES = 60, MAX_SPANS = 8, MAX_BARE = 12, MAX_TRIED = 120, MAX_DEPTH = 4 };
-enum { SCORED_BYTES = 20 };
+enum { SCORED_BYTES = 20, FEW_ENTRIES = 10 };
 
 struct rank {
     unsigned values; /* of the key, that it accounts for */
@@ -90,13 +90,27 @@ static bool is_promising(const struct source_table *source)
 /* A small table can agree with a few entries because both are numbered alike. */
 static bool explains_enough(const struct source_table *source)
 {
-    guint filled = source_table_filled(source);
-    return source->unique ? 2 * filled > source->rows->len
-                          : 5 * filled > source->rows->len || source->evidence[count_column(source)].shown;
+    guint filled = source_table_filled(source), count = source->rows->len;
+    bool always = false;
+    for (guint i = 0; i <= count_column(source); i++)
+        always |= source->evidence[i].shown && source->evidence[i].found == source->evidence[i].entries;
+    if (filled < FEW_ENTRIES && !always)
+        return false;
+    return source->unique ? 2 * filled > count : 5 * filled > count || source->evidence[count_column(source)].shown;
+}
+
+static guint varying_values(const struct searching *s)
+{
+    const struct key_shape *shape = s->search->shape;
+    guint varying = 0;
+    for (guint i = 0; i < shape->spans->len; i++)
+        varying += shape_span(shape, i).first == shape_span(shape, i).last && !span_is_constant(s->more, i);
+    return varying;
 }
 
 static void candidate_try(struct searching *s, struct source_table *source)
 {
+    source->paged = rank_of(s, source).values < varying_values(s);
     source_try(s->search, source, s->first);
     bool found = source_table_filled(source);
     if (is_promising(source) && s->more->len > s->first->len)
@@ -105,7 +119,8 @@ static void candidate_try(struct searching *s, struct source_table *source)
         source_table_free(s->best);
         s->best = source;
         s->rank = rank_of(s, source);
-    } else if (found && source->by.count && source->table->relations->len > 1 && s->bare->len < MAX_BARE) {
+    } else if (found && source->by.count && source->table->relations->len && s->more->len >= FEW_ENTRIES &&
+               s->bare->len < MAX_BARE) {
         source_table_release(source);
         g_ptr_array_add(s->bare, source);
     } else {
@@ -151,12 +166,7 @@ static void indexes_try(struct searching *s, const struct audit_table *table)
 
 static bool names_whole_key(const struct searching *s)
 {
-    guint varying = 0;
-    for (guint i = 0; i < s->search->shape->spans->len; i++)
-        varying += shape_span(s->search->shape, i).first == shape_span(s->search->shape, i).last &&
-                   !span_is_constant(s->more, i);
-    return s->best && s->best->unique && s->rank.values >= varying &&
-           10 * source_table_filled(s->best) >= 9 * s->best->rows->len;
+    return s->best && s->best->unique && !s->best->paged && 10 * source_table_filled(s->best) >= 9 * s->best->rows->len;
 }
 
 /* The tables whose name is in the key come first. Returns how many those are. */
@@ -232,6 +242,7 @@ bool sources_extend(const struct table_search *search, GPtrArray *sources)
                 source_table_free(source);
                 continue;
             }
+            source->paged = parent->paged && !parent->partial;
             source_try(search, source, entries);
             source_table_explain(source, entries);
             g_ptr_array_add(sources, source);

@@ -32,6 +32,7 @@ struct source_table {
     const struct relation *relation; /* from the parent */
     struct column_set by, from;      /* its columns, and the spans of the key or the parent's columns that they equal */
     bool unique;
+    bool paged; /* the key has further values, which may choose among the rows */
 
     bool shown, partial; /* the latter: an entry has only some of the rows, as a page does */
     guint most_rows;     /* in an entry that has them all */

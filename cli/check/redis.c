@@ -2,7 +2,7 @@
 
 #include "invalidator/rules/planner.h"
 
-enum { SCAN_LIMIT_MS = 3000, MIN_TELLING_LITERAL = 3, MAX_PREFIXES = 1000 };
+enum { SCAN_LIMIT_MS = 3000, MIN_TELLING_LITERAL = 3, MAX_PREFIXES = 1000, MAX_ABSENT_KEYS = 5 };
 
 struct looking {
     struct findings *findings;
@@ -17,13 +17,31 @@ static void on_nothing(void *data G_GNUC_UNUSED, struct bytes ops G_GNUC_UNUSED)
 {
 }
 
+/* A sweep's title has a * for each value, which hides how few keys it takes. This is the template as it was written. */
+static char *sweep_name(const struct looking *l, const struct rule *rule, struct bytes title)
+{
+    const char *text = NULL;
+    for (guint i = 0; i < rule->actions->len; i++) {
+        const struct action *action = &g_array_index(rule->actions, struct action, i);
+        for (guint j = 0; j < action->keys->len; j++) {
+            g_autoptr(GString) own = g_string_new(NULL);
+            template_add_glob(action->keys->pdata[j], action->kind == ACTION_DELETE_MATCHING, own);
+            if (!text && bytes_equal(text_from(own, 0), title) &&
+                !g_ptr_array_find(action->replaced, action->keys->pdata[j], NULL))
+                text = ((struct template *)action->keys->pdata[j])->at->text;
+        }
+    }
+    g_autofree char *glob = text_printable(title);
+    return g_strconcat(l->target->settings->prefix, text ? text : glob, NULL);
+}
+
 static void on_patterns(void *pointer, const struct sweep_matcher *matcher)
 {
     struct looking *l = pointer;
     for (guint i = 0; i < matcher->patterns->len; i++) {
         const struct pattern *pattern = &g_array_index(matcher->patterns, struct pattern, i);
         const struct rule *rule = l->rules->pdata[i];
-        g_autofree char *title = pattern_text(pattern);
+        g_autofree char *title = sweep_name(l, rule, pattern->sweep.title);
         if (pattern->matched)
             finding(l->findings, VERDICT_OK, "rule %s: a sweep of '%s' would match %lu keys", rule->name, title,
                     pattern->matched);
@@ -106,11 +124,11 @@ static void missing_report(struct looking *l, bool whole)
                      &(struct inspection){on_lookalikes, .data = l, .limit_ms = SCAN_LIMIT_MS}, NULL);
     for (guint i = 0; i < l->missing->len; i++) {
         g_autofree char *literal = first_literal(l->missing->pdata[i]),
-                        *title = text_printable(text_from(l->missing->pdata[i], 0));
+                        *title = sweep_name(l, l->missing_rules->pdata[i], text_from(l->missing->pdata[i], 0));
         g_autofree char *fix = fix_suggest(g_hash_table_lookup(l->prefixes, literal));
-        finding(l->findings, VERDICT_WARNING, "rule %s: no key of the shape '%s%s' is in %starget \"%s\"; %s",
-                ((struct rule *)l->missing_rules->pdata[i])->name, l->target->settings->prefix, title,
-                whole ? "" : "the part that was scanned of ", l->target->settings->name, fix);
+        finding(l->findings, VERDICT_WARNING, "rule %s: no key of the shape '%s' is in %starget \"%s\"; %s",
+                ((struct rule *)l->missing_rules->pdata[i])->name, title, whole ? "" : "the part that was scanned of ",
+                l->target->settings->name, fix);
     }
 }
 
@@ -149,6 +167,31 @@ static void shapes_check(struct looking *l, const struct batch *batch)
     missing_report(l, !error);
 }
 
+/* A key with no value in it is never swept for, so no scan has looked for it. */
+static void fixed_keys_check(const struct looking *l, const struct op_list *list)
+{
+    g_autoptr(GString) absent = g_string_new(NULL), scratch = g_string_new(NULL);
+    guint count = 0;
+    struct op op;
+    for (struct cursor c = cursor_over(text_from(list->ops, 0)); op_next(&c, &op);) {
+        for (struct cursor keys = cursor_over(op.args);
+             op.kind == OP_DELETE && cursor_left(&keys) && count <= MAX_ABSENT_KEYS;) {
+            struct bytes key = op_next_arg(&keys);
+            struct answer exists = inspect_ask(l->target, "EXISTS", ARGS(key));
+            g_free(exists.problem);
+            if (exists.outcome != OUTCOME_DONE || exists.number)
+                continue;
+            g_autofree char *name = text_printable(keyspace_decode(target_keyspace(&l->target->base), key, scratch));
+            g_string_append_printf(absent, count < MAX_ABSENT_KEYS ? "%s'%s'" : "%sand more", count ? ", " : "", name);
+            count++;
+        }
+    }
+    if (count)
+        finding(l->findings, VERDICT_WARNING,
+                "rule %s: target \"%s\" has no key %s; unless that is not cached just now, check its spelling",
+                list->rule->name, l->target->settings->name, absent->str);
+}
+
 void check_redis(struct findings *findings, struct redis_target *target, const struct catalog *catalog)
 {
     g_autoptr(GError) error = NULL;
@@ -177,4 +220,6 @@ void check_redis(struct findings *findings, struct redis_target *target, const s
     check_redis_index(findings, target);
     if (batch)
         shapes_check(&l, batch);
+    for (guint i = 0; batch && i < batch->lists->len; i++)
+        fixed_keys_check(&l, batch->lists->pdata[i]);
 }

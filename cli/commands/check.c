@@ -9,6 +9,13 @@ static enum settings_scope scope_of(const char *path)
     return settings && !settings->mysql_node ? SETTINGS_WORKER : SETTINGS_ALL;
 }
 
+static bool findings_conclude(const struct findings *f, GError **error)
+{
+    unsigned problems = f->counts[VERDICT_PROBLEM] + f->counts[VERDICT_MISTAKE];
+    return !problems || fail(error, f->counts[VERDICT_MISTAKE] ? ERROR_SETTINGS : ERROR_FAILED, "%u problem%s to fix",
+                             problems, problems == 1 ? "" : "s");
+}
+
 static bool check(struct invocation *call, GError **error)
 {
     gboolean offline = FALSE;
@@ -25,8 +32,9 @@ static bool check(struct invocation *call, GError **error)
     if (!rules->settings->mysql_node)
         finding(&f, VERDICT_NOTE,
                 "there is no mysql section, so these settings serve `unstale retry` but not `unstale run`");
+    check_templates(&f, rules);
     if (offline)
-        return true;
+        return findings_conclude(&f, error);
     log_configure(LEVEL_SILENT, false); /* all of it comes as findings */
     g_autoptr(Catalog) catalog = rules->settings->mysql_node ? check_mysql(&f, rules) : NULL;
     struct key_judge *judge = judge_new(call->loop, rules);
@@ -34,12 +42,12 @@ static bool check(struct invocation *call, GError **error)
     for (guint i = 0; i < targets->len; i++)
         check_redis(&f, targets->pdata[i], catalog);
     judge_free(judge);
+    if (catalog && !f.counts[VERDICT_PROBLEM] && !f.counts[VERDICT_MISTAKE])
+        check_values(&f, call->loop, rules);
     if (rules->settings->kafka.brokers->len)
         check_kafka(&f, rules->settings);
     log_configure(rules->settings->log_level, rules->settings->log_json);
-    unsigned problems = f.counts[VERDICT_PROBLEM] + f.counts[VERDICT_MISTAKE];
-    return !problems || fail(error, f.counts[VERDICT_MISTAKE] ? ERROR_SETTINGS : ERROR_FAILED, "%u problem%s to fix",
-                             problems, problems == 1 ? "" : "s");
+    return findings_conclude(&f, error);
 }
 
 const struct command CHECK_COMMAND = {"check", NULL,

@@ -11,7 +11,7 @@ struct draft {
     const struct audit *audit;
     const struct server_sections *servers;
     GString *prefix, *live, *guessed;
-    GHashTable *written; /* the text of each rule */
+    GHashTable *written; /* the text and the name of each rule */
     GHashTable *settled; /* families that need no further mention */
     bool java;
     struct draft_counts counts;
@@ -96,10 +96,23 @@ static void commented_add(GString *out, const char *rule)
         g_string_append_printf(out, "  # %s\n", *line + 2);
 }
 
+/* The words that its keys start with, unless another rule has that name. */
+static char *name_choose(const struct draft *d, const struct family *family, const struct proposal_style *style)
+{
+    g_autoptr(GString) start = family_start(family);
+    g_autoptr(GRegex) words = g_regex_new("[A-Za-z]\\w*(?:[.:-][A-Za-z]\\w*)*", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    char *name = g_regex_match(words, start->str + style->prefix.size, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
+    if (name && !g_hash_table_add(d->written, g_strdup(name)))
+        g_clear_pointer(&name, g_free);
+    return name;
+}
+
 static void family_add(struct draft *d, struct family *family)
 {
     bool java = family->shape->jdk;
-    struct proposal_style style = {java ? bytes_of("", 0) : text_from(d->prefix, 0), java ? JAVA_TARGET : NULL, false};
+    struct proposal_style style = {java ? bytes_of("", 0) : text_from(d->prefix, 0), java ? JAVA_TARGET : NULL, NULL,
+                                   false};
     g_autoptr(GPtrArray) taken = g_ptr_array_new(), evidence = evidence_lines(family);
     g_autofree char *rule = proposal_text(family, &style), *title = family_title(family);
     g_autofree char *obstacle = family->guess || !rule ? g_strdup(family->guess) : obstacle_find(d, rule, taken);
@@ -116,6 +129,10 @@ static void family_add(struct draft *d, struct family *family)
         g_hash_table_add(d->settled, taken->pdata[i]);
     if (!g_hash_table_add(d->written, g_strdup(rule)))
         return;
+    g_autofree char *name = name_choose(d, family, &style);
+    style.name = name;
+    g_free(rule);
+    rule = proposal_text(family, &style);
     GString *out = obstacle ? d->guessed : d->live;
     g_string_append_printf(out, "\n  # %s (%lu in the sample). Found in their values:\n", title, family->keys);
     for (guint i = 0; i < evidence->len; i++)

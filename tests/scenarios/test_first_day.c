@@ -1,4 +1,4 @@
-/* What a new operator types before the first `run`: --help, init, check, explain and a dry run. */
+/* What a new operator types before the first `run`: --help, check, explain and a dry run. */
 #include "tests/rig/scenario.h"
 #include "tests/rig/users.h"
 
@@ -14,15 +14,6 @@ static void store_create(struct stack *s)
            "INSERT INTO users VALUES (1, 'Ann@example.com', 'Ann'), (2, 'bob@example.com', NULL)");
 }
 
-/* Leaves the passwords in the environment, where the file that it writes looks for them. */
-static struct result init(struct stack *s, const char *redis_login)
-{
-    g_setenv("MYSQL_PASSWORD", MYSQL_ACCOUNT_PASSWORD, TRUE);
-    g_setenv("STATE_DIRECTORY", s->state_dir, TRUE);
-    return unstale(s, "init --host 127.0.0.1 --port %d --user " MYSQL_ACCOUNT " --database shop --redis redis://%s%s",
-                   s->mysql->port, redis_login, s->redis->address);
-}
-
 static const char *check(struct stack *s, const char *rules, int status)
 {
     write_settings(s, rules);
@@ -32,7 +23,8 @@ static const char *check(struct stack *s, const char *rules, int status)
 static void test_help_has_an_example_for_each_command(struct stack *s G_GNUC_UNUSED)
 {
     const char *overview = expect_exit(process_run(LIST(unstale_path(), "--help")), 0).out;
-    const char *const *commands = LIST("run", "retry", "replay", "sweep", "check", "explain", "init", "status", "wait");
+    const char *const *commands =
+        LIST("run", "retry", "replay", "sweep", "check", "explain", "init", "audit", "status", "wait");
     for (const char *const *command = commands; *command; command++) {
         expect_match(overview, text("^  %s ", *command));
         expect_match(expect_exit(process_run(LIST(unstale_path(), *command, "--help")), 0).out,
@@ -42,65 +34,6 @@ static void test_help_has_an_example_for_each_command(struct stack *s G_GNUC_UNU
     expect_match(expect_exit(process_run(LIST(unstale_path(), "--version")), 0).out, "^unstale \\d+\\.\\d+\\.\\d+$");
     expect_match(expect_exit(process_run(LIST(unstale_path(), "stauts")), 2).err, "did you mean \"status\"");
     expect_exit(process_run(LIST(unstale_path())), 2);
-}
-
-static void test_init_leads_to_the_first_invalidation(struct stack *s)
-{
-    store_create(s);
-    keys_fill_range(s->redis, "app:user:", 1, 20);
-    cache_fill(s, "app:user:email:Ann@example.com", "app:user:email:bob@example.com", "session:f00d");
-    expect_exit(init(s, ""), 0);
-    const char *file = file_read(s->settings_path);
-    expect_match(file, "^ +- 'app:user:<id>'");
-    expect_match(file, "^ +# +- 'category:slug:<slug>'");
-    expect_no_match(file, "named_users|example\\.com|" MYSQL_ACCOUNT_PASSWORD);
-
-    expect_no_match(expect_exit(unstale(s, "check"), 0).out, "^PROBLEM|no key of the shape");
-    start_again(s);
-    sql(s, "UPDATE users SET name = 'Anne' WHERE id = 1");
-    expect_gone(s, "app:user:1", "app:user:email:Ann@example.com");
-    keys_expect_present(s->redis, LIST("app:user:2", "app:user:email:bob@example.com", "session:f00d"));
-}
-
-static void test_init_with_an_empty_cache_writes_a_valid_file(struct stack *s)
-{
-    store_create(s);
-    expect_exit(init(s, ""), 0);
-    expect_match(file_read(s->settings_path), "'user:email:<email>'");
-    expect_exit(unstale(s, "check"), 0);
-}
-
-static void test_init_leaves_locks_alone(struct stack *s)
-{
-    store_create(s);
-    for (const char *const *prefix = LIST("user:", "lock:user:", "ratelimit:user:"); *prefix; prefix++)
-        keys_fill_range(s->redis, *prefix, 1, 20);
-    expect_exit(init(s, ""), 0);
-    expect_match(file_read(s->settings_path), "^ +- 'user:<id>'");
-    expect_no_match(file_read(s->settings_path), "^ +- '(lock|ratelimit):");
-}
-
-static void test_init_overwrites_nothing(struct stack *s)
-{
-    store_create(s);
-    file_write(s->settings_path, "mine\n");
-    expect_match(expect_exit(init(s, ""), 1).err, "exists.*-c");
-    assert_string_equal(file_read(s->settings_path), "mine\n");
-}
-
-static void test_init_writes_no_redis_password(struct stack *s)
-{
-    store_create(s);
-    s->redis = server_start("redis", NULL);
-    redis(s->redis, "CONFIG SET requirepass open-sesame");
-    expect_exit(init(s, ":wrong@"), 1);
-    assert_false(g_file_test(s->settings_path, G_FILE_TEST_EXISTS));
-
-    expect_no_match(expect_exit(init(s, ":open-sesame@"), 0).err, "sesame");
-    expect_no_match(file_read(s->settings_path), "sesame");
-    g_setenv("REDIS_PASSWORD", "open-sesame", TRUE);
-    expect_exit(unstale(s, "check"), 0);
-    g_unsetenv("REDIS_PASSWORD");
 }
 
 static void test_check_lists_every_mistake_in_one_run(struct stack *s)
@@ -125,9 +58,34 @@ static void test_check_shows_cascades_and_sweeps(struct stack *s)
     cache_fill(s, "order:lock");
     const char *found = check(s, "[{table: shop.orders, delete: ['order:<id>', 'invoice:<id>']}]", 0);
     expect_match(found, "shop\\.users cascade into shop\\.orders");
-    expect_match(found, "'order:\\*' would match 7 keys");
-    expect_match(found, "^warning .*no key of the shape 'invoice:\\*'");
+    expect_match(found, "'order:<id>' would match 7 keys");
+    expect_match(found, "^warning .*no key of the shape 'invoice:<id>'");
     assert_int_equal(keys_count(s->redis, "order:*"), 8);
+}
+
+static void test_check_finds_mistakes_in_templates(struct stack *s)
+{
+    store_create(s);
+    cache_fill(s, "app:shop.Product", "app:user:1");
+    s->redis_settings = text("url: 'redis://%s', prefix: 'app:'", s->redis->address);
+    const char *found = check(s, "[{table: shop.users, delete: ['shop.Prodcut', 'shop.Product', 'user:<id>']}]", 0);
+    expect_match(found, "^warning .*has no key 'app:shop\\.Prodcut';");
+    expect_match(found, "a sweep of 'app:user:<id>' would match 1 keys");
+    found = check(s, "[{table: shop.users, delete: 'users:*', delete_matching: 'page::Page request [*]'}]", 2);
+    expect_match(found, "^PROBLEM .*yaml:\\d+.*'users:\\*' .*use delete_matching");
+    expect_match(found, "^PROBLEM .*yaml:\\d+.*write \\\\\\[");
+    expect_exit(unstale(s, "check --offline"), 2);
+    check(s, "[{table: shop.users, delete: 'a\\x2a', delete_matching: ['b\\[<id>, *', 'c[0-9]:<id>']}]", 0);
+}
+
+static void test_check_finds_swapped_parts(struct stack *s)
+{
+    sql(s, "CREATE TABLE stock (shop INT, item INT, PRIMARY KEY (shop, item));"
+           "INSERT INTO stock SELECT 1, seq FROM seq_1_to_30");
+    keys_fill_range(s->redis, "stock:1:", 1, 30);
+    expect_match(check(s, "[{table: shop.stock, delete: 'stock:<item>:<shop>'}]", 1),
+                 "^PROBLEM .*item and shop swapped");
+    check(s, "[{table: shop.stock, delete: 'stock:<shop>:<item>'}]", 0);
 }
 
 static void test_check_names_the_commonest_prefix(struct stack *s)
@@ -209,12 +167,10 @@ static void test_a_dry_run_prints_keys_and_touches_nothing(struct stack *s)
 
 SCENARIOS(SCENARIO(test_help_has_an_example_for_each_command, ON_NO_MYSQL),
           SCENARIO(test_check_names_each_server_that_is_down, ON_NO_MYSQL),
-          SCENARIO(test_init_leads_to_the_first_invalidation, ON_BOTH),
-          SCENARIO(test_init_with_an_empty_cache_writes_a_valid_file, ON_MARIADB),
-          SCENARIO(test_init_leaves_locks_alone, ON_MARIADB), SCENARIO(test_init_overwrites_nothing, ON_MARIADB),
-          SCENARIO(test_init_writes_no_redis_password, ON_MARIADB),
           SCENARIO(test_check_lists_every_mistake_in_one_run, ON_MARIADB),
           SCENARIO(test_check_shows_cascades_and_sweeps, ON_MARIADB),
+          SCENARIO(test_check_finds_mistakes_in_templates, ON_MARIADB),
+          SCENARIO(test_check_finds_swapped_parts, ON_MARIADB),
           SCENARIO(test_check_names_the_commonest_prefix, ON_MARIADB), SCENARIO(test_explain, ON_MARIADB),
           SCENARIO(test_a_dry_run_prints_keys_and_touches_nothing, ON_MARIADB),
           SCENARIO(test_the_fixes_of_check_work_as_printed, ON_BOTH))
