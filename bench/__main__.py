@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from bench import chart, lookups, patterns, report, suite_peers, suite_wide
+from bench.app import suite as app
 from bench.context import INSTALLED, BenchError, Context, say
 from bench.results import CONTENDERS, Result
 
@@ -20,7 +21,8 @@ SUITES = {
 
 
 def _parse() -> argparse.Namespace:
-    names = {suite: list(cases) for suite, (cases, _, _) in SUITES.items()} | {"lookups": list(lookups.CASES)}
+    names = {suite: list(cases) for suite, (cases, _, _) in SUITES.items()}
+    names |= {"lookups": list(lookups.CASES), "app": list(app.CASES)}
     cases = "; ".join(f"{suite}: {' '.join(names[suite])}" for suite in names)
     parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
     add = parser.add_argument
@@ -51,7 +53,12 @@ def _conditions(context: Context) -> str:
 
 def _measure(options: argparse.Namespace, context: Context) -> int:
     if options.suite not in SUITES:
-        for line in patterns.lines(context) if options.suite == "patterns" else lookups.lines(context, options.cases):
+        lines = {
+            "patterns": patterns.lines(context),
+            "lookups": lookups.lines(context, options.cases),
+            "app": app.lines(context, options.cases),
+        }
+        for line in lines[options.suite]:
             print(line, flush=True)
         return 0
     cases, tables, picture = SUITES[options.suite]

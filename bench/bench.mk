@@ -2,6 +2,7 @@
 # make bench-wide                               unusual rows, rules and servers, each beside its natural limit
 # make bench-patterns                           delete_matching and scans among 2M keys, near and far
 # make bench-lookups                            includes, cascades, partial images and a large tag
+# make bench-app                                a shop with 2M keys, beside an ideal invalidator, a TTL and Canal
 # make bench CASES=single CONTENDERS='bare off' SCALE=0.2 RUNS=5
 # make bench-clean                              removes the cached loads, which take several GB
 # `python3 -m bench --help` lists the cases, the contenders and the other options, which go in BENCH_FLAGS.
@@ -12,7 +13,7 @@ BENCH_RUN = python3 -m bench --build $(BUILD) --cache '$(BENCH_CACHE)' $(if $(UN
 	$(if $(CASES),--cases $(CASES)) $(if $(CONTENDERS),--contenders $(CONTENDERS)) \
 	$(if $(SCALE),--scale $(SCALE)) $(if $(RUNS),--runs $(RUNS)) $(BENCH_FLAGS)
 
-.PHONY: bench bench-wide bench-patterns bench-lookups bench-setup bench-programs bench-clean
+.PHONY: bench bench-wide bench-patterns bench-lookups bench-app bench-setup bench-programs bench-clean
 
 bench: bench-setup
 	@$(BENCH_RUN) --suite peers
@@ -25,6 +26,9 @@ bench-patterns: bench-setup
 
 bench-lookups: bench-setup
 	@$(BENCH_RUN) --suite lookups
+
+bench-app: bench-setup
+	@$(BENCH_RUN) --suite app
 
 bench-setup: setup
 	@tests/setup.sh apt python3 kcat $(if $(shell command -v javac),,default-jdk-headless)

@@ -68,6 +68,14 @@ def timed(words: Words, stdin: bytes = b"") -> float:
     return time.perf_counter() - began
 
 
+def cpu_seconds(pid: int) -> float:
+    """User and system time of all its threads. /proc counts in ticks, too coarse for an idle process."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise BenchError(f"process {pid} has no CPU clock")
+    return time.clock_gettime(clock.value)
+
+
 @dataclass(frozen=True)
 class Child:
     """A running process, with pipes to its stdin and from its stdout."""
@@ -106,11 +114,7 @@ class Child:
         return line
 
     def cpu_seconds(self) -> float:
-        """User and system time of all its threads. /proc counts in ticks, too coarse for an idle process."""
-        clock = ctypes.c_int()
-        if ctypes.CDLL(None).clock_getcpuclockid(self.process.pid, ctypes.byref(clock)):
-            raise BenchError(f"{self.process.args!r} has no CPU clock")
-        return time.clock_gettime(clock.value)
+        return cpu_seconds(self.process.pid)
 
     def peak_mb(self) -> float:
         return int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024

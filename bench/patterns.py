@@ -1,16 +1,15 @@
 """`make bench-patterns`: `delete_matching` with the key index and without it, and scans of a Redis that is far away."""
 
 import statistics
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bench.context import ROOT, BenchError, Child, Context, run, spawn
+from bench.context import BenchError, Child, Context, run
 from bench.effects import populate
 from bench.live import Live, open_live
 from bench.report import heading_with_load, row_with_load
-from bench.servers import free_port
+from bench.servers import relayed
 from bench.sidecar import Settings, Sidecar
 
 PAGES, PERIOD_US = 10, 5000
@@ -40,11 +39,9 @@ class _Bench:
 
     @contextmanager
     def sidecar(self, delay_ms: int, memory: str, settings: Settings) -> Iterator[tuple[Sidecar, Child]]:
-        context, port = self.live.context, free_port()
-        command = [sys.executable, str(ROOT / "bench/relay.py"), str(port), str(self.live.redis.port), str(delay_ms)]
-        with spawn(command, context.scratch / "relay.log", talks=True) as relay:
-            relay.hear()
-            redis = {"url": f"redis://127.0.0.1:{port if delay_ms else self.live.redis.port}", "index_memory": memory}
+        context = self.live.context
+        with relayed(context, self.live.redis.port, delay_ms) as port:
+            redis = {"url": f"redis://127.0.0.1:{port}", "index_memory": memory}
             sidecar = Sidecar(context, self.live.mysql, {"redis": redis, **settings})
             with sidecar.ready() as child:
                 yield sidecar, child

@@ -26,7 +26,7 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def _table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table_of(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (heading, ["---"] * len(heading), *rows))
 
 
@@ -63,7 +63,7 @@ def _comparisons(result: Result) -> str:
         for label, (figure, reference) in references.items()
         if reference
     ]
-    return "\n" + _table(["Ratio", *(CONTENDERS[name] for name in ours)], rows) if rows and ours else ""
+    return "\n" + table_of(["Ratio", *(CONTENDERS[name] for name in ours)], rows) if rows and ours else ""
 
 
 def side_by_side(results: Sequence[Result]) -> str:
@@ -77,7 +77,7 @@ def side_by_side(results: Sequence[Result]) -> str:
             [CONTENDERS[name], *(number(result.median(name, figure)) for figure in figures), _spread(result, name)]
             for name in result.runs
         ]
-        table = _table(["Reader", *(HEADINGS[figure] for figure in figures), "Range of the first figure"], rows)
+        table = table_of(["Reader", *(HEADINGS[figure] for figure in figures), "Range of the first figure"], rows)
         sections.append(f"### {result.case}: {result.size}\n\n{table}{_comparisons(result)}")
     return "\n".join(sections)
 
@@ -117,7 +117,7 @@ def beside_limits(results: Sequence[Result]) -> str:
             ]
         )
     heading = ["Case", "Size", "unstale", "Limit", "Speed against it", HEADINGS["cpu_us"], HEADINGS["peak_mb"], "Runs"]
-    return _table(heading, rows)
+    return table_of(heading, rows)
 
 
 def row_with_load(*cells: str) -> str:

@@ -18,6 +18,8 @@ CONTENDERS = {
     "off": "unstale, second_delete: off",
     "default": "unstale, default settings",
     "connector": "mysql-binlog-connector-java",
+    "canal-decoder": "Canal's decoder alone",
+    "canal": "Canal's whole parser",
     "debezium": "Debezium embedded, tuned",
     "debezium-defaults": "Debezium embedded, defaults",
     "pipe": "redis-cli --pipe",
@@ -27,9 +29,11 @@ CONTENDERS = {
     "client": "mariadb client, same columns",
     "version": "unstale --version",
     "quiet": "unstale, no sweep running",
+    "ideal": "Ideal invalidator",
+    "ttl": "A TTL alone",
 }
 OURS = ("off", "default")
-PEERS = ("connector", "debezium", "debezium-defaults")
+PEERS = ("connector", "canal-decoder", "canal", "debezium", "debezium-defaults")
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,14 @@
 
 import re
 import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.context import ROOT, BenchError, Context, Words, run, spawn
+from bench.context import ROOT, BenchError, Context, Words, cpu_seconds, run, spawn
 from bench.resp import Node, slots_of
 
 SCRIPT = ROOT / "tests/servers.sh"
@@ -25,6 +26,7 @@ MYSQL_OPTIONS = [
     "--loose-innodb-redo-log-capacity=256M",
     "--loose-binlog-expire-logs-seconds=0",
     "--performance-schema=OFF",
+    "--loose-mysql-native-password=ON",  # for Canal
 ]
 
 
@@ -62,6 +64,9 @@ class Mysql:
     def head(self) -> tuple[str, int]:
         file, size = self.sql("SHOW BINARY LOGS")[-1][:2]
         return file, int(size)
+
+    def cpu_seconds(self) -> float:
+        return cpu_seconds(int((self.folder / "pid").read_text()))
 
 
 @contextmanager
@@ -123,6 +128,19 @@ def redis_server(context: Context, topology: str = "single") -> Iterator[Redis]:
             _form_cluster(nodes, ports, bus_ports)
         settings["url"] = f"{'rediss' if topology == 'tls' else 'redis'}://127.0.0.1:{ports[0]}"
         yield Redis(nodes, ports[0], settings)
+
+
+@contextmanager
+def relayed(context: Context, port: int, delay_ms: int) -> Iterator[int]:
+    """A port that leads to this one, with a delay added to each round trip. With no delay it is the same port."""
+    if not delay_ms:
+        yield port
+        return
+    near = free_port()
+    command: Words = [sys.executable, ROOT / "bench/relay.py", near, port, delay_ms]
+    with spawn(command, context.folder("relay") / "log", talks=True) as relay:
+        relay.hear()
+        yield near
 
 
 def absent_redis() -> dict[str, str]:

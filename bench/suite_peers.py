@@ -24,10 +24,10 @@ def _catch_up(make_load: Callable[[Context], loads.Load], context: Context) -> I
         whole = Race(context, backlogs.whole, redis, removal(load.key))
         tenth = replace(whole, backlog=backlogs.tenth)
         trials: dict[str, Trial] = {"bare": whole.bare, "loop": whole.loop, "off": whole.off, "default": whole.default}
-        # Debezium gets a tenth of the load: all of it would take minutes a run.
-        for name, race in ("connector", whole), ("debezium", tenth):
+        # The slow peers get a tenth of the load: all of it would take minutes a run.
+        for name, race in ("connector", whole), ("canal-decoder", whole), ("canal", tenth), ("debezium", tenth):
             if context.wants(name):
-                peer = Peer(context, name, jvms)
+                peer = Peer(context, name, race.backlog.mysql, jvms)
                 tenth.peer(peer)
                 trials[name] = partial(race.peer, peer)
         yield interleave(context, load.name, f"{load.changes:,} updates, {load.per_commit:,} a commit", trials)
@@ -41,8 +41,8 @@ def _latency(context: Context) -> Iterator[Result]:
             "off": partial(live.unstale_latency, OFF, commits),
             "default": partial(live.unstale_latency, {}, commits),
         }
-        for name in filter(context.wants, ("connector", "debezium-defaults")):
-            trials[name] = partial(live.peer_latency, Peer(context, name, jvms), commits)
+        for name in filter(context.wants, ("connector", "canal-decoder", "canal", "debezium-defaults")):
+            trials[name] = partial(live.peer_latency, Peer(context, name, live.mysql, jvms), commits)
             trials[name]()
         yield interleave(context, "latency", f"{commits:,} commits, 1,000 a second", trials)
 

@@ -38,6 +38,8 @@ final class Peer {
             case "connector" -> Connector.open(start, deleter);
             case "debezium" -> Debezium.open(start, scratch, true, deleter);
             case "debezium-defaults" -> Debezium.open(start, scratch, false, deleter);
+            case "canal-decoder" -> CanalDecoder.open(start, deleter);
+            case "canal" -> CanalParser.open(start, deleter);
             default -> throw new IllegalArgumentException(name);
         };
     }

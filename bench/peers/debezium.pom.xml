@@ -1,9 +1,9 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The peers that unstale is measured beside. Debezium's connector brings the binlog client. -->
+<!-- Debezium, whose connector brings mysql-binlog-connector-java. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>unstale</groupId>
-  <artifactId>bench-peers</artifactId>
+  <artifactId>bench-debezium</artifactId>
   <version>1</version>
   <properties>
     <debezium.version>3.7.1.Final</debezium.version>
