@@ -1,15 +1,14 @@
 #include "cdc/schema/catalog.h"
 
+#include "base/name_lists.h"
 #include "base/text.h"
-#include "cdc/schema/table_json.h"
 
-enum { FORMAT_VERSION = 1, MAX_DROPPED_KEPT = 1000 };
+/* With the slack, not every DROP has to sort them. */
+enum { MAX_DROPPED_KEPT = 1000, DROPPED_SLACK = 50 };
 
 struct catalog *catalog_new(bool fold_case, const char *time_zone, const struct position *since)
 {
     struct catalog *catalog = g_atomic_rc_box_new0(struct catalog);
-    catalog->tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, table_unref);
-    catalog->children = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
     catalog->accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     catalog->since = position_ref(since);
     catalog->fold_case = fold_case;
@@ -22,18 +21,22 @@ struct catalog *catalog_copy(const struct catalog *catalog)
     struct catalog *copy = catalog_new(catalog->fold_case, catalog->time_zone, catalog->since);
     g_hash_table_unref(copy->accepted);
     copy->accepted = g_hash_table_ref(catalog->accepted);
-    GHashTableIter iter;
-    void *key = NULL, *table = NULL;
-    for (g_hash_table_iter_init(&iter, catalog->tables); g_hash_table_iter_next(&iter, &key, &table);)
-        g_hash_table_insert(copy->tables, g_strdup(key), table_ref(table));
+    copy->tables = name_map_copy(&catalog->tables);
+    copy->sealed = name_map_copy(&catalog->sealed);
+    copy->children = name_map_copy(&catalog->children);
+    copy->stale = name_map_copy(&catalog->stale);
+    copy->dropped = name_map_copy(&catalog->dropped);
     return copy;
 }
 
 static void catalog_clear(void *pointer)
 {
     struct catalog *catalog = pointer;
-    g_hash_table_unref(catalog->children);
-    g_hash_table_unref(catalog->tables);
+    name_map_clear(&catalog->tables);
+    name_map_clear(&catalog->sealed);
+    name_map_clear(&catalog->children);
+    name_map_clear(&catalog->stale);
+    name_map_clear(&catalog->dropped);
     g_hash_table_unref(catalog->accepted);
     position_unref(catalog->since);
     g_free(catalog->time_zone);
@@ -63,20 +66,20 @@ char *catalog_key(const struct catalog *catalog, const char *db, const char *nam
     return catalog->fold_case ? g_utf8_strdown(key, -1) : g_steal_pointer(&key);
 }
 
-static void *lookup(const struct catalog *catalog, GHashTable *index, const char *db, const char *name)
+static void *lookup(const struct catalog *catalog, const struct name_map *index, const char *db, const char *name)
 {
     g_autofree char *key = catalog_key(catalog, db, name);
-    return g_hash_table_lookup(index, key);
+    return name_map_get(index, key);
 }
 
 const struct table *catalog_find(const struct catalog *catalog, const char *db, const char *name)
 {
-    return lookup(catalog, catalog->tables, db, name);
+    return lookup(catalog, &catalog->tables, db, name);
 }
 
 const GPtrArray *catalog_children(const struct catalog *catalog, const char *db, const char *name)
 {
-    return lookup(catalog, catalog->children, db, name);
+    return lookup(catalog, &catalog->children, db, name);
 }
 
 bool catalog_names_equal(const struct catalog *catalog, const char *a, const char *b)
@@ -92,28 +95,50 @@ bool foreign_key_refers_to(const struct catalog *catalog, const struct foreign_k
 
 void catalog_put(struct catalog *catalog, struct table *table)
 {
-    g_hash_table_replace(catalog->tables, catalog_key(catalog, table->db, table->name), table);
+    g_autofree char *key = catalog_key(catalog, table->db, table->name);
+    name_map_put(&catalog->tables, key, table, table_unref);
+}
+
+void catalog_remove(struct catalog *catalog, const char *db, const char *name)
+{
+    g_autofree char *key = catalog_key(catalog, db, name);
+    name_map_remove(&catalog->tables, key);
+}
+
+static void parents_edit(const struct catalog *catalog, const struct table *table, struct list_edits *edits,
+                         void (*edit)(struct list_edits *edits, char *key, const void *item))
+{
+    for (guint i = 0; table && !table->dropped && i < table->foreign_keys->len; i++) {
+        const struct foreign_key *key = table->foreign_keys->pdata[i];
+        edit(edits, catalog_key(catalog, key->parent_db, key->parent_name), table);
+    }
+}
+
+static void subset_update(struct name_map *subset, const char *key, struct table *member)
+{
+    if (member)
+        name_map_put(subset, key, member, NULL);
+    else
+        name_map_remove(subset, key);
 }
 
 void catalog_seal(struct catalog *catalog)
 {
+    g_auto(NameMap) before = catalog->sealed;
+    g_autoptr(GHashTable) changed = name_set_new();
+    struct list_edits edits = list_edits_new();
+    catalog->sealed = name_map_copy(&catalog->tables);
+    name_map_compare(&before, &catalog->tables, changed);
     GHashTableIter iter;
-    void *pointer = NULL;
-    g_hash_table_remove_all(catalog->children);
-    for (g_hash_table_iter_init(&iter, catalog->tables); g_hash_table_iter_next(&iter, NULL, &pointer);) {
-        const struct table *table = pointer;
-        for (guint i = 0; !table->dropped && i < table->foreign_keys->len; i++) {
-            const struct foreign_key *key = table->foreign_keys->pdata[i];
-            GPtrArray *children = lookup(catalog, catalog->children, key->parent_db, key->parent_name);
-            if (!children) {
-                children = g_ptr_array_new();
-                g_hash_table_insert(catalog->children, catalog_key(catalog, key->parent_db, key->parent_name),
-                                    children);
-            }
-            if (!children->len || children->pdata[children->len - 1] != table)
-                g_ptr_array_add(children, pointer);
-        }
+    void *key = NULL;
+    for (g_hash_table_iter_init(&iter, changed); g_hash_table_iter_next(&iter, &key, NULL);) {
+        struct table *table = name_map_get(&catalog->tables, key);
+        parents_edit(catalog, name_map_get(&before, key), &edits, list_edits_remove);
+        parents_edit(catalog, table, &edits, list_edits_add);
+        subset_update(&catalog->stale, key, table && table->stale ? table : NULL);
+        subset_update(&catalog->dropped, key, table && table->dropped ? table : NULL);
     }
+    list_edits_apply(&edits, &catalog->children);
 }
 
 static int latest_first(const void *left, const void *right)
@@ -124,14 +149,13 @@ static int latest_first(const void *left, const void *right)
 
 void catalog_trim(struct catalog *catalog, const struct position *at)
 {
-    g_autoptr(GPtrArray) gone = g_ptr_array_new();
-    GHashTableIter iter;
-    void *key = NULL, *pointer = NULL;
-    for (g_hash_table_iter_init(&iter, catalog->tables); g_hash_table_iter_next(&iter, &key, &pointer);) {
-        const struct table *table = pointer;
-        if (table->dropped && !table->stale && position_covers(at, table->since) &&
-            !g_hash_table_contains(catalog->children, key))
-            g_ptr_array_add(gone, pointer);
+    if (catalog->dropped.size <= MAX_DROPPED_KEPT + DROPPED_SLACK)
+        return;
+    g_autoptr(GPtrArray) dropped = name_map_values(&catalog->dropped, ""), gone = g_ptr_array_new();
+    for (guint i = 0; i < dropped->len; i++) {
+        struct table *table = dropped->pdata[i];
+        if (!table->stale && position_covers(at, table->since) && !catalog_children(catalog, table->db, table->name))
+            g_ptr_array_add(gone, table);
     }
     if (gone->len <= MAX_DROPPED_KEPT)
         return;
@@ -140,17 +164,16 @@ void catalog_trim(struct catalog *catalog, const struct position *at)
         const struct table *table = gone->pdata[i];
         if (position_covers(table->since, catalog->since)) /* so that its DROP still sweeps, if it is read again */
             position_assign(&catalog->since, table->since);
-        g_autofree char *name = catalog_key(catalog, table->db, table->name);
-        g_hash_table_remove(catalog->tables, name);
+        catalog_remove(catalog, table->db, table->name);
     }
+    catalog_seal(catalog);
 }
 
 void catalog_resume(struct catalog *catalog, const struct catalog *saved)
 {
-    GHashTableIter iter;
-    void *pointer = NULL;
-    for (g_hash_table_iter_init(&iter, saved->tables); g_hash_table_iter_next(&iter, NULL, &pointer);) {
-        struct table *table = table_copy(pointer);
+    g_autoptr(GPtrArray) tables = catalog_list(saved);
+    for (guint i = 0; i < tables->len; i++) {
+        struct table *table = table_copy(tables->pdata[i]);
         const struct table *fresh = catalog_find(catalog, table->db, table->name);
         table_access_unref(table->access);
         table->access = fresh ? table_access_ref(fresh->access) : NULL;
@@ -162,10 +185,9 @@ void catalog_resume(struct catalog *catalog, const struct catalog *saved)
 
 void catalog_succeed(struct catalog *catalog, const struct catalog *old)
 {
-    GHashTableIter iter;
-    void *pointer = NULL;
-    for (g_hash_table_iter_init(&iter, old->tables); g_hash_table_iter_next(&iter, NULL, &pointer);) {
-        const struct table *before = pointer;
+    g_autoptr(GPtrArray) tables = catalog_list(old);
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *before = tables->pdata[i];
         struct table *table = (struct table *)catalog_find(catalog, before->db, before->name);
         if (!table) {
             catalog_put(catalog, table = table_new(before->db, before->name));
@@ -174,32 +196,26 @@ void catalog_succeed(struct catalog *catalog, const struct catalog *old)
         }
         table_inherit(table, before);
     }
-}
-
-static int table_compare(const void *left, const void *right)
-{
-    const struct table *a = *(struct table *const *)left, *b = *(struct table *const *)right;
-    return g_str_equal(a->db, b->db) ? strcmp(a->name, b->name) : strcmp(a->db, b->db);
+    catalog_seal(catalog);
 }
 
 GPtrArray *catalog_list(const struct catalog *catalog)
 {
-    GPtrArray *list = g_ptr_array_new();
-    GHashTableIter iter;
-    void *table = NULL;
-    for (g_hash_table_iter_init(&iter, catalog->tables); g_hash_table_iter_next(&iter, NULL, &table);)
-        g_ptr_array_add(list, table);
-    g_ptr_array_sort(list, table_compare);
-    return list;
+    return name_map_values(&catalog->tables, "");
 }
 
-GPtrArray *catalog_needed(const struct catalog *catalog, struct table_filter ruled)
+GPtrArray *catalog_list_database(const struct catalog *catalog, const char *db)
 {
-    g_autoptr(GPtrArray) all = catalog_list(catalog);
+    g_autofree char *prefix = catalog_key(catalog, db, "");
+    return name_map_values(&catalog->tables, prefix);
+}
+
+GPtrArray *catalog_needed_among(const struct catalog *catalog, const GPtrArray *tables, struct table_filter ruled)
+{
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     GPtrArray *needed = g_ptr_array_new();
-    for (guint i = 0; i < all->len; i++) {
-        struct table *table = all->pdata[i];
+    for (guint i = 0; i < tables->len; i++) {
+        struct table *table = tables->pdata[i];
         if (!table->dropped && ruled.accepts(ruled.data, table->db, table->name, catalog->fold_case) &&
             g_hash_table_add(seen, table))
             g_ptr_array_add(needed, table);
@@ -208,7 +224,7 @@ GPtrArray *catalog_needed(const struct catalog *catalog, struct table_filter rul
         const GPtrArray *keys = ((struct table *)needed->pdata[i])->foreign_keys;
         for (guint j = 0; j < keys->len; j++) {
             const struct foreign_key *key = keys->pdata[j];
-            void *parent = lookup(catalog, catalog->tables, key->parent_db, key->parent_name);
+            void *parent = lookup(catalog, &catalog->tables, key->parent_db, key->parent_name);
             if (parent && g_hash_table_add(seen, parent))
                 g_ptr_array_add(needed, parent);
         }
@@ -216,62 +232,23 @@ GPtrArray *catalog_needed(const struct catalog *catalog, struct table_filter rul
     return needed;
 }
 
-static bool line_write(FILE *file, json_t *taken)
+GPtrArray *catalog_needed(const struct catalog *catalog, struct table_filter ruled)
 {
-    json_auto_t *json = taken;
-    return json && json_dumpf(json, file, JSON_COMPACT) == 0 && fputc('\n', file) != EOF;
+    g_autoptr(GPtrArray) all = catalog_list(catalog);
+    return catalog_needed_among(catalog, all, ruled);
 }
 
-bool catalog_write(const struct catalog *catalog, FILE *file)
+GPtrArray *catalog_changes(const struct catalog *catalog, const struct catalog *other)
 {
-    g_autoptr(GPtrArray) tables = catalog_list(catalog);
-    g_autofree const char **fingerprints = (const char **)g_hash_table_get_keys_as_array(catalog->accepted, NULL);
-    json_t *accepted = json_array();
-    for (const char **fingerprint = fingerprints; *fingerprint; fingerprint++)
-        json_array_append_new(accepted, json_string(*fingerprint));
-    bool written =
-        line_write(file, json_pack("{si si sb ss so so}", "version", FORMAT_VERSION, "tables", (int)tables->len,
-                                   "fold_case", catalog->fold_case, "time_zone", catalog->time_zone, "since",
-                                   position_to_json(catalog->since), "accepted", accepted));
-    const struct position *since = catalog->since;
-    for (guint i = 0; written && i < tables->len; i++) {
-        const struct table *table = tables->pdata[i];
-        json_t *json = table_to_json(table);
-        if (table->since != since) /* a table without one has that of the line above */
-            json_object_set_new(json, "since", position_to_json(table->since));
-        since = table->since;
-        written = line_write(file, json);
+    g_autoptr(GHashTable) keys = name_set_new();
+    name_map_compare(&catalog->tables, &other->tables, keys);
+    GPtrArray *changed = g_ptr_array_new();
+    GHashTableIter iter;
+    void *key = NULL;
+    for (g_hash_table_iter_init(&iter, keys); g_hash_table_iter_next(&iter, &key, NULL);) {
+        struct table *table = name_map_get(&catalog->tables, key);
+        if (table)
+            g_ptr_array_add(changed, table);
     }
-    return written;
-}
-
-struct catalog *catalog_read(FILE *file)
-{
-    json_auto_t *header = json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL);
-    int version = 0, count = 0, fold_case = 0;
-    const char *time_zone = NULL;
-    json_t *since_json = NULL, *accepted = NULL;
-    if (json_unpack(header, "{si si sb ss so so}", "version", &version, "tables", &count, "fold_case", &fold_case,
-                    "time_zone", &time_zone, "since", &since_json, "accepted", &accepted) != 0 ||
-        version != FORMAT_VERSION)
-        return NULL;
-    g_autoptr(Position) since = position_from_json(since_json);
-    g_autoptr(Catalog) catalog = catalog_new(fold_case, time_zone, since);
-    for (size_t i = 0; i < json_array_size(accepted); i++)
-        if (json_is_string(json_array_get(accepted, i)))
-            g_hash_table_add(catalog->accepted, g_strdup(json_string_value(json_array_get(accepted, i))));
-    for (int i = 0; i < count && since; i++) {
-        json_auto_t *json = json_loadf(file, JSON_DISABLE_EOF_CHECK, NULL);
-        struct table *table = table_from_json(json);
-        if (!table)
-            return NULL;
-        if (json_object_get(json, "since")) {
-            position_unref(since);
-            since = position_from_json(json_object_get(json, "since"));
-        }
-        table->since = position_ref(since);
-        catalog_put(catalog, table);
-    }
-    catalog_seal(catalog);
-    return since && catalog->since ? g_steal_pointer(&catalog) : NULL;
+    return changed;
 }

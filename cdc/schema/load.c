@@ -1,17 +1,21 @@
 #include "cdc/schema/load.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cdc/schema/revision.h"
 
-enum { TABLES_PER_QUERY = 500 };
+/*
+ * A group has as many tables as the server answers for in about GROUP_MS, from any number of databases. So round trips
+ * count for little, and a slow server stays far from the timeout.
+ */
+enum { FIRST_GROUP_TABLES = 1000, MIN_GROUP_TABLES = 100, MAX_GROUP_TABLES = 20000, GROUP_MS = 5000 };
 
-/* Tables of one database, read together. */
+/* Tables that are read together. */
 struct group {
     struct connection *connection;
     const struct server *server;
     const struct catalog *catalog;
-    char *quoted_db;
-    GString *quoted_names;
+    GString *quoted_dbs, *quoted_names;
     GHashTable *tables; /* the new ones, by key */
     bool partitioned;   /* some of them are */
 };
@@ -48,14 +52,14 @@ bool table_is_merge(struct server *server, const char *db, const char *name)
     return !rows || result_next(rows);
 }
 
-/* Each row starts with its table's database and name, which the server may have matched in another letter case. */
+/* Each row starts with its table's database and name, which may be those of a table outside the group. */
 static struct result *group_query(const struct group *group, const char *columns, const char *view,
                                   const char *db_column, const char *rest, GError **error)
 {
     return connection_query(
         group->connection, error,
-        "SELECT %s, TABLE_NAME, %s FROM information_schema.%s WHERE %s = %s AND TABLE_NAME IN (%s) %s", db_column,
-        columns, view, db_column, group->quoted_db, group->quoted_names->str, rest);
+        "SELECT %s, TABLE_NAME, %s FROM information_schema.%s WHERE %s IN (%s) AND TABLE_NAME IN (%s) %s", db_column,
+        columns, view, db_column, group->quoted_dbs->str, group->quoted_names->str, rest);
 }
 
 static struct table *group_next(const struct group *group, struct result *rows)
@@ -107,7 +111,8 @@ static bool indexes_load(const struct group *group, GError **error)
     const char *usable = server->mariadb               ? (server->version_id >= 100600 ? "AND IGNORED = 'NO'" : "")
                          : server->version_id >= 80000 ? "AND IS_VISIBLE = 'YES'"
                                                        : "";
-    g_autofree char *rest = g_strdup_printf("AND INDEX_TYPE = 'BTREE' %s ORDER BY BINARY TABLE_NAME, 3, 4", usable);
+    g_autofree char *rest =
+        g_strdup_printf("AND INDEX_TYPE = 'BTREE' %s ORDER BY BINARY TABLE_SCHEMA, BINARY TABLE_NAME, 3, 4", usable);
     g_autoptr(Result) rows =
         group_query(group, "INDEX_NAME, SEQ_IN_INDEX, COLUMN_NAME, NON_UNIQUE OR NULLABLE = 'YES', SUB_PART",
                     "STATISTICS", "TABLE_SCHEMA", rest, error);
@@ -196,6 +201,11 @@ static enum reaction reaction_parse(const char *rule)
                                            : REACTION_NONE;
 }
 
+static char *constraint_key(const struct result *row)
+{
+    return g_strjoin("\1", result_text(row, 0), result_text(row, 1), result_text(row, 2), NULL);
+}
+
 static bool foreign_keys_load(const struct group *group, GError **error)
 {
     g_autoptr(Result) rules = group_query(group, "CONSTRAINT_NAME, DELETE_RULE, UPDATE_RULE", "REFERENTIAL_CONSTRAINTS",
@@ -203,19 +213,20 @@ static bool foreign_keys_load(const struct group *group, GError **error)
     g_autoptr(GHashTable) reactions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     while (group_next(group, rules)) {
         const int pair[] = {reaction_parse(result_text(rules, 3)), reaction_parse(result_text(rules, 4))};
-        g_hash_table_insert(reactions, g_strjoin("\1", result_text(rules, 1), result_text(rules, 2), NULL),
-                            g_memdup2(pair, sizeof pair));
+        g_hash_table_insert(reactions, constraint_key(rules), g_memdup2(pair, sizeof pair));
     }
     g_autoptr(Result) rows =
-        rules ? group_query(group,
-                            "CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME, REFERENCED_TABLE_SCHEMA, "
-                            "REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME",
-                            "KEY_COLUMN_USAGE", "TABLE_SCHEMA",
-                            "AND REFERENCED_TABLE_NAME IS NOT NULL ORDER BY BINARY TABLE_NAME, 3, 4", error)
-              : NULL;
+        rules
+            ? group_query(group,
+                          "CONSTRAINT_NAME, ORDINAL_POSITION, COLUMN_NAME, REFERENCED_TABLE_SCHEMA, "
+                          "REFERENCED_TABLE_NAME, REFERENCED_COLUMN_NAME",
+                          "KEY_COLUMN_USAGE", "TABLE_SCHEMA",
+                          "AND REFERENCED_TABLE_NAME IS NOT NULL ORDER BY BINARY TABLE_SCHEMA, BINARY TABLE_NAME, 3, 4",
+                          error)
+            : NULL;
     struct foreign_key *key = NULL;
     for (struct table *table; (table = group_next(group, rows));) {
-        g_autofree char *name = g_strjoin("\1", result_text(rows, 1), result_text(rows, 2), NULL);
+        g_autofree char *name = constraint_key(rows);
         const int *pair = g_hash_table_lookup(reactions, name); /* MariaDB hides it from a user with only SELECT */
         if (!table->access)                                     /* it was created after its columns were asked for */
             continue;
@@ -230,27 +241,31 @@ static bool foreign_keys_load(const struct group *group, GError **error)
     return rows;
 }
 
-/* Reads the tables from *next on that share a database, and appends the new definitions to `loaded`. */
-static bool group_load(const struct catalog *catalog, struct server *server, const GPtrArray *wanted, guint *next,
+static void name_list_add(struct connection *connection, GString *list, GHashTable *listed, const char *name)
+{
+    g_autofree char *quoted = g_hash_table_add(listed, (void *)name) ? connection_quote(connection, name) : NULL;
+    if (quoted)
+        g_string_append_printf(list, "%s%s", list->len ? "," : "", quoted);
+}
+
+/* Reads the next `count` of the wanted tables, and appends the new definitions to `loaded`. */
+static bool group_load(const struct catalog *catalog, struct server *server, const GPtrArray *wanted, guint count,
                        GPtrArray *loaded, GError **error)
 {
-    const char *db = ((struct table *)wanted->pdata[*next])->db;
-    g_autofree char *quoted_db = connection_quote(server->connection, db);
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) dbs = g_string_new(NULL), names = g_string_new(NULL);
+    g_autoptr(GHashTable) listed_dbs = name_set_new(), listed_names = name_set_new();
     g_autoptr(GHashTable) tables = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (; *next < wanted->len && g_hash_table_size(tables) < TABLES_PER_QUERY; (*next)++) {
-        const struct table *old = wanted->pdata[*next];
-        if (!g_str_equal(old->db, db))
-            break;
-        struct table *table = table_new(db, old->name);
-        g_autofree char *quoted = connection_quote(server->connection, old->name);
+    for (guint end = MIN(loaded->len + count, wanted->len); loaded->len < end;) {
+        const struct table *old = wanted->pdata[loaded->len];
+        struct table *table = table_new(old->db, old->name);
         table->dropped = true;
         table->stale = old->stale;
-        g_string_append_printf(names, "%s%s", names->len ? "," : "", quoted);
-        g_hash_table_insert(tables, catalog_key(catalog, db, old->name), table);
+        name_list_add(server->connection, dbs, listed_dbs, old->db);
+        name_list_add(server->connection, names, listed_names, old->name);
+        g_hash_table_insert(tables, catalog_key(catalog, old->db, old->name), table);
         g_ptr_array_add(loaded, table);
     }
-    struct group group = {server->connection, server, catalog, quoted_db, names, .tables = tables};
+    struct group group = {server->connection, server, catalog, dbs, names, .tables = tables};
     return columns_load(&group, error) && indexes_load(&group, error) && foreign_keys_load(&group, error) &&
            (!group.partitioned || partitions_load(&group, error));
 }
@@ -279,9 +294,12 @@ bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrAr
         return true;
     }
     g_autoptr(GPtrArray) loaded = g_ptr_array_new_with_free_func(table_unref);
-    for (guint next = 0; next < tables->len;)
-        if (!group_load(catalog, server, tables, &next, loaded, error))
+    for (int64_t count = FIRST_GROUP_TABLES; loaded->len < tables->len;) {
+        int64_t start_ms = clock_ms();
+        if (!group_load(catalog, server, tables, (guint)count, loaded, error))
             return false;
+        count = CLAMP(count * GROUP_MS / MAX(clock_ms() - start_ms, 1), MIN_GROUP_TABLES, MAX_GROUP_TABLES);
+    }
     g_autoptr(Position) head = server_head(server, error);
     if (!head)
         return false;
@@ -301,6 +319,12 @@ bool catalog_reload(struct catalog *catalog, struct server *server, const GPtrAr
     return catalog_reload(catalog, server, parents, error);
 }
 
+/* A query reads each of a group's names in each of its databases, so a database should lie in one group. */
+static int database_compare(const void *left, const void *right)
+{
+    return strcmp((*(struct table *const *)left)->db, (*(struct table *const *)right)->db);
+}
+
 struct catalog *catalog_load(struct server *server, const GPtrArray *all, struct table_filter filter, GError **error)
 {
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
@@ -312,6 +336,7 @@ struct catalog *catalog_load(struct server *server, const GPtrArray *all, struct
         if (filter.accepts(filter.data, table->db, table->name, server->fold_case))
             g_ptr_array_add(wanted, all->pdata[i]);
     }
+    g_ptr_array_sort(wanted, database_compare);
     g_autoptr(Catalog) catalog = catalog_new(server->fold_case, server->time_zone, head);
     return catalog_reload(catalog, server, wanted, error) ? g_steal_pointer(&catalog) : NULL;
 }

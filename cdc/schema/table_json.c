@@ -54,18 +54,33 @@ static json_t *revisions_to_json(const GPtrArray *revisions)
     return list;
 }
 
-json_t *table_to_json(const struct table *table)
+/* Interned strings are equal only if their addresses are. */
+static bool specs_are_equal(const GArray *a, const GArray *b)
 {
-    return json_pack("{ss ss so so so sb sb sb sb so* so*}", "db", table->db, "table", table->name, "columns",
-                     specs_to_json(table->columns), "former", specs_to_json(table->former), "foreign_keys",
-                     foreign_keys_to_json(table), "view", table->view, "versioned", table->versioned, "stale",
-                     table->stale, "dropped", table->dropped, "in_memory", table->in_memory ? json_true() : NULL,
-                     "revisions", revisions_to_json(table->revisions));
+    bool equal = a->len == b->len;
+    for (guint i = 0; equal && i < a->len; i++) {
+        const struct column_spec *x = &g_array_index(a, struct column_spec, i),
+                                 *y = &g_array_index(b, struct column_spec, i);
+        equal = x->name == y->name && x->type == y->type && x->charset == y->charset && x->generated == y->generated &&
+                x->row_end == y->row_end && x->collation == y->collation && x->expression == y->expression &&
+                x->nullable == y->nullable && x->auto_increment == y->auto_increment && x->invisible == y->invisible;
+    }
+    return equal;
+}
+
+json_t *table_to_json(const struct table *table, const struct table *above)
+{
+    return json_pack("{ss ss so* so so sb sb sb sb so* so*}", "db", table->db, "table", table->name, "columns",
+                     above && specs_are_equal(table->columns, above->columns) ? NULL : specs_to_json(table->columns),
+                     "former", specs_to_json(table->former), "foreign_keys", foreign_keys_to_json(table), "view",
+                     table->view, "versioned", table->versioned, "stale", table->stale, "dropped", table->dropped,
+                     "in_memory", table->in_memory ? json_true() : NULL, "revisions",
+                     revisions_to_json(table->revisions));
 }
 
 bool table_equal(const struct table *a, const struct table *b)
 {
-    json_auto_t *x = table_to_json(a), *y = table_to_json(b);
+    json_auto_t *x = table_to_json(a, NULL), *y = table_to_json(b, NULL);
     return json_equal(x, y) && table_has_same_access(a, b);
 }
 
@@ -129,12 +144,12 @@ static bool revision_from_json(struct table *table, const json_t *json)
     return true;
 }
 
-struct table *table_from_json(const json_t *json)
+struct table *table_from_json(const json_t *json, const struct table *above)
 {
     const char *db = NULL, *name = NULL;
     json_t *columns = NULL, *former = NULL, *keys = NULL;
     int view = 0, versioned = 0, stale = 0, dropped = 0;
-    if (json_unpack((json_t *)json, "{ss ss so so so sb sb sb sb}", "db", &db, "table", &name, "columns", &columns,
+    if (json_unpack((json_t *)json, "{ss ss s?o so so sb sb sb sb}", "db", &db, "table", &name, "columns", &columns,
                     "former", &former, "foreign_keys", &keys, "view", &view, "versioned", &versioned, "stale", &stale,
                     "dropped", &dropped) != 0)
         return NULL;
@@ -144,7 +159,12 @@ struct table *table_from_json(const json_t *json)
     table->stale = stale;
     table->dropped = dropped;
     table->in_memory = json_is_true(json_object_get(json, "in_memory"));
-    bool whole = specs_from_json(table->columns, columns) && specs_from_json(table->former, former);
+    bool shares = !columns && above;
+    if (shares) {
+        g_array_unref(table->columns);
+        table->columns = g_array_ref(above->columns);
+    }
+    bool whole = (shares || specs_from_json(table->columns, columns)) && specs_from_json(table->former, former);
     for (size_t i = 0; whole && i < json_array_size(keys); i++)
         whole = foreign_key_from_json(table, json_array_get(keys, i));
     const json_t *revisions = json_object_get(json, "revisions");

@@ -91,10 +91,9 @@ static GArray *touches_list(const struct statements *s, const struct statement *
     for (g_hash_table_iter_init(&iter, statement->mentions); g_hash_table_iter_next(&iter, &pointer, NULL);) {
         const struct mention *m = pointer;
         guint before = touches->len;
-        g_autoptr(GPtrArray) all = m->name ? NULL : catalog_list(catalog);
+        g_autoptr(GPtrArray) all = m->name ? NULL : catalog_list_database(catalog, m->db);
         for (guint i = 0; all && i < all->len; i++)
-            if (catalog_names_equal(catalog, ((struct table *)all->pdata[i])->db, m->db))
-                touch_add(s, touches, table_ref(all->pdata[i]), m->effects, here);
+            touch_add(s, touches, table_ref(all->pdata[i]), m->effects, here);
         if (all && touches->len == before &&
             (s->from_files ||
              position_covers(catalog->since, here))) /* the database was dropped before the catalog was read */

@@ -174,15 +174,13 @@ bool tracker_confirm(struct tracker *t, const char *db, const char *name, GError
     /* The rows of CREATE TABLE ... SELECT are in the same transaction as the DDL, so they do not show its end. */
     const struct table *written =
         position_covers(t->progress->done, t->last_ddl) ? catalog_find(t->catalog, db, name) : NULL;
-    g_autoptr(GPtrArray) all = catalog_list(t->catalog), stale = g_ptr_array_new_with_free_func(table_unref);
+    g_autoptr(GPtrArray) all = name_map_values(&t->catalog->stale, ""),
+                         stale = g_ptr_array_new_with_free_func(table_unref);
     bool shown = true;
-    for (guint i = 0; i < all->len; i++) {
-        const struct table *table = all->pdata[i];
-        if (table->stale && !stale->len && !ddl_is_visible(t, &shown, error))
-            return false;
-        if (table->stale)
-            g_ptr_array_add(stale, stale_copy(table, !shown && table != written));
-    }
+    if (all->len && !ddl_is_visible(t, &shown, error))
+        return false;
+    for (guint i = 0; i < all->len; i++)
+        g_ptr_array_add(stale, stale_copy(all->pdata[i], !shown && all->pdata[i] != written));
     t->settled = shown;
     return !stale->len || tables_reload(t, stale, true, error);
 }

@@ -195,8 +195,9 @@ struct audit_schema *audit_schema_new(const struct joins *joins, const GPtrArray
         foreign_keys_follow(schema, table, table->table->foreign_keys);
         foreign_keys_follow(schema, table, table->table->access->references);
     }
-    for (guint i = 0; i < joins->trees->len; i++) {
-        const struct join *root = joins->trees->pdata[i];
+    g_autoptr(GPtrArray) roots = joins_roots(joins);
+    for (guint i = 0; i < roots->len; i++) {
+        const struct join *root = roots->pdata[i];
         for (const struct join *join = root + 1; join <= root + root->rule->includes->len; join++)
             if (!join->problem)
                 relations_add(audit_schema_get(schema, join->table), join->columns,

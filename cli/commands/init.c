@@ -34,7 +34,7 @@ static bool servers_audit(struct invocation *call, const struct init_options *op
         return false;
     g_autofree char *grant =
         server_grant_sql(audit->server, "REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES, SELECT", "*.*");
-    return g_hash_table_size(audit->catalog->tables) ||
+    return audit->catalog->tables.size ||
            fail(error, ERROR_FAILED, "this user sees no tables%s%s; check the name, or run: %s",
                 options->database ? " in " : "", options->database ? options->database : "", grant);
 }

@@ -140,27 +140,31 @@ struct forms *forms_new(const struct joins *joins)
     return forms;
 }
 
-uint64_t forms_digest(const struct forms *forms)
+/* One table's share of the digest. */
+static uint64_t table_digest(const struct joins *joins, const struct table *table)
 {
-    const struct joins *joins = forms->joins;
-    uint64_t digest = 0;
-    GHashTableIter iter;
-    void *pointer = NULL;
-    for (g_hash_table_iter_init(&iter, joins->catalog->tables); g_hash_table_iter_next(&iter, NULL, &pointer);) {
-        const struct table *table = pointer;
-        const struct table_index *primary = table_access_primary(table->access);
-        const GPtrArray *places = joins_of(joins, table);
-        for (guint i = 0; i < table->foreign_keys->len; i++) {
-            const struct foreign_key *key = table->foreign_keys->pdata[i];
-            digest +=
-                link_hash(table, key->parent_name, key->columns) + (uint64_t)(3 * key->on_delete + key->on_update);
-        }
-        for (guint i = 0; places && i < places->len; i++)
-            digest += link_hash(table, "", ((struct join *)places->pdata[i])->columns);
-
-        digest += primary ? link_hash(table, table->access->unreadable->len ? "" : "readable", primary->columns) : 0;
+    if (!table)
+        return 0;
+    const struct table_index *primary = table_access_primary(table->access);
+    const GPtrArray *places = joins_of(joins, table);
+    uint64_t digest =
+        primary ? link_hash(table, table->access->unreadable->len ? "" : "readable", primary->columns) : 0;
+    for (guint i = 0; i < table->foreign_keys->len; i++) {
+        const struct foreign_key *key = table->foreign_keys->pdata[i];
+        digest += link_hash(table, key->parent_name, key->columns) + (uint64_t)(3 * key->on_delete + key->on_update);
     }
+    for (guint i = 0; places && i < places->len; i++)
+        digest += link_hash(table, "", ((struct join *)places->pdata[i])->columns);
     return digest;
+}
+
+uint64_t forms_digest(struct forms *forms)
+{
+    g_autoptr(GPtrArray) tables = forms->digested ? g_ptr_array_new() : catalog_list(forms->joins->catalog);
+    for (guint i = 0; i < tables->len; i++)
+        forms->digest += table_digest(forms->joins, tables->pdata[i]);
+    forms->digested = true;
+    return forms->digest;
 }
 
 struct forms *forms_ref(const struct forms *forms)
@@ -182,29 +186,82 @@ void forms_unref(struct forms *forms)
         g_atomic_rc_box_release_full(forms, forms_clear);
 }
 
-unsigned forms_needs(struct forms *forms, unsigned possible)
+static unsigned needs_witnessed(const struct forms *forms)
 {
     unsigned needs = 0;
-    for (guint i = 0; i < forms->joins->trees->len; i++) {
-        const struct rule *rule = ((struct join *)forms->joins->trees->pdata[i])->rule;
+    for (int kind = 0; kind < NEED_KINDS; kind++)
+        needs |= forms->witnesses[kind] ? 1U << kind : 0;
+    return needs;
+}
+
+/* Makes the table, which may be NULL, the witness of each of its needs that has none. */
+static void needs_note(struct forms *forms, const struct table *table)
+{
+    unsigned open = forms->possible & ~needs_witnessed(forms), needs = 0;
+    if (!table || !open)
+        return;
+    const GPtrArray *places = open & NEED_INCLUDED_KEYS ? joins_of(forms->joins, table) : NULL;
+    for (guint i = 0; places && i < places->len; i++) {
+        const struct rule *rule = ((struct join *)places->pdata[i])->rule;
         needs |= rule->action_slots & rule->included_slots ? NEED_INCLUDED_KEYS : 0;
     }
-    GHashTableIter iter;
-    void *pointer = NULL;
-    g_hash_table_iter_init(&iter, forms->joins->catalog->tables);
-    for (unsigned open; (open = possible & ~needs & (NEED_CASCADES | NEED_PARTIAL_IMAGES)) &&
-                        g_hash_table_iter_next(&iter, NULL, &pointer);) {
-        const struct table *table = pointer;
-        if (!(table->foreign_keys->len || open & NEED_PARTIAL_IMAGES) || !table->access ||
-            table->access->unreadable->len == table->columns->len)
-            continue;
+    if (((table->foreign_keys->len && open & NEED_CASCADES) || open & NEED_PARTIAL_IMAGES) && table->access &&
+        table->access->unreadable->len != table->columns->len) {
         const struct row_form *form = forms_get(forms, table->db, table->name);
         if (form->readable && form->completed)
             needs |= NEED_PARTIAL_IMAGES;
-        if (form->readable && table->foreign_keys->len && form_is_cascaded(form, possible))
+        if (form->readable && table->foreign_keys->len && form_is_cascaded(form, forms->possible))
             needs |= NEED_CASCADES;
     }
-    return needs & possible;
+    for (int kind = 0; kind < NEED_KINDS; kind++)
+        if (needs & open & 1U << kind)
+            forms->witnesses[kind] = table;
+}
+
+static void needs_search(struct forms *forms)
+{
+    g_autoptr(GPtrArray) tables = catalog_list(forms->joins->catalog);
+    for (guint i = 0; i < tables->len; i++)
+        needs_note(forms, tables->pdata[i]);
+}
+
+unsigned forms_needs(struct forms *forms, unsigned possible)
+{
+    if (possible != forms->possible) {
+        forms->possible = possible;
+        memset(forms->witnesses, 0, sizeof forms->witnesses);
+        needs_search(forms);
+    }
+    return needs_witnessed(forms);
+}
+
+/* A table's form and its share of the digest depend on nothing but the table, its children and its joins. */
+struct forms *forms_follow(const struct forms *old, const struct joins *joins)
+{
+    const struct catalog *before = old->joins->catalog, *after = joins->catalog;
+    struct forms *forms = forms_new(joins);
+    forms->possible = old->possible;
+    forms->digested = old->digested;
+    forms->digest = old->digest;
+    for (int kind = 0; kind < NEED_KINDS; kind++)
+        if (old->witnesses[kind])
+            needs_note(forms, catalog_find(after, old->witnesses[kind]->db, old->witnesses[kind]->name));
+
+    g_autoptr(GHashTable) changed = name_set_new();
+    name_map_compare(&before->tables, &after->tables, changed);
+    name_map_compare(&before->children, &after->children, changed);
+    name_map_compare(&old->joins->by_table, &joins->by_table, changed);
+    GHashTableIter iter;
+    void *key = NULL;
+    for (g_hash_table_iter_init(&iter, changed); g_hash_table_iter_next(&iter, &key, NULL);) {
+        const struct table *table = name_map_get(&after->tables, key);
+        needs_note(forms, table);
+        if (forms->digested)
+            forms->digest += table_digest(joins, table) - table_digest(old->joins, name_map_get(&before->tables, key));
+    }
+    if (needs_witnessed(old) & ~needs_witnessed(forms)) /* a witness has gone, and there may be another */
+        needs_search(forms);
+    return forms;
 }
 
 bool form_is_cascaded(const struct row_form *form, unsigned needs)

@@ -11,6 +11,7 @@ enum { MAX_FORM_COLUMNS = 128, MAX_VALUE_BYTES = 64 << 10 };
 
 /* What makes lookups need the rows as they were before a change. */
 enum history_need { NEED_CASCADES = 1, NEED_PARTIAL_IMAGES = 2, NEED_INCLUDED_KEYS = 4 };
+enum { NEED_KINDS = 3 };
 
 struct row_form {
     struct forms *forms;
@@ -31,9 +32,17 @@ struct forms {
 
     GMutex lock;
     GHashTable *by_table;
+
+    /* Kept by forms_needs and forms_digest, which only one thread may call. */
+    unsigned possible;                         /* the needs that have been looked for */
+    const struct table *witnesses[NEED_KINDS]; /* a table that has each need, or NULL */
+    bool digested;
+    uint64_t digest;
 };
 
 struct forms *forms_new(const struct joins *joins);
+/* The same, but its needs and its digest follow from the old ones, in the time that the changed tables take. */
+struct forms *forms_follow(const struct forms *old, const struct joins *joins);
 struct forms *forms_ref(const struct forms *forms);
 void forms_unref(struct forms *forms);
 typedef struct forms Forms;
@@ -43,7 +52,7 @@ const struct row_form *forms_get(struct forms *forms, const char *db, const char
 /* Which of these needs the rules and tables have. */
 unsigned forms_needs(struct forms *forms, unsigned possible);
 /* Differs if the cascades, the joins, the primary keys or the right to read the tables do. */
-uint64_t forms_digest(const struct forms *forms);
+uint64_t forms_digest(struct forms *forms);
 
 /* Whether the rows that a cascade changes in it are looked up, and whether its changes must be remembered. */
 bool form_is_cascaded(const struct row_form *form, unsigned needs);

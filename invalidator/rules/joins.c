@@ -1,5 +1,6 @@
 #include "invalidator/rules/joins.h"
 
+#include "base/name_lists.h"
 #include "invalidator/rules/include.h"
 
 static char *groups_fill(const struct join *root, const char *text)
@@ -63,25 +64,12 @@ static bool columns_resolve(const struct catalog *catalog, struct join *join)
     return true;
 }
 
-static void join_list(struct joins *joins, struct join *join)
-{
-    char *key = catalog_key(joins->catalog, join->db, join->name);
-    GPtrArray *list = g_hash_table_lookup(joins->by_table, key);
-    if (list)
-        g_free(key);
-    else
-        g_hash_table_insert(joins->by_table, key, list = g_ptr_array_new());
-    g_ptr_array_add(list, join);
-}
-
-static void tree_add(struct joins *joins, const struct rule *rule, const struct table *table)
+static struct join *tree_new(const struct catalog *catalog, const struct rule *rule, const struct table *table)
 {
     struct join *root = g_new(struct join, 1 + rule->includes->len);
     *root = (struct join){
         rule, NULL, root, NULL, g_strdup(table->db), g_strdup(table->name), table, g_ptr_array_new(), g_ptr_array_new(),
         NULL};
-    g_ptr_array_add(joins->trees, root);
-    join_list(joins, root);
     for (guint i = 0; i < rule->includes->len; i++) {
         const struct include *include = &g_array_index(rule->includes, struct include, i);
         struct join *join = root + 1 + i;
@@ -93,10 +81,10 @@ static void tree_add(struct joins *joins, const struct rule *rule, const struct 
                               groups_fill(root, include->name),
                               .columns = g_ptr_array_new(),
                               .parent_columns = g_ptr_array_new()};
-        join->table = catalog_find(joins->catalog, join->db, join->name);
-        columns_resolve(joins->catalog, join);
-        join_list(joins, join);
+        join->table = catalog_find(catalog, join->db, join->name);
+        columns_resolve(catalog, join);
     }
+    return root;
 }
 
 static void tree_free(void *pointer)
@@ -112,20 +100,79 @@ static void tree_free(void *pointer)
     g_free(root);
 }
 
-struct joins *joins_new(const struct ruleset *rules, const struct catalog *catalog)
+static void places_edit(const struct catalog *catalog, const GPtrArray *trees, struct list_edits *edits,
+                        void (*edit)(struct list_edits *edits, char *key, const void *item))
+{
+    for (guint i = 0; trees && i < trees->len; i++) {
+        const struct join *root = trees->pdata[i];
+        for (const struct join *join = root; join <= root + root->rule->includes->len; join++)
+            edit(edits, catalog_key(catalog, join->db, join->name), join);
+    }
+}
+
+/* NULL if the table, which may be NULL too, is the root of none. */
+static GPtrArray *trees_new(const struct joins *joins, const struct table *table)
+{
+    if (!table || table->dropped || table->view)
+        return NULL;
+    g_autoptr(GPtrArray) trees = g_ptr_array_new_with_free_func(tree_free),
+                         matched = ruleset_match(joins->rules, table->db, table->name, joins->catalog->fold_case);
+    for (guint i = 0; i < matched->len; i++)
+        if (((struct rule *)matched->pdata[i])->includes->len)
+            g_ptr_array_add(trees, tree_new(joins->catalog, matched->pdata[i], table));
+    return trees->len ? g_steal_pointer(&trees) : NULL;
+}
+
+/* Makes the trees of the changed tables anew, and each tree that one of them is in. The old ones must outlast this. */
+static void trees_renew(struct joins *joins, const struct name_map *old_tables)
+{
+    g_autoptr(GHashTable) changed = name_set_new(),
+                          roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    name_map_compare(old_tables, &joins->catalog->tables, changed);
+    GHashTableIter iter;
+    void *key = NULL;
+    for (g_hash_table_iter_init(&iter, changed); g_hash_table_iter_next(&iter, &key, NULL);) {
+        const GPtrArray *places = name_map_get(&joins->by_table, key);
+        g_hash_table_add(roots, g_strdup(key));
+        for (guint i = 0; places && i < places->len; i++) {
+            const struct join *root = ((struct join *)places->pdata[i])->root;
+            g_hash_table_add(roots, catalog_key(joins->catalog, root->db, root->name));
+        }
+    }
+    struct list_edits edits = list_edits_new();
+    for (g_hash_table_iter_init(&iter, roots); g_hash_table_iter_next(&iter, &key, NULL);) {
+        GPtrArray *trees = trees_new(joins, name_map_get(&joins->catalog->tables, key));
+        places_edit(joins->catalog, name_map_get(&joins->trees, key), &edits, list_edits_remove);
+        places_edit(joins->catalog, trees, &edits, list_edits_add);
+        if (trees)
+            name_map_put(&joins->trees, key, trees, (GDestroyNotify)g_ptr_array_unref);
+        else
+            name_map_remove(&joins->trees, key);
+    }
+    list_edits_apply(&edits, &joins->by_table);
+}
+
+static struct joins *joins_make(const struct ruleset *rules, const struct catalog *catalog, const struct joins *old)
 {
     struct joins *joins = g_atomic_rc_box_new(struct joins);
-    *joins = (struct joins){ruleset_ref(rules), catalog_ref(catalog), g_ptr_array_new_with_free_func(tree_free),
-                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
-    g_autoptr(GPtrArray) tables = rules->including->len ? catalog_list(catalog) : g_ptr_array_new();
-    for (guint i = 0; i < tables->len; i++) {
-        const struct table *table = tables->pdata[i];
-        g_autoptr(GPtrArray) matched = ruleset_match(rules, table->db, table->name, catalog->fold_case);
-        for (guint j = 0; !table->dropped && !table->view && j < matched->len; j++)
-            if (((struct rule *)matched->pdata[j])->includes->len)
-                tree_add(joins, matched->pdata[j], table);
+    *joins = (struct joins){ruleset_ref(rules), .catalog = catalog_ref(catalog)};
+    if (old) {
+        joins->trees = name_map_copy(&old->trees);
+        joins->by_table = name_map_copy(&old->by_table);
     }
+    if (rules->including->len)
+        trees_renew(joins, old ? &old->catalog->tables : &(struct name_map){0});
     return joins;
+}
+
+struct joins *joins_new(const struct ruleset *rules, const struct catalog *catalog)
+{
+    return joins_make(rules, catalog, NULL);
+}
+
+struct joins *joins_follow(const struct joins *old, const struct catalog *catalog)
+{
+    return joins_make(old->rules, catalog, old->catalog->fold_case == catalog->fold_case ? old : NULL);
 }
 
 struct joins *joins_ref(const struct joins *joins)
@@ -136,8 +183,8 @@ struct joins *joins_ref(const struct joins *joins)
 static void joins_clear(void *pointer)
 {
     struct joins *joins = pointer;
-    g_hash_table_unref(joins->by_table);
-    g_ptr_array_unref(joins->trees);
+    name_map_clear(&joins->by_table);
+    name_map_clear(&joins->trees);
     catalog_unref(joins->catalog);
     ruleset_unref(joins->rules);
 }
@@ -148,10 +195,19 @@ void joins_unref(struct joins *joins)
         g_atomic_rc_box_release_full(joins, joins_clear);
 }
 
+GPtrArray *joins_roots(const struct joins *joins)
+{
+    g_autoptr(GPtrArray) lists = name_map_values(&joins->trees, "");
+    GPtrArray *roots = g_ptr_array_new();
+    for (guint i = 0; i < lists->len; i++)
+        g_ptr_array_extend(roots, lists->pdata[i], NULL, NULL);
+    return roots;
+}
+
 const GPtrArray *joins_of(const struct joins *joins, const struct table *table)
 {
-    g_autofree char *key = joins->trees->len ? catalog_key(joins->catalog, table->db, table->name) : NULL;
-    return key ? g_hash_table_lookup(joins->by_table, key) : NULL;
+    g_autofree char *key = joins->trees.size ? catalog_key(joins->catalog, table->db, table->name) : NULL;
+    return key ? name_map_get(&joins->by_table, key) : NULL;
 }
 
 const struct join *join_of_slot(const struct join *root, guint slot)

@@ -18,16 +18,21 @@ struct join {
 struct joins {
     struct ruleset *rules;
     struct catalog *catalog;
-    GPtrArray *trees;     /* each is an array of struct join: the root, and then one for each include */
-    GHashTable *by_table; /* GPtrArray of struct join, by catalog_key */
+    /* Both by catalog_key. A tree is an array of struct join: the root, and then one for each include. */
+    struct name_map trees;    /* GPtrArray of the trees that a table is the root of */
+    struct name_map by_table; /* GPtrArray of struct join */
 };
 
 struct joins *joins_new(const struct ruleset *rules, const struct catalog *catalog);
+/* The same rules for another catalog, in the time that its changed tables take. */
+struct joins *joins_follow(const struct joins *old, const struct catalog *catalog);
 struct joins *joins_ref(const struct joins *joins);
 void joins_unref(struct joins *joins);
 typedef struct joins Joins;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Joins, joins_unref)
 
+/* The root of every tree. */
+GPtrArray *joins_roots(const struct joins *joins);
 /* Every place that a table has in any tree; NULL if none. */
 const GPtrArray *joins_of(const struct joins *joins, const struct table *table);
 

@@ -40,9 +40,10 @@ void planner_clear(struct planner *planner)
 
 const struct joins *planner_joins(struct planner *planner, const struct catalog *catalog)
 {
-    if (planner->joins && planner->joins->catalog != catalog)
-        g_clear_pointer(&planner->joins, joins_unref);
-    return planner->joins = planner->joins ? planner->joins : joins_new(planner->emitter.rules, catalog);
+    if (planner->joins && planner->joins->catalog == catalog)
+        return planner->joins;
+    g_autoptr(Joins) old = planner->joins;
+    return planner->joins = old ? joins_follow(old, catalog) : joins_new(planner->emitter.rules, catalog);
 }
 
 void planner_set_joins(struct planner *planner, const struct joins *joins)

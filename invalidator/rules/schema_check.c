@@ -226,36 +226,92 @@ static void rule_error_clear(void *rule_error)
     g_free(((struct rule_error *)rule_error)->text);
 }
 
-GArray *rules_check_schema(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *all_tables)
+/* Notes the first error of each of the table's rules. `found` is by rule. */
+static void table_rules_check(const struct joins *joins, const struct table *table, struct rule_error *found)
 {
-    g_autofree GError **errors = g_new0(GError *, rules->count + 1);
-    g_autoptr(GPtrArray) tables = catalog_list(catalog);
-    for (guint i = 0; i < tables->len; i++) {
-        const struct table *table = tables->pdata[i];
-        g_autoptr(GPtrArray) matched = ruleset_match(rules, table->db, table->name, catalog->fold_case);
-        for (guint j = 0; !table->dropped && !table->view && j < matched->len; j++) {
-            const struct rule *rule = matched->pdata[j];
-            if (!errors[rule->index])
-                table_check(rule, table, &errors[rule->index]);
+    if (!table || table->dropped || table->view)
+        return;
+    g_autoptr(GPtrArray) matched = ruleset_match(joins->rules, table->db, table->name, joins->catalog->fold_case);
+    const GPtrArray *places = joins_of(joins, table);
+    for (guint i = 0; i < matched->len; i++) {
+        const struct rule *rule = matched->pdata[i];
+        g_autoptr(GError) error = NULL;
+        if (found[rule->index].text)
+            continue;
+        table_check(rule, table, &error);
+        for (guint j = 0; places && j < places->len; j++) {
+            const struct join *root = places->pdata[j];
+            for (guint k = 0; root->rule == rule && !root->parent && k < rule->includes->len && !error; k++)
+                join_check(join_at(root, (int)k), &error);
         }
+        if (error)
+            found[rule->index] = (struct rule_error){rule, g_strdup(error->message), table};
     }
-    g_autoptr(Joins) joins = joins_new(rules, catalog);
-    for (guint i = 0; i < joins->trees->len; i++) {
-        const struct join *root = joins->trees->pdata[i];
-        for (guint j = 0; j < root->rule->includes->len && !errors[root->rule->index]; j++)
-            join_check(join_at(root, (int)j), &errors[root->rule->index]);
-    }
+}
+
+/* Of the rules on these struct table, and of the tables that rules name. */
+static GArray *errors_find(const struct joins *joins, const GPtrArray *tables, const GPtrArray *all_tables)
+{
+    const struct ruleset *rules = joins->rules;
+    g_autofree struct rule_error *found = g_new0(struct rule_error, rules->count + 1);
+    for (guint i = 0; i < tables->len; i++)
+        table_rules_check(joins, tables->pdata[i], found);
     GArray *rule_errors = g_array_new(FALSE, FALSE, sizeof(struct rule_error));
     g_array_set_clear_func(rule_errors, rule_error_clear);
     for (size_t i = 0; i < rules->count; i++) {
         const struct rule *rule = &rules->rules[i];
-        g_autoptr(GError) error = errors[i];
-        for (guint j = 0; j < rule->tables->len && !error; j++)
-            pattern_check(rule->tables->pdata[j], catalog, all_tables, &error);
+        g_autoptr(GError) error = NULL;
+        for (guint j = 0; j < rule->tables->len && !found[i].text && !error; j++)
+            pattern_check(rule->tables->pdata[j], joins->catalog, all_tables, &error);
         if (error)
-            g_array_append_vals(rule_errors, &(struct rule_error){rule, g_strdup(error->message)}, 1);
+            found[i] = (struct rule_error){rule, g_strdup(error->message), NULL};
+        if (found[i].text)
+            g_array_append_val(rule_errors, found[i]);
     }
     return rule_errors;
+}
+
+GArray *rules_check_schema(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *all_tables)
+{
+    g_autoptr(Joins) joins = joins_new(rules, catalog);
+    g_autoptr(GPtrArray) tables = catalog_list(catalog);
+    return errors_find(joins, tables, all_tables);
+}
+
+static bool has_table_error(const GArray *errors, const struct rule *rule)
+{
+    for (guint i = 0; i < errors->len; i++)
+        if (g_array_index(errors, struct rule_error, i).rule == rule)
+            return g_array_index(errors, struct rule_error, i).table;
+    return false;
+}
+
+GArray *rules_recheck_schema(const struct joins *joins, const struct joins *earlier, const GArray *errors)
+{
+    const struct catalog *catalog = joins->catalog;
+    g_autoptr(GPtrArray) suspects = g_ptr_array_new();
+    for (guint i = 0; i < errors->len; i++) {
+        const struct table *table = g_array_index(errors, struct rule_error, i).table;
+        g_ptr_array_add(suspects, table ? (void *)catalog_find(catalog, table->db, table->name) : NULL);
+    }
+    g_autoptr(GHashTable) changed = name_set_new();
+    name_map_compare(&earlier->catalog->tables, &catalog->tables, changed);
+    name_map_compare(&earlier->trees, &joins->trees, changed);
+    GHashTableIter iter;
+    void *key = NULL;
+    for (g_hash_table_iter_init(&iter, changed); g_hash_table_iter_next(&iter, &key, NULL);)
+        g_ptr_array_add(suspects, name_map_get(&catalog->tables, key));
+    g_autoptr(GArray) found = errors_find(joins, suspects, NULL);
+
+    /* Only a rule's first error was kept, so one that has been mended may have hidden others. */
+    for (guint i = 0; i < errors->len; i++) {
+        const struct rule_error *old = &g_array_index(errors, struct rule_error, i);
+        if (old->table && !has_table_error(found, old->rule)) {
+            g_autoptr(GPtrArray) all = catalog_list(catalog);
+            return errors_find(joins, all, NULL);
+        }
+    }
+    return g_steal_pointer(&found);
 }
 
 static void node_digest(const struct node *node, GChecksum *checksum)

@@ -2,15 +2,19 @@
 
 /* Whether the rules fit a schema. No I/O. */
 
-#include "invalidator/rules/ruleset.h"
+#include "invalidator/rules/joins.h"
 
 struct rule_error {
     const struct rule *rule;
-    char *text; /* with file:line:column and the fix */
+    char *text;                /* with file:line:column and the fix */
+    const struct table *table; /* that it does not fit, from the catalog that was checked; or NULL */
 };
 
 /* At most one struct rule_error for each rule. `all_tables` serves for suggestions, and may be NULL. */
 GArray *rules_check_schema(const struct ruleset *rules, const struct catalog *catalog, const GPtrArray *all_tables);
+/* The same for the catalog of `joins`, given the `errors` of an earlier one. It looks only at what has changed. */
+GArray *rules_recheck_schema(const struct joins *joins, const struct joins *earlier, const GArray *errors);
+
 /* What to do with the definitions of an earlier catalog. */
 enum saved_schema {
     SAVED_HOLDS,     /* they hold at the position that reading goes on from, and so outrank the new ones */

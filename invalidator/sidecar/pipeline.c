@@ -236,7 +236,7 @@ bool pipeline_reload(struct pipeline *p, const struct ruleset *rules, struct pre
     catalog_assign(&p->last.catalog, preflight->catalog);
     ruleset_unref(p->rules);
     p->rules = ruleset_ref(rules);
-    catalog_assign(&p->checked, NULL);
+    g_clear_pointer(&p->checked, joins_unref);
     g_clear_pointer(&p->rule_errors, g_array_unref);
     p->sampled_ms = 0;
     monitor_begin(p);
@@ -247,10 +247,14 @@ bool pipeline_reload(struct pipeline *p, const struct ruleset *rules, struct pre
 
 static void rule_errors_report(struct pipeline *p, const struct catalog *catalog)
 {
-    if (catalog != p->checked) {
-        catalog_assign(&p->checked, catalog);
-        g_clear_pointer(&p->rule_errors, g_array_unref);
+    if (!p->checked) {
+        p->checked = joins_new(p->rules, catalog);
         p->rule_errors = rules_check_schema(p->rules, catalog, NULL);
+    } else if (catalog != p->checked->catalog) {
+        g_autoptr(Joins) earlier = p->checked;
+        g_autoptr(GArray) errors = p->rule_errors;
+        p->checked = joins_follow(earlier, catalog);
+        p->rule_errors = rules_recheck_schema(p->checked, earlier, errors);
     } else if (now_ms(p) - p->complained_ms < COMPLAINT_MS) {
         return;
     }
@@ -399,7 +403,7 @@ void pipeline_free(struct pipeline *p)
     engine_close(p->engine);
     timer_free(p->timer);
     g_clear_pointer(&p->rule_errors, g_array_unref);
-    catalog_unref(p->checked);
+    joins_unref(p->checked);
     position_unref(p->read_lag.ahead);
     position_unref(p->lookup_lag.ahead);
     stream_state_clear(&p->last);

@@ -3,6 +3,7 @@
 
 #include "base/timer.h"
 #include "invalidator/engine/engine.h"
+#include "invalidator/rules/joins.h"
 #include "invalidator/sidecar/read_lag.h"
 #include "invalidator/sidecar/schema_drift.h"
 #include "invalidator/sidecar/store.h"
@@ -45,7 +46,7 @@ struct pipeline {
     struct read_lag lookup_lag; /* the same for the changes that wait for a lookup */
     bool unmonitored;           /* the stream has connected, and the monitor has not looked since */
 
-    struct catalog *checked; /* the one that `rule_errors` is of */
+    struct joins *checked; /* with the catalog that `rule_errors` is of */
     GArray *rule_errors;
     int64_t complained_ms;
 };

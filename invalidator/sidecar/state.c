@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "base/log.h"
+#include "cdc/schema/catalog_file.h"
 #include "invalidator/sidecar/checkpoint.h"
 
 #include <fcntl.h>
@@ -12,7 +13,7 @@
 #define CHECKPOINT_FILE "checkpoint.json"
 #define SCHEMA_FILE "schema.json"
 
-enum { ID_LENGTH = 16 };
+enum { ID_LENGTH = 16, SCHEMA_SLACK_BYTES = 64 << 10 };
 
 struct state {
     struct store store;
@@ -28,27 +29,67 @@ struct state {
     bool checkpoint_first, closing;
 };
 
-static bool file_replace(struct state *state, const char *name, const char *text, const struct catalog *catalog)
+/* What the schema file holds. Only the thread uses it. */
+struct schema_file {
+    struct catalog *catalog; /* NULL if that is not known */
+    long size, first_size;   /* in all, and of its first section */
+};
+
+/* Returns the file's size, or -1. */
+static long file_replace(struct state *state, const char *name, const char *text, const struct catalog *catalog)
 {
     g_autofree char *draft = g_strconcat(name, ".new", NULL);
     int fd = openat(state->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    bool written = file && (text ? fputs(text, file) != EOF : catalog_write(catalog, file)) && fflush(file) == 0 &&
-                   fsync(fd) == 0 && renameat(state->folder, draft, state->folder, name) == 0 &&
+    bool written = file && (text ? fputs(text, file) != EOF : catalog_write(catalog, NULL, file)) &&
+                   fflush(file) == 0 && fsync(fd) == 0 && renameat(state->folder, draft, state->folder, name) == 0 &&
                    fsync(state->folder) == 0;
     if (!written)
         log_error("cannot write %s/%s: %s; deletes go on, and a restart will repeat those since the last checkpoint",
                   state->path, name, g_strerror(errno));
+    long size = written ? ftell(file) : -1;
     if (file)
         fclose(file);
-    return written;
+    return size;
+}
+
+/* The same. It also fails if the file is not as we left it. */
+static long schema_append(struct state *state, const struct schema_file *schema, const struct catalog *catalog)
+{
+    int fd = openat(state->folder, SCHEMA_FILE, O_WRONLY | O_CLOEXEC);
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+    bool written = file && fseek(file, 0, SEEK_END) == 0 && ftell(file) == schema->size &&
+                   catalog_write(catalog, schema->catalog, file) && fflush(file) == 0 && fsync(fd) == 0;
+    long size = written ? ftell(file) : -1;
+    if (file)
+        fclose(file);
+    return size;
+}
+
+/* Appends the changes until they outweigh the first section, so that writing it all anew at most doubles their cost. */
+static bool schema_save(struct state *state, struct schema_file *schema, const struct catalog *catalog)
+{
+    if (catalog == schema->catalog)
+        return true;
+    bool appends = schema->catalog && schema->catalog->fold_case == catalog->fold_case &&
+                   schema->size < 2 * schema->first_size + SCHEMA_SLACK_BYTES;
+    schema->size = appends ? schema_append(state, schema, catalog) : -1;
+    if (schema->size < 0)
+        schema->size = schema->first_size = file_replace(state, SCHEMA_FILE, NULL, catalog);
+    catalog_assign(&schema->catalog, schema->size < 0 ? NULL : catalog);
+    return schema->catalog;
+}
+
+static bool checkpoint_write(struct state *state, const char *checkpoint)
+{
+    return file_replace(state, CHECKPOINT_FILE, checkpoint, NULL) >= 0;
 }
 
 static void *state_write(void *pointer)
 {
     struct state *state = pointer;
     g_autofree char *written = NULL;
-    g_autoptr(Catalog) written_catalog = NULL;
+    struct schema_file schema = {0};
     for (bool checkpoint_first = false;;) {
         g_mutex_lock(&state->lock);
         while (!state->catalog && !state->closing)
@@ -59,23 +100,24 @@ static void *state_write(void *pointer)
         checkpoint_first |= state->checkpoint_first;
         state->checkpoint_first = false;
         g_mutex_unlock(&state->lock);
-        if (!catalog)
+        if (!catalog) {
+            catalog_unref(schema.catalog);
             return NULL;
+        }
         g_autofree char *checkpoint =
             taken.position ? checkpoint_format(taken.position, json_incref(taken.targets)) : NULL;
         checkpoint_clear(&taken);
         if (!checkpoint && unlinkat(state->folder, CHECKPOINT_FILE, 0) != 0 && errno != ENOENT)
             log_error("cannot remove %s/" CHECKPOINT_FILE ", which is out of date: %s", state->path, g_strerror(errno));
-        if (checkpoint && checkpoint_first && !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL)) {
+        if (checkpoint && checkpoint_first && !checkpoint_write(state, checkpoint)) {
             state->store.failing = true;
             continue;
         }
         checkpoint_first = false;
         /* The schema first: a checkpoint that had passed DDL which the saved schema had not would misread rows. */
-        if (catalog != written_catalog && file_replace(state, SCHEMA_FILE, NULL, catalog))
-            catalog_assign(&written_catalog, catalog);
-        state->store.failing = catalog != written_catalog || (checkpoint && g_strcmp0(checkpoint, written) != 0 &&
-                                                              !file_replace(state, CHECKPOINT_FILE, checkpoint, NULL));
+        state->store.failing =
+            !schema_save(state, &schema, catalog) ||
+            (checkpoint && g_strcmp0(checkpoint, written) != 0 && !checkpoint_write(state, checkpoint));
         if (!state->store.failing) {
             g_free(written);
             written = g_steal_pointer(&checkpoint);

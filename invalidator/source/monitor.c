@@ -34,6 +34,7 @@ struct look {
     bool gtids, had_faults, skips;
     struct catalog *catalog;
     GPtrArray *tables; /* the needed ones of that catalog */
+    guint added;       /* to those since they were listed; if any, some may be there twice or no longer be needed */
 };
 
 static void report_clear(struct log_report *report)
@@ -78,13 +79,51 @@ static void look_connect(struct monitor_thread *m, struct look *look, const stru
     }
 }
 
+static void tables_add(struct look *look, GPtrArray *taken)
+{
+    g_autoptr(GPtrArray) tables = taken;
+    for (guint i = 0; i < tables->len; i++)
+        g_ptr_array_add(look->tables, table_ref(tables->pdata[i]));
+}
+
+static void tables_list_anew(struct look *look, struct table_filter ruled)
+{
+    g_ptr_array_set_size(look->tables, 0);
+    look->added = 0;
+    if (look->catalog)
+        tables_add(look, catalog_needed(look->catalog, ruled));
+}
+
+/* DDL only adds to the list, so that its cost does not grow with the number of tables. */
 static void tables_update(const struct monitor_thread *m, struct look *look, const struct catalog *catalog)
 {
-    if (look->tables && look->catalog == catalog)
+    if (look->catalog == catalog)
         return;
+    struct table_filter ruled = ruleset_filter(m->rules);
+    g_autoptr(GPtrArray) changed = catalog && look->catalog ? catalog_changes(catalog, look->catalog) : NULL;
+    bool adds = changed && 2 * (look->added + changed->len) < look->tables->len;
+    for (guint i = 0; adds && i < changed->len; i++) { /* whether a mere parent is needed depends on its children */
+        const struct table *table = changed->pdata[i];
+        adds = ruled.accepts(ruled.data, table->db, table->name, catalog->fold_case) || !table->foreign_keys->len;
+    }
     catalog_assign(&look->catalog, catalog);
-    g_clear_pointer(&look->tables, g_ptr_array_unref);
-    look->tables = catalog ? catalog_needed(catalog, ruleset_filter(m->rules)) : g_ptr_array_new();
+    if (adds) {
+        tables_add(look, catalog_needed_among(catalog, changed, ruled));
+        look->added += changed->len;
+    } else {
+        tables_list_anew(look, ruled);
+    }
+}
+
+static bool faults_find(struct look *look, const struct replication *replication, struct server_faults *faults)
+{
+    if (!server_check(look->server, replication, look->tables, faults, NULL))
+        return false;
+    if (!faults->texts->len || !look->added)
+        return true;
+    server_faults_clear(faults);
+    tables_list_anew(look, look->server->ruled);
+    return server_check(look->server, replication, look->tables, faults, NULL);
 }
 
 /* *reason says why the stream should connect again, if anything that it learnt on connecting has changed. */
@@ -96,7 +135,7 @@ static bool server_judge(struct look *look, const struct position *read, struct 
     if (look->catalog)
         catalog_assign(&server->catalog, look->catalog);
     if (!server_refresh(server, NULL) || !replication_read(server, &replication, NULL) ||
-        !server_check(server, &replication, look->tables, &faults, NULL))
+        !faults_find(look, &replication, &faults))
         return false;
     report->problem = g_strdup(faults.texts->len ? faults.texts->pdata[0] : replication.problem);
     report->replication_lag_s = replication.lag_s;
@@ -132,7 +171,7 @@ static void problem_finish(struct look *look, bool streaming, struct log_report 
 static void monitor_run(struct task *task, void *pointer)
 {
     struct monitor_thread *m = pointer;
-    struct look look = {0};
+    struct look look = {.tables = g_ptr_array_new_with_free_func(table_unref)};
     for (unsigned turn = 0; cancel_sleep(task_cancel(task), turn ? LOOK_MS : 0); turn++) {
         /* Taken before the server is asked, so that a head that is behind it cannot be a race. */
         g_mutex_lock(&m->lock);
@@ -165,7 +204,7 @@ static void monitor_run(struct task *task, void *pointer)
     g_free(look.problem);
     g_free(look.time_zone);
     g_clear_error(&look.connect_error);
-    g_clear_pointer(&look.tables, g_ptr_array_unref);
+    g_ptr_array_unref(look.tables);
     catalog_unref(look.catalog);
 }
 

@@ -1,5 +1,6 @@
 #include "tests/fuzz/targets.h"
 
+#include "cdc/schema/catalog_file.h"
 #include "cdc/sql/statement.h"
 #include "cdc/stream/stream.h"
 #include "cdc/value/json.h"

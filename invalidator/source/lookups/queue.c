@@ -97,7 +97,7 @@ static void needs_update(struct lookup_queue *q)
     chunk_close(q);
     q->preparing |= needs && !q->needs;
     q->needs = needs;
-    if (needs || (q->address && q->forms->joins->trees->len))
+    if (needs || (q->address && q->forms->joins->trees.size))
         thread_start(q);
 }
 
@@ -116,7 +116,7 @@ void lookup_queue_set_joins(struct lookup_queue *q, const struct joins *joins)
 {
     if (q->forms && q->forms->joins->catalog == joins->catalog)
         return;
-    g_autoptr(Forms) forms = forms_new(joins);
+    g_autoptr(Forms) forms = q->forms ? forms_follow(q->forms, joins) : forms_new(joins);
     forms_use(q, forms);
 }
 

@@ -121,7 +121,7 @@ static int64_t views_keep(struct lookup_thread *t)
         next = ((struct chunk *)entry->data)->taken ? NULL : entry->data;
     g_autoptr(Position) at = position_copy(next ? next->from : q->progress->done);
     unsigned needs = q->needs;
-    bool joins = q->forms->joins->trees->len;
+    bool joins = q->forms->joins->trees.size;
     g_mutex_unlock(q->lock);
 
     int64_t looked_ms = t->views.looked_ms, wait_ms = LOOK_MS;
