@@ -1,5 +1,6 @@
 #include "cdc/schema/drift.h"
 
+#include "cdc/schema/compare.h"
 #include "cdc/schema/revision.h"
 
 bool drift_leaves_stale_keys(const struct table *old, const struct table *new)
@@ -8,12 +9,25 @@ bool drift_leaves_stale_keys(const struct table *old, const struct table *new)
            (new->dropped || !table_has_same_columns(old, new) || !table_has_same_foreign_keys(old, new));
 }
 
+/* Such a change leaves no key stale, but the next ALTER must be compared with it. So must what 0.1.0 did not save. */
+static bool has_widened(const struct table *old, const struct table *new)
+{
+    if (table_has_equal_columns(old, new))
+        return false;
+    for (guint i = 0; i < old->columns->len; i++) {
+        const struct column_spec *spec = &g_array_index(old->columns, struct column_spec, i);
+        if (spec->name && !spec->collation)
+            return true;
+    }
+    return table_keeps_values(old, new);
+}
+
 static bool has_drifted(const struct table *old, const struct table *new)
 {
     if (!old || old->dropped)
         return !new->dropped;
     return drift_leaves_stale_keys(old, new) || old->in_memory != new->in_memory || old->view != new->view ||
-           !table_has_same_access(old, new);
+           !table_has_same_access(old, new) || has_widened(old, new);
 }
 
 static void table_compare(const struct schema_comparison *c, const struct catalog *current, const struct table *fresh,

@@ -153,6 +153,20 @@ bool table_has_same_columns(const struct table *a, const struct table *b)
     return same;
 }
 
+bool table_has_equal_columns(const struct table *table, const struct table *other)
+{
+    const GArray *a = table->columns, *b = other->columns;
+    bool equal = a->len == b->len;
+    for (guint i = 0; equal && i < a->len; i++) {
+        const struct column_spec *x = &g_array_index(a, struct column_spec, i),
+                                 *y = &g_array_index(b, struct column_spec, i);
+        equal = x->name == y->name && x->type == y->type && x->charset == y->charset && x->generated == y->generated &&
+                x->row_end == y->row_end && x->collation == y->collation && x->expression == y->expression &&
+                x->nullable == y->nullable && x->auto_increment == y->auto_increment && x->invisible == y->invisible;
+    }
+    return equal;
+}
+
 bool table_retypes(const struct table *table, const struct table *older)
 {
     for (guint i = 0; i < table->columns->len; i++) {

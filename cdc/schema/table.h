@@ -55,6 +55,8 @@ void table_inherit(struct table *table, const struct table *older);
 struct table *table_succeed(const struct table *table, const struct table *older);
 /* NULL if it has no such column; with `ever`, if it never had. */
 const struct column_spec *table_find(const struct table *table, const char *name, bool ever);
+/* Whether every fact about their columns is the same. */
+bool table_has_equal_columns(const struct table *table, const struct table *other);
 /* Whether rows read and print the same by both. Servers of different versions spell one type differently. */
 bool table_has_same_columns(const struct table *a, const struct table *b);
 /* Whether both have the same columns and actions, whatever they refer to. */

@@ -54,28 +54,13 @@ static json_t *revisions_to_json(const GPtrArray *revisions)
     return list;
 }
 
-/* Interned strings are equal only if their addresses are. */
-static bool specs_are_equal(const GArray *a, const GArray *b)
-{
-    bool equal = a->len == b->len;
-    for (guint i = 0; equal && i < a->len; i++) {
-        const struct column_spec *x = &g_array_index(a, struct column_spec, i),
-                                 *y = &g_array_index(b, struct column_spec, i);
-        equal = x->name == y->name && x->type == y->type && x->charset == y->charset && x->generated == y->generated &&
-                x->row_end == y->row_end && x->collation == y->collation && x->expression == y->expression &&
-                x->nullable == y->nullable && x->auto_increment == y->auto_increment && x->invisible == y->invisible;
-    }
-    return equal;
-}
-
 json_t *table_to_json(const struct table *table, const struct table *above)
 {
     return json_pack("{ss ss so* so so sb sb sb sb so* so*}", "db", table->db, "table", table->name, "columns",
-                     above && specs_are_equal(table->columns, above->columns) ? NULL : specs_to_json(table->columns),
-                     "former", specs_to_json(table->former), "foreign_keys", foreign_keys_to_json(table), "view",
-                     table->view, "versioned", table->versioned, "stale", table->stale, "dropped", table->dropped,
-                     "in_memory", table->in_memory ? json_true() : NULL, "revisions",
-                     revisions_to_json(table->revisions));
+                     above && table_has_equal_columns(table, above) ? NULL : specs_to_json(table->columns), "former",
+                     specs_to_json(table->former), "foreign_keys", foreign_keys_to_json(table), "view", table->view,
+                     "versioned", table->versioned, "stale", table->stale, "dropped", table->dropped, "in_memory",
+                     table->in_memory ? json_true() : NULL, "revisions", revisions_to_json(table->revisions));
 }
 
 bool table_equal(const struct table *a, const struct table *b)

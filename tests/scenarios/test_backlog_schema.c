@@ -233,7 +233,7 @@ static void test_sweep_for_an_alter_survives_a_crash(struct stack *s)
     expect_users_swept(s);
 }
 
-/* Release 0.1.0 did not save whether a column allows NULL, so its definitions cannot be compared. */
+/* Release 0.1.0 did not save whether a column allows NULL. The first comparison with the server adds that. */
 static void test_saved_schema_without_column_details(struct stack *s)
 {
     shop_start(s);
@@ -245,8 +245,8 @@ static void test_saved_schema_without_column_details(struct stack *s)
     file_write(path, older);
     start_again(s);
     expect_streaming(s);
+    expect_nothing(s, "ALTER TABLE users MODIFY name VARCHAR(200)");
     expect_sweep(s, "ALTER TABLE users MODIFY email VARCHAR(100) NOT NULL");
-    expect_nothing(s, "ALTER TABLE users MODIFY email VARCHAR(200)");
 }
 
 /* The binlog has each ALTER 100 ms before other sessions see its result. */

@@ -117,6 +117,16 @@ static void test_dropped_table_and_new_foreign_key(struct stack *s)
     expect_kept(s, "item:count", "user:1");
 }
 
+static void test_logged_alter_undoes_a_widening(struct stack *s)
+{
+    shop_start(s);
+    unlogged(s, "ALTER TABLE users MODIFY email VARCHAR(200)");
+    shop_fill(s);
+    hang_up(s, "reloaded");
+    expect_kept(s, "user:1");
+    expect_sweep(s, "ALTER TABLE users MODIFY email VARCHAR(100)");
+}
+
 static void test_logged_ddl_is_no_drift(struct stack *s)
 {
     items_start(s);
@@ -241,7 +251,8 @@ SCENARIOS(SCENARIO_WITH(test_cascade_from_a_database_that_is_not_logged, ON_MARI
           SCENARIO(test_found_at_a_start, ON_BOTH | ON_57), SCENARIO(test_found_at_a_reload, ON_BOTH),
           SCENARIO(test_found_on_sweep, ON_MARIADB), SCENARIO(test_found_by_a_row_that_does_not_fit, ON_BOTH),
           SCENARIO(test_found_behind_harmless_ddl, ON_BOTH), SCENARIO(test_dropped_table_and_new_foreign_key, ON_BOTH),
-          SCENARIO(test_logged_ddl_is_no_drift, ON_ALL), SCENARIO(test_vector_column, ON_MARIADB_11 | ON_96),
+          SCENARIO(test_logged_ddl_is_no_drift, ON_ALL), SCENARIO(test_logged_alter_undoes_a_widening, ON_BOTH),
+          SCENARIO(test_vector_column, ON_MARIADB_11 | ON_96),
           SCENARIO(test_labels_that_information_schema_garbles, ON_BOTH | ON_57),
           SCENARIO(test_names_in_square_brackets, ON_MARIADB), SCENARIO(test_unusual_table_names, ON_MARIADB),
           SCENARIO(test_glob_takes_a_table_without_the_column, ON_MARIADB), SCENARIO(test_discarded_tablespace, ON_57),
