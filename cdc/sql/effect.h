@@ -19,6 +19,7 @@ enum effect {
     EFFECT_LINK = 1 << 13,    /* may add a foreign key */
     EFFECT_RELIST = 1 << 14,  /* gives LIST partitions new values, and deletes the rows whose value is not among them */
     EFFECT_PARTITION = 1 << 15, /* may add values to LIST partitions */
+    EFFECT_MODEL = 1 << 16,     /* stays as it is, and another table is created LIKE it */
 
     EFFECT_REPLACE = EFFECT_DATA | EFFECT_DEFINE | EFFECT_COLUMNS,
     EFFECT_REMOVE = EFFECT_REPLACE | EFFECT_VACATE | EFFECT_RENAME,

@@ -6,6 +6,7 @@ struct scan {
     struct lexer lexer;
     struct statement *statement;
     const char *db;
+    const struct mention *last; /* of the name that was read last; NULL if that was not noted */
 };
 
 static guint mention_hash(const void *pointer)
@@ -33,6 +34,8 @@ struct statement *statement_new(void)
     struct statement *statement = g_new0(struct statement, 1);
     statement->mentions = g_hash_table_new_full(mention_hash, mention_equal, mention_free, NULL);
     statement->modified = g_ptr_array_new_with_free_func(g_free);
+    statement->declared = declared_columns_new();
+    statement->copies = g_array_new(FALSE, FALSE, sizeof(struct column_copy));
     statement->verb = "a statement";
     return statement;
 }
@@ -41,10 +44,13 @@ void statement_free(struct statement *statement)
 {
     g_hash_table_unref(statement->mentions);
     g_ptr_array_unref(statement->modified);
+    g_ptr_array_unref(statement->declared);
+    g_array_unref(statement->copies);
     g_free(statement);
 }
 
-static void mention_add(struct statement *statement, const char *db, const char *name, unsigned effects)
+static const struct mention *mention_add(struct statement *statement, const char *db, const char *name,
+                                         unsigned effects)
 {
     struct mention key = {(char *)db, (char *)name, effects};
     struct mention *known = g_hash_table_lookup(statement->mentions, &key);
@@ -54,7 +60,8 @@ static void mention_add(struct statement *statement, const char *db, const char 
         statement->opaque = true;
     else if (effects && db[0])
         g_hash_table_add(statement->mentions,
-                         g_memdup2(&(struct mention){g_strdup(db), g_strdup(name), effects}, sizeof key));
+                         known = g_memdup2(&(struct mention){g_strdup(db), g_strdup(name), effects}, sizeof key));
+    return known;
 }
 
 void statement_merge(struct statement *statement, const struct statement *other)
@@ -71,6 +78,7 @@ void statement_merge(struct statement *statement, const struct statement *other)
 static bool name_read(struct scan *scan, unsigned effects, unsigned before_bracket)
 {
     g_autofree char *first = lexer_take_name(&scan->lexer), *second = NULL;
+    scan->last = NULL;
     if (!first)
         return false;
     while (lexer_take(&scan->lexer, ".")) {
@@ -78,8 +86,8 @@ static bool name_read(struct scan *scan, unsigned effects, unsigned before_brack
         if (!second)
             second = g_steal_pointer(&part);
     }
-    mention_add(scan->statement, second ? first : scan->db, second ? second : first,
-                lexer_is(&scan->lexer, "(") ? before_bracket : effects);
+    scan->last = mention_add(scan->statement, second ? first : scan->db, second ? second : first,
+                             lexer_is(&scan->lexer, "(") ? before_bracket : effects);
     return true;
 }
 
@@ -94,6 +102,12 @@ static bool required_table_read(struct scan *scan, unsigned effects)
     bool read = table_read(scan, effects);
     scan->statement->opaque |= !read;
     return read;
+}
+
+static void copy_note(struct statement *statement, const struct mention *from, const struct mention *to)
+{
+    if (from && to && statement->copies->len < MAX_MENTIONS)
+        g_array_append_vals(statement->copies, &(struct column_copy){from, to}, 1);
 }
 
 static void tables_read(struct scan *scan, unsigned effects)
@@ -180,6 +194,7 @@ static void alter_table_read(struct scan *scan, bool ignore)
 {
     struct lexer *lexer = &scan->lexer;
     struct scan at_name = *scan;
+    const struct mention *renamed = NULL;
     /* IGNORE deletes the rows that break a constraint or fit no partition. */
     unsigned effects = EFFECT_DEFINE | (ignore ? EFFECT_DATA : 0);
     required_table_read(scan, 0);
@@ -187,9 +202,10 @@ static void alter_table_read(struct scan *scan, bool ignore)
         lexer_next(lexer);
     lexer_take(lexer, "NOWAIT");
     do {
+        declared_clause_read(*lexer, scan->statement->declared);
         unsigned clause = alter_clause_read(lexer, scan->statement->modified);
-        if (clause & EFFECT_VACATE)
-            table_read(scan, EFFECT_REPLACE | EFFECT_RENAME);
+        if (clause & EFFECT_VACATE && table_read(scan, EFFECT_REPLACE | EFFECT_RENAME))
+            renamed = scan->last;
         effects |= clause;
         for (long depth = 0; lexer->kind != TOKEN_END && (depth || !lexer_is(lexer, ","));) {
             depth += lexer_is(lexer, "(") - lexer_is(lexer, ")");
@@ -200,6 +216,29 @@ static void alter_table_read(struct scan *scan, bool ignore)
         }
     } while (lexer_take(lexer, ","));
     table_read(&at_name, effects);
+    scan->statement->subject = at_name.last;
+    copy_note(scan->statement, at_name.last, renamed);
+}
+
+/* Just after the name in CREATE TABLE. */
+static void new_columns_read(struct scan scan)
+{
+    struct statement *statement = scan.statement;
+    statement->subject = scan.last;
+    declared_list_read(scan.lexer, statement->declared);
+    lexer_take(&scan.lexer, "(");
+    if (lexer_take(&scan.lexer, "LIKE") && table_read(&scan, EFFECT_MODEL))
+        copy_note(statement, scan.last, statement->subject);
+}
+
+static void renames_read(struct scan *scan)
+{
+    for (const struct mention *from = NULL; required_table_read(scan, EFFECT_REMOVE); lexer_next(&scan->lexer)) {
+        copy_note(scan->statement, from, scan->last);
+        if (!seek(&scan->lexer, "TO ,"))
+            return;
+        from = lexer_is(&scan->lexer, "TO") ? scan->last : NULL;
+    }
 }
 
 /* CREATE, ALTER or DROP. */
@@ -230,6 +269,7 @@ static void definition_read(struct scan *scan)
         table_read(scan, replace
                              ? EFFECT_REMOVE
                              : EFFECT_DEFINE | (filled ? EFFECT_DATA : 0) | (conditional || merge ? 0 : EFFECT_CREATE));
+        new_columns_read(*scan);
         *lexer = ahead;
         writes_read(scan, false);
     } else if (table) {
@@ -257,8 +297,7 @@ static void verb_read(struct scan *scan)
         if (!lexer_take(lexer, "TABLE TABLES"))
             return;
         lexer_skip_all(lexer, "IF EXISTS");
-        while (required_table_read(scan, EFFECT_REMOVE) && seek(lexer, "TO ,"))
-            lexer_next(lexer);
+        renames_read(scan);
     } else if (lexer_is(lexer, "INSERT REPLACE UPDATE DELETE LOAD WITH SELECT DO CALL (")) {
         writes_read(scan, false);
     } else if (lexer->kind != TOKEN_END &&
@@ -270,7 +309,7 @@ static void verb_read(struct scan *scan)
 
 struct statement *statement_parse(struct bytes text, const char *db, uint64_t sql_mode)
 {
-    struct scan scan = {lexer_over(text, sql_mode), statement_new(), db};
+    struct scan scan = {lexer_over(text, sql_mode), statement_new(), .db = db};
     struct lexer *lexer = &scan.lexer;
     /* MariaDB's prefixes, which run the statement that follows. */
     while (lexer_is(lexer, "SET") && is_followed_by(*lexer, "STATEMENT") && seek(lexer, "FOR"))
@@ -283,6 +322,6 @@ struct statement *statement_parse(struct bytes text, const char *db, uint64_t sq
 
 void statement_add_body(struct statement *statement, struct bytes text, const char *db, uint64_t sql_mode, bool view)
 {
-    struct scan scan = {lexer_over(text, sql_mode), statement, db};
+    struct scan scan = {lexer_over(text, sql_mode), statement, .db = db};
     writes_read(&scan, view);
 }

@@ -2,8 +2,8 @@
 
 /* What a logged statement may do, and to which tables. It recognises verbs and names; it is no parser. No I/O. */
 
+#include "cdc/sql/declared.h"
 #include "cdc/sql/effect.h"
-#include "cdc/sql/lexer.h"
 
 /* A table, routine or database that a statement names. */
 struct mention {
@@ -11,15 +11,23 @@ struct mention {
     unsigned effects; /* enum effect */
 };
 
+/* A table that gets the columns of another, by RENAME or LIKE. */
+struct column_copy {
+    const struct mention *from, *to;
+};
+
 enum { MAX_MENTIONS = 100000 };
 
 struct statement {
-    GHashTable *mentions; /* a set of struct mention */
-    GPtrArray *modified;  /* the names of the columns that EFFECT_MODIFY is about */
-    const char *verb;     /* for logs */
-    bool defines_code;    /* it creates, alters or drops a trigger, view or routine */
-    bool removes_code;    /* it drops one, or replaces its body */
-    bool opaque;          /* it may write anything */
+    GHashTable *mentions;          /* a set of struct mention */
+    GPtrArray *modified;           /* the names of the columns that EFFECT_MODIFY is about */
+    const struct mention *subject; /* the table that it creates or alters, or NULL */
+    GPtrArray *declared;           /* struct declared_column: those that it gives to that table */
+    GArray *copies;                /* struct column_copy, in order */
+    const char *verb;              /* for logs */
+    bool defines_code;             /* it creates, alters or drops a trigger, view or routine */
+    bool removes_code;             /* it drops one, or replaces its body */
+    bool opaque;                   /* it may write anything */
 };
 
 /* `text` is UTF-8; `db` is the default database. */

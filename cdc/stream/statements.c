@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "cdc/schema/compare.h"
 #include "cdc/schema/indirect_writes.h"
+#include "cdc/stream/declarations.h"
 #include "cdc/stream/query.h"
 
 enum { MAX_PLAIN_TABLES = 10000 };
@@ -15,6 +16,7 @@ struct statements {
     bool from_files; /* which may be from any time, before or after the catalog was read */
     const struct progress *progress;
     struct indirect_writes *indirect;
+    struct declarations *declarations;
     struct position *consulted_at; /* the end of the log when triggers, views and routines were last consulted */
     GHashTable *consulted; /* with files: the names that were looked up, by catalog_key; a database is named "" */
     GHashTable *plain; /* tables that have no triggers: this stream saw them created, and no trigger created since */
@@ -37,6 +39,7 @@ struct statements *statements_new(const struct change_sink *sink, struct tracker
                              .from_files = range->files,
                              .progress = progress,
                              .indirect = indirect_writes_new(range->server)};
+    s->declarations = declarations_new(range->server, tracker_catalog(tracker)->fold_case);
     s->consulted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     s->plain = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return s;
@@ -45,6 +48,7 @@ struct statements *statements_new(const struct change_sink *sink, struct tracker
 void statements_free(struct statements *s)
 {
     indirect_writes_free(s->indirect);
+    declarations_free(s->declarations);
     position_unref(s->consulted_at);
     g_hash_table_unref(s->consulted);
     g_hash_table_unref(s->plain);
@@ -101,7 +105,8 @@ static GArray *touches_list(const struct statements *s, const struct statement *
         const struct table *known = m->name ? catalog_find(catalog, m->db, m->name) : NULL;
         /* In a write, a name that we do not know is an alias or a temporary table. */
         bool defined = m->name && m->effects & (EFFECT_DATA | EFFECT_DEFINE);
-        if (known || (defined && filter->accepts(filter->data, m->db, m->name, catalog->fold_case)))
+        if ((known && m->effects != EFFECT_MODEL) ||
+            (defined && filter->accepts(filter->data, m->db, m->name, catalog->fold_case)))
             touch_add(s, touches, known ? table_ref(known) : table_new(m->db, m->name), m->effects, here);
     }
     return touches;
@@ -133,7 +138,8 @@ static bool reveals_other_ddl(struct statements *s, const struct touch *touch)
            !tracker_foresees(s->tracker, after, EFFECT_LINK, false);
 }
 
-static bool touches_redefine(struct statements *s, const GArray *touches, bool wait, GError **error)
+static bool touches_redefine(struct statements *s, const struct statement *statement, const GArray *touches,
+                             GError **error)
 {
     g_autoptr(GPtrArray) tables = g_ptr_array_new(), redefined = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -144,14 +150,21 @@ static bool touches_redefine(struct statements *s, const GArray *touches, bool w
             g_ptr_array_add(redefined, touch);
         }
     }
-    if (!tables->len)
-        return true;
-    if (!tracker_redefine(s->tracker, tables, wait, error))
+    /* A stale definition cannot be compared, for this ALTER or for the next, and that would cost a sweep. */
+    bool wait = g_str_equal(statement->verb, "ALTER");
+    if (tables->len && !tracker_redefine(s->tracker, tables, wait, error))
         return false;
-    for (guint i = 0; i < redefined->len; i++)
+    declarations_note(s->declarations, statement, tracker_catalog(s->tracker));
+    for (guint i = 0; i < tables->len; i++) {
+        const struct table *before = tables->pdata[i],
+                           *declared = declarations_find(s->declarations, before->db, before->name);
         if (reveals_other_ddl(s, redefined->pdata[i]))
-            tracker_note_unlogged(s->tracker, tables->pdata[i]);
-    s->sink->catalog(s->sink->data, tracker_catalog(s->tracker));
+            tracker_note_unlogged(s->tracker, before);
+        if (declared)
+            tracker_note_former(s->tracker, declared);
+    }
+    if (tables->len)
+        s->sink->catalog(s->sink->data, tracker_catalog(s->tracker));
     return true;
 }
 
@@ -321,9 +334,7 @@ bool statements_apply(struct statements *s, const struct query *query, bool *con
         return false;
     g_autoptr(GArray) touches = touches_list(s, statement, here);
     children_touch(tracker_catalog(s->tracker), touches);
-    /* A stale definition cannot be compared, for this ALTER or for the next, and that would cost a sweep. */
-    bool wait = g_str_equal(statement->verb, "ALTER");
-    if (!touches_redefine(s, touches, wait, error))
+    if (!touches_redefine(s, statement, touches, error))
         return false;
     for (guint i = 0; i < touches->len; i++) {
         const struct touch *touch = &g_array_index(touches, struct touch, i);

@@ -81,6 +81,22 @@ void tracker_note_unlogged(struct tracker *t, const struct table *before)
     catalog_assign(&t->catalog, next);
 }
 
+void tracker_note_former(struct tracker *t, const struct table *declared)
+{
+    const struct table *known = catalog_find(t->catalog, declared->db, declared->name);
+    g_autoptr(Table) table = known ? table_succeed(known, declared) : table_copy(declared);
+    if (known && known->former->len == table->former->len)
+        return;
+    if (!known) { /* there is no server to ask */
+        table->stale = true;
+        table->since = position_ref(t->last_ddl);
+    }
+    g_autoptr(Catalog) next = catalog_copy(t->catalog);
+    catalog_put(next, g_steal_pointer(&table));
+    catalog_seal(next);
+    catalog_assign(&t->catalog, next);
+}
+
 /*
  * Each new definition takes its `stale` flag from the table given. With `keep_if_same`, the catalog is replaced only if
  * a definition differs, since a new catalog makes every table map be bound again.
