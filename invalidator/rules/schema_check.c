@@ -329,6 +329,20 @@ static char *rule_fingerprint(const struct rule *rule)
     return g_strndup(g_checksum_get_string(checksum), 16);
 }
 
+static bool rule_was_accepted(const struct rule *rule, const struct catalog *saved)
+{
+    g_autofree char *fingerprint = rule_fingerprint(rule);
+    return saved && g_hash_table_contains(saved->accepted, fingerprint);
+}
+
+bool rules_were_accepted(const struct ruleset *rules, const struct catalog *saved)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (!rule_was_accepted(&rules->rules[i], saved))
+            return false;
+    return true;
+}
+
 bool rules_adopt_schema(const struct ruleset *rules, struct catalog *catalog, const struct schema_adoption *adoption,
                         GError **error)
 {
@@ -336,8 +350,7 @@ bool rules_adopt_schema(const struct ruleset *rules, struct catalog *catalog, co
     g_autoptr(GArray) errors = adoption->lenient ? NULL : rules_check_schema(rules, catalog, adoption->all_tables);
     for (guint i = 0; errors && i < errors->len; i++) {
         const struct rule_error *each = &g_array_index(errors, struct rule_error, i);
-        g_autofree char *fingerprint = rule_fingerprint(each->rule);
-        if (!(saved && g_hash_table_contains(saved->accepted, fingerprint)))
+        if (!rule_was_accepted(each->rule, saved))
             return fail(error, ERROR_SETTINGS, "%s", each->text);
     }
     for (size_t i = 0; i < rules->count; i++)

@@ -34,3 +34,5 @@ struct schema_adoption {
  */
 bool rules_adopt_schema(const struct ruleset *rules, struct catalog *catalog, const struct schema_adoption *adoption,
                         GError **error);
+/* Whether each of the rules once fitted the saved catalog. */
+bool rules_were_accepted(const struct ruleset *rules, const struct catalog *saved);

@@ -4,6 +4,7 @@
 #include "cdc/schema/drift.h"
 #include "invalidator/rules/planner.h"
 #include "invalidator/rules/schema_check.h"
+#include "invalidator/sidecar/head_start.h"
 
 enum { TICK_MS = 1000, STARTING_TICK_MS = 10, MAX_WAIT_FOR_REDIS_MS = 3000, COMPLAINT_MS = 60000, SAMPLE_MS = 300000 };
 
@@ -132,10 +133,10 @@ static void stream_begin(struct pipeline *p)
 static void on_preflight(void *pointer, struct preflight *preflight, const GError *error)
 {
     struct pipeline *p = pointer;
-    struct store *store = p->options.world.store;
     g_clear_pointer(&p->preflight, activity_stop);
+    g_clear_pointer(&p->head_start, activity_stop);
     bool resumes = p->last.done && !p->gap;
-    g_autoptr(Catalog) saved = p->last.catalog ? catalog_ref(p->last.catalog) : store->read_catalog(store);
+    g_autoptr(Catalog) saved = p->last.catalog ? catalog_ref(p->last.catalog) : g_steal_pointer(&p->saved);
     g_autoptr(Catalog) fresh = error ? NULL : catalog_copy(preflight->catalog);
     g_autoptr(GError) rule_error = NULL;
     struct schema_adoption adoption = {saved, resumes ? SAVED_HOLDS : SAVED_IS_HISTORY, preflight->all_tables,
@@ -375,12 +376,15 @@ struct pipeline *pipeline_new(const struct pipeline_options *options, const stru
     }
     targets_observe(p, on_target_changed);
     preflight_begin(p, options->inherited ? PREFLIGHT_UNTIL_DONE : PREFLIGHT_UNTIL_REFUSED);
+    p->saved = world->store->read_catalog(world->store);
+    p->head_start = head_start_begin(world->source, world->targets, rules, p->saved, p->last.done);
     return p;
 }
 
 void pipeline_wind_down(struct pipeline *p)
 {
     g_clear_pointer(&p->preflight, activity_stop);
+    g_clear_pointer(&p->head_start, activity_stop);
     pipeline_poll(p);
     stream_end(p);
     timer_clear(p->timer);
@@ -397,6 +401,8 @@ void pipeline_free(struct pipeline *p)
 {
     targets_observe(p, NULL);
     activity_stop(p->preflight);
+    activity_stop(p->head_start);
+    catalog_unref(p->saved);
     stream_end(p);
     schema_drift_free(p->schema_drift);
     activity_stop(p->monitor);

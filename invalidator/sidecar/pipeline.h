@@ -35,7 +35,8 @@ struct pipeline {
     struct engine *engine;
     struct monitor *monitor;
     struct schema_drift *schema_drift;
-    struct activity *preflight;
+    struct activity *preflight, *head_start;
+    struct catalog *saved;        /* from the store, until the first preflight is done */
     struct change_stream *stream; /* NULL until the preflight is done, and across a gap */
     struct stream_state last;     /* the checkpoint's, or that of a stream that has stopped */
     struct timer *timer;

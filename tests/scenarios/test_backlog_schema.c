@@ -125,7 +125,7 @@ static void test_only_the_latest_dropped_tables_are_remembered(struct stack *s)
     stop(s);
     start_again(s); /* which writes the file anew, as one section */
     const char *saved = file_read(text("%s/schema.json", s->state_dir));
-    expect_match(saved, "\"tables\":1002,");
+    expect_match(saved, "\"tables\":1003,");
     expect_match(saved, "\"table\":\"last\"");
 }
 

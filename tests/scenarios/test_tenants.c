@@ -49,6 +49,31 @@ static void test_queries_at_a_start(struct stack *s)
     expect_kept(s, "43:post:7");
 }
 
+/* The server never finishes describing its tables. */
+static void test_keys_go_while_a_large_schema_is_read(struct stack *s)
+{
+    for (int n = 0; n <= 1000; n++)
+        sql(s, "CREATE TABLE t%d (id INT PRIMARY KEY) ENGINE=MyISAM", n);
+    struct proxy *link = stack_proxy_mysql(s);
+    start(s, "[{table: 'shop.t*', delete: 'item:<id>', incr: changes}]");
+    stop(s);
+    cache_fill(s, "item:1", "item:2");
+    sql(s, "INSERT INTO t7 VALUES (1)");
+    proxy_silence_at(link, "GENERATION_EXPRESSION");
+    s->sidecar = unstale_start(s, "run");
+    expect_gone(s, "item:1");
+    eventually(!proxy_armed(link), "the schema is not asked for");
+    expect_no_match(process_log(s->sidecar), "ready");
+    assert_false(key_exists(s->redis, "changes"));
+
+    /* That start has settled nothing. */
+    stop(s);
+    cache_fill(s, "item:1");
+    start_again(s);
+    expect_gone(s, "item:1");
+    expect_kept(s, "item:2", "changes");
+}
+
 static struct stat schema_file(const struct stack *s)
 {
     struct stat file;
@@ -103,4 +128,5 @@ static void test_rule_error_follows_the_tenants_that_lack_a_column(struct stack 
 }
 
 SCENARIOS(SCENARIO(test_queries_at_a_start, ON_BOTH | ON_57), SCENARIO(test_bytes_for_one_ddl, ON_BOTH),
+          SCENARIO(test_keys_go_while_a_large_schema_is_read, ON_MARIADB),
           SCENARIO(test_rule_error_follows_the_tenants_that_lack_a_column, ON_MARIADB))
