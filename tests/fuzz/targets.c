@@ -1,16 +1,20 @@
 #include "tests/fuzz/targets.h"
 
 #include "cdc/schema/catalog_file.h"
+#include "cdc/schema/compare.h"
+#include "cdc/source/grants.h"
 #include "cdc/sql/statement.h"
 #include "cdc/stream/stream.h"
 #include "cdc/value/json.h"
 #include "cdc/value/json_text.h"
 #include "invalidator/engine/ledger.h"
 #include "invalidator/ops/describe.h"
+#include "invalidator/rules/evidence.h"
 #include "invalidator/rules/planner.h"
 #include "invalidator/rules/sweep_matcher.h"
 #include "invalidator/sidecar/checkpoint.h"
 #include "invalidator/target/mark.h"
+#include "invalidator/target/redis/slots.h"
 #include "retry/message.h"
 
 #include <sys/mman.h>
@@ -239,6 +243,86 @@ static bool schema_run(struct bytes input)
     return catalog;
 }
 
+static char **lines_of(struct bytes input, int count)
+{
+    g_autofree char *text = g_strndup(input.size ? (const char *)input.data : "", input.size);
+    return g_strsplit(text, "\n", count);
+}
+
+/* The columns that CREATE TABLE or ALTER TABLE declares must make a sweep. */
+static bool columns_run(struct bytes input)
+{
+    g_autoptr(Statement) statement = statement_parse(input, "d", 0);
+    for (guint i = 0; i < statement->declared->len; i++) {
+        const struct declared_column *column = statement->declared->pdata[i];
+        g_autoptr(Catalog) catalog = empty_catalog();
+        struct table *table = table_new("d", "t");
+        g_array_append_vals(table->former,
+                            &(struct column_spec){"id", column->type, .charset = column->text ? "utf8mb4" : NULL}, 1);
+        catalog_put(catalog, table);
+        catalog_seal(catalog);
+        batch_free(batch_of_everything(fixed_rules(), catalog, SELECT_ALL));
+    }
+    return statement->declared->len;
+}
+
+/* The line serves both as the type of its one column and as the values of its LIST partitions. */
+static struct table *table_of_line(const char *line)
+{
+    struct table *table = table_new("d", "t");
+    g_array_append_vals(table->columns, &(struct column_spec){"id", line, .collation = ""}, 1);
+    table->access = table_access_new();
+    table->access->listed_values = g_string_new(line);
+    return table;
+}
+
+/* Two lines: a table before and after an ALTER. */
+static bool alter_run(struct bytes input)
+{
+    g_auto(GStrv) lines = lines_of(input, 2);
+    if (g_strv_length(lines) < 2)
+        return false;
+    g_autoptr(Table) before = table_of_line(lines[0]), after = table_of_line(lines[1]);
+    bool retyped = table_retypes(after, before), listed = table_keeps_listed_values(before, after);
+    return table_keeps_values(before, after) || listed || !retyped;
+}
+
+/* A sweep's regex, as a Kafka message brings it, a newline, and a value from a key. */
+static bool evidence_run(struct bytes input)
+{
+    g_auto(GStrv) lines = lines_of(input, 2);
+    struct evidence *evidence = g_strv_length(lines) == 2 ? evidence_parse(bytes_of_string(lines[0])) : NULL;
+    bool accepted = evidence;
+    g_clear_pointer(&evidence, evidence_free);
+    return value_looks(bytes_of_string(lines[0] && lines[1] ? lines[1] : "")) && accepted;
+}
+
+/* The lines of SHOW GRANTS. */
+static bool grants_run(struct bytes input)
+{
+    g_auto(GStrv) lines = lines_of(input, -1);
+    g_autoptr(GPtrArray) grants = g_ptr_array_new();
+    for (char **line = lines; *line; line++)
+        g_ptr_array_add(grants, *line);
+    return grants_allow(grants, "SELECT", "shop");
+}
+
+/* The reply to CLUSTER NODES, or a redirect. */
+static bool cluster_run(struct bytes input)
+{
+    g_autofree char *text = g_strndup(input.size ? (const char *)input.data : "", input.size);
+    g_autoptr(GPtrArray) members = members_parse(text, "asked");
+    unsigned first = 0, last = 0;
+    for (guint i = 0; i < members->len; i++)
+        for (char **range = ((struct member *)members->pdata[i])->slots; *range; range++)
+            g_assert(!slot_range_parse(*range, &first, &last) || (first <= last && last < SLOT_COUNT));
+    struct address *address = redirect_parse(text, "asked", &first);
+    bool accepted = members->len || address;
+    g_assert(!address || first < SLOT_COUNT);
+    g_clear_pointer(&address, address_free);
+    return accepted;
+}
+
 static bool mark_run(struct bytes input)
 {
     g_autoptr(Position) position = mark_parse(input);
@@ -260,14 +344,11 @@ static bool message_run(struct bytes input)
     return parsed;
 }
 
-const struct fuzz_target FUZZ_TARGETS[] = {{"events", events_run},
-                                           {"json", json_run},
-                                           {"gtids", gtids_run},
-                                           {"statement", statement_run},
-                                           {"template", template_run},
-                                           {"settings", settings_run},
-                                           {"checkpoint", checkpoint_run},
-                                           {"schema", schema_run},
-                                           {"mark", mark_run},
-                                           {"message", message_run},
-                                           {0}};
+const struct fuzz_target FUZZ_TARGETS[] = {{"events", events_run},         {"json", json_run},
+                                           {"gtids", gtids_run},           {"statement", statement_run},
+                                           {"template", template_run},     {"settings", settings_run},
+                                           {"checkpoint", checkpoint_run}, {"schema", schema_run},
+                                           {"columns", columns_run},       {"alter", alter_run},
+                                           {"evidence", evidence_run},     {"grants", grants_run},
+                                           {"cluster", cluster_run},       {"mark", mark_run},
+                                           {"message", message_run},       {0}};
