@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "cdc/schema/revision.h"
 #include "invalidator/engine/ledger.h"
 #include "invalidator/sidecar/checkpoint.h"
 #include "invalidator/sidecar/state.h"
@@ -84,6 +85,39 @@ TEST(test_a_version_1_message_is_read_whole_and_written_alike)
     message_clear(&message);
 }
 
+TEST(test_a_version_2_schema_is_read_whole)
+{
+    g_autoptr(Catalog) catalog = state_read_catalog(SOURCE_DIR "/tests/formats/2");
+    assert_non_null(catalog);
+    const struct table *orders = catalog_find(catalog, "shop", "orders"),
+                       *users = catalog_find(catalog, "shop", "users");
+    assert_string_equal(table_find(catalog_find(catalog, "shop2", "users"), "day", false)->type, "date");
+    assert_string_equal(table_find(users, "day", false)->type, "int(11)");
+    assert_string_equal(table_find(users, "email", false)->collation, "latin1_swedish_ci");
+    assert_null(table_find(orders, "note", false));
+    assert_ptr_equal(catalog_children(catalog, "shop", "users")->pdata[0], orders);
+    assert_true(table_hides_ddl(orders, catalog->since));
+    assert_false(table_hides_ddl(orders, users->since));
+    assert_false(table_hides_ddl(users, catalog->since));
+    g_autoptr(GPtrArray) earlier = table_earlier_forms(users, catalog->since);
+    assert_int_equal(earlier->len, 1);
+    assert_string_equal(table_find(earlier->pdata[0], "day", false)->type, "date");
+}
+
+TEST(test_the_optional_fields_of_a_checkpoint_and_a_mark_are_read)
+{
+    g_autoptr(GString) text = source_file("tests/formats/2/checkpoint.json"),
+                       mark = source_file("tests/formats/2/mark.json");
+    g_autoptr(Position) position = NULL, marked = mark_parse(text_from(mark, 0));
+    json_auto_t *targets = NULL;
+    assert_true(checkpoint_parse(text_from(text, 0), &position, &targets, NULL));
+    assert_int_equal(position->offset, 995950);
+    assert_non_null(position->unlogged);
+    assert_int_equal(json_array_size(json_object_get(json_object_get(targets, "redis"), "bookmarks")), 1);
+    assert_non_null(marked);
+    assert_non_null(marked->unlogged);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +126,8 @@ int main(void)
         cmocka_unit_test(test_a_version_1_schema_is_read_whole),
         cmocka_unit_test(test_a_version_1_mark_is_read_whole),
         cmocka_unit_test(test_a_version_1_message_is_read_whole_and_written_alike),
+        cmocka_unit_test(test_a_version_2_schema_is_read_whole),
+        cmocka_unit_test(test_the_optional_fields_of_a_checkpoint_and_a_mark_are_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
