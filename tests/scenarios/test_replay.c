@@ -396,17 +396,19 @@ static void test_start_that_the_log_never_held(struct stack *s)
     keys_expect_present(s->redis, LIST("user:1"));
 }
 
+/* The file has the row, but not the CREATE TABLE that would give its type. */
 static void test_keys_of_unknown_type_are_no_success(struct stack *s)
 {
-    sql(s, "CREATE TABLE pages (slug VARCHAR(20) PRIMARY KEY); INSERT INTO pages VALUES ('about'); FLUSH BINARY LOGS");
+    sql(s, "CREATE TABLE pages (slug VARCHAR(20) PRIMARY KEY); FLUSH BINARY LOGS;"
+           "INSERT INTO pages VALUES ('about'); FLUSH BINARY LOGS");
     make_mysql_unreachable(s);
     write_settings(s, "[{table: shop.pages, delete: 'page:<slug>'}]");
-    expect_exit(unstale(s, "replay --file %s", binlog_path(s, 1)), 0);
+    expect_exit(unstale(s, "replay --file %s", binlog_path(s, 2)), 0);
     cache_fill(s, "page:about");
-    expect_match(expect_exit(unstale(s, "replay --file %s", binlog_path(s, 1)), 1).err, "left keys that may be stale");
+    expect_match(expect_exit(unstale(s, "replay --file %s", binlog_path(s, 2)), 1).err, "left keys that may be stale");
 
     write_settings(s, "[{table: shop.pages, delete: 'page:<slug>', sweep: 'page:*'}]");
-    expect_exit(unstale(s, "replay --file %s", binlog_path(s, 1)), 0);
+    expect_exit(unstale(s, "replay --file %s", binlog_path(s, 2)), 0);
     assert_false(key_exists(s->redis, "page:about"));
 }
 
