@@ -1,14 +1,14 @@
 /* A crit-bit tree: each branch tests the first bit in which the keys below it differ. */
 #include "base/name_map.h"
 
-#include <stdbool.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <string.h>
 
 #define LEAF UINT32_MAX
 
 struct map_node {
-    gatomicrefcount refs;
+    atomic_uint refs;
     uint32_t bit; /* counted from the highest of the key's first byte; or LEAF */
     union {
         struct map_node *children[2];
@@ -24,7 +24,7 @@ static struct map_node *node_new(uint32_t bit, const char *key)
 {
     size_t size = key ? strlen(key) + 1 : 0;
     struct map_node *node = g_malloc0(sizeof *node + size);
-    g_atomic_ref_count_init(&node->refs);
+    atomic_init(&node->refs, 1);
     node->bit = bit;
     if (key)
         memcpy(node->key, key, size);
@@ -34,13 +34,13 @@ static struct map_node *node_new(uint32_t bit, const char *key)
 static struct map_node *node_ref(struct map_node *node)
 {
     if (node)
-        g_atomic_ref_count_inc(&node->refs);
+        node->refs++;
     return node;
 }
 
 static void node_unref(struct map_node *node)
 {
-    if (!node || !g_atomic_ref_count_dec(&node->refs))
+    if (!node || --node->refs)
         return;
     if (node->bit != LEAF) {
         node_unref(node->children[0]);
@@ -62,7 +62,7 @@ static void slot_set(struct map_node **slot, struct map_node *node)
 /* A branch that another map shares must be copied before it changes. */
 static struct map_node *branch_own(struct map_node **slot)
 {
-    if (g_atomic_ref_count_compare(&(*slot)->refs, 1))
+    if ((*slot)->refs == 1)
         return *slot;
     struct map_node *copy = node_new((*slot)->bit, NULL);
     copy->children[0] = node_ref((*slot)->children[0]);
