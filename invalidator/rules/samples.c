@@ -49,8 +49,9 @@ unsigned value_looks(struct bytes value)
     if (!colons)
         return 0;
     g_autofree char *text = g_strndup((const char *)value.data, value.size);
+    g_autofree char *scheme = g_uri_parse_scheme(text);
     uint8_t address[16];
-    if (g_uri_peek_scheme(text) && g_str_has_prefix(strchr(text, ':'), "://"))
+    if (scheme && g_str_has_prefix(strchr(text, ':'), "://"))
         return LOOKS_URL;
     if (inet_pton(AF_INET6, text, address) == 1)
         return LOOKS_IPV6;

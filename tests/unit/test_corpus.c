@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "base/log.h"
+#include "invalidator/rules/samples.h"
 #include "tests/fuzz/targets.h"
 
 /* Files named seed-* are good input and must be accepted. The others once crashed a fuzzer. */
@@ -22,9 +23,17 @@ TEST(test_seeds_are_accepted_and_old_findings_do_no_harm)
     }
 }
 
+/* GLib keeps an interned string for ever, so memory would grow with the values. */
+TEST(test_no_part_of_a_row_value_is_interned)
+{
+    assert_int_equal(value_looks(BYTES("tenant4711://x")), LOOKS_URL);
+    assert_int_equal(g_quark_try_string("tenant4711"), 0);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_seeds_are_accepted_and_old_findings_do_no_harm)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_seeds_are_accepted_and_old_findings_do_no_harm),
+                                       cmocka_unit_test(test_no_part_of_a_row_value_is_interned)};
     log_configure(LEVEL_SILENT, false);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
