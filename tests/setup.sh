@@ -211,7 +211,8 @@ apps)
     "$0" test
     # The first line is what PHP links to.
     install_packages libargon2-1 libedit2 liblz4-1 libsodium23 libxml2 \
-        python3-django python3-django-cacheops python3-mysqldb python3-redis python3-venv
+        python3-django python3-django-cacheops python3-mysqldb python3-redis python3-venv \
+        python3-msgpack python3-phpserialize python3-zstandard ruby
     install_php
     install_wordpress
     install_mariadb_client

@@ -31,6 +31,7 @@ struct family {
     bool rendered;                     /* by making keys from rows, since the template cannot be read backwards */
     const char *guess;                 /* why the proof is not enough for a rule, or NULL */
     char filters[MAX_SET_COLUMNS][16]; /* such as "|lower", for the columns that find the first table */
+    struct column_set twins;           /* other indexed columns that the key's one value equals in every entry */
     struct hashing *hashing;           /* NULL unless a hash in its keys has been undone */
     size_t smallest;                   /* value that holds a row */
 

@@ -99,17 +99,17 @@ static bool is_last(const GArray *bucket)
     return !*g_array_index(bucket, struct key_place, 0).at;
 }
 
-/* Counts the starts of a form that could be a family's name, as slug_ is in slug_red-shoe; or returns the longest one
- * that has been counted `enough` times. */
-static size_t leads_visit(GHashTable *leads, const char *form, guint enough)
+/* Adds `keys` to each start of a form that could be a family's name, as slug_ is in slug_red-shoe. Returns the size of
+ * the longest one that has `enough`. */
+static size_t leads_count(GHashTable *leads, const char *form, guint keys, guint enough)
 {
     size_t longest = 0;
-    for (size_t i = 1; form[i] > MARK_REST && form[i] != '@' && form[0] > MARK_REST; i++) {
+    for (size_t i = 1; (uint8_t)form[i] > MARK_REST && form[i] != '@' && (uint8_t)form[0] > MARK_REST; i++) {
         char *lead = strchr("_.-", form[i]) ? g_strndup(form, i + 1) : NULL;
-        guint count = lead ? GPOINTER_TO_UINT(g_hash_table_lookup(leads, lead)) : 0;
-        longest = enough && count >= enough ? i + 1 : longest;
+        guint count = lead ? GPOINTER_TO_UINT(g_hash_table_lookup(leads, lead)) + keys : 0;
+        longest = count >= enough ? i + 1 : longest;
         if (lead)
-            g_hash_table_insert(leads, lead, GUINT_TO_POINTER(count + !enough));
+            g_hash_table_insert(leads, lead, GUINT_TO_POINTER(count));
     }
     return longest;
 }
@@ -119,14 +119,15 @@ static void rare_merge(GHashTable *buckets, guint keys, guint depth)
 {
     g_autoptr(GPtrArray) rare = g_ptr_array_new();
     g_autoptr(GHashTable) leads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    guint counts[2] = {0};
+    guint counts[2] = {0}, rare_keys = 0;
     GHashTableIter iter;
     void *form = NULL, *bucket = NULL;
     for (g_hash_table_iter_init(&iter, buckets); g_hash_table_iter_next(&iter, &form, &bucket);) {
         bool last = is_last(bucket), few = ((GArray *)bucket)->len <= (last ? RARE_KEYS : MAX(RARE_KEYS, keys / 50));
         if (strchr(form, '@') || (few && !is_only_a_value(form))) {
             g_ptr_array_add(rare, form);
-            leads_visit(leads, form, 0);
+            leads_count(leads, form, ((GArray *)bucket)->len, G_MAXUINT);
+            rare_keys += ((GArray *)bucket)->len;
             counts[last]++;
         }
     }
@@ -136,7 +137,7 @@ static void rare_merge(GHashTable *buckets, guint keys, guint depth)
         bool last = is_last(from);
         if (!strchr(old, '@') && counts[last] < (depth && last ? LAST_SPELLINGS : INNER_SPELLINGS))
             continue;
-        size_t lead = leads_visit(leads, old, MAX(MIN_LED, rare->len * LEAD_PERCENT / 100));
+        size_t lead = leads_count(leads, old, 0, MAX(MIN_LED, rare_keys * LEAD_PERCENT / 100));
         g_autofree char *merged = g_strdup_printf("%.*s%c%s", (int)lead, old, MARK_TEXT, strchr(old, MARK_END));
         g_array_append_vals(bucket_get(buckets, merged), from->data, from->len);
         g_hash_table_remove(buckets, old);

@@ -92,10 +92,9 @@ static const char *hashed_column(const struct family *family)
     return NULL;
 }
 
-static void placeholder_add(const struct family *family, guint number, GString *template)
+static void placeholder_add(const struct family *family, const struct column_set *by, guint number, GString *template)
 {
-    const struct source_table *root = family_root(family);
-    const char *column = audit_column(root->table, root->by.at[number])->spec->name;
+    const char *column = audit_column(family_root(family)->table, by->at[number])->spec->name;
     if (column == hashed_column(family))
         g_string_append_printf(template, "<%s|%s>", family->hashing->suffix[0] ? "hashed" : column,
                                family->hashing->filter);
@@ -104,7 +103,8 @@ static void placeholder_add(const struct family *family, guint number, GString *
 }
 
 /* Returns whether it is a glob. */
-static bool template_make(const struct family *family, const struct proposal_style *style, GString *template)
+static bool template_make(const struct family *family, const struct proposal_style *style, const struct column_set *by,
+                          GString *template)
 {
     const struct key_shape *shape = family->shape;
     const struct source_table *root = family_root(family);
@@ -121,7 +121,7 @@ static bool template_make(const struct family *family, const struct proposal_sty
         skipped -= skip;
         for (guint j = 0; j < root->from.count; j++)
             if (shape_span(shape, root->from.at[j]).first == i)
-                placeholder_add(family, j, template);
+                placeholder_add(family, by, j, template);
         if (text)
             template_add_literal(template, text_from(text, skip), glob);
         if (text || family_uses_token(family, i))
@@ -172,7 +172,7 @@ char *proposal_text(const struct family *family, const struct proposal_style *st
                        start = family->by_rule ? NULL : family_start(family);
     if (start && !bytes_start_with(text_from(start, 0), style->prefix))
         return NULL;
-    bool glob = start && template_make(family, style, template);
+    bool glob = start && template_make(family, style, &root->by, template);
     g_autofree char *table = table_spelling(root->table->table->db, root->table->table->name),
                     *key = yaml_quote(template->str);
     GString *out = g_string_new("  - ");
@@ -189,7 +189,15 @@ char *proposal_text(const struct family *family, const struct proposal_style *st
                         *quoted = yaml_quote(let);
         g_string_append_printf(out, "\n    let: {hashed: %s}", quoted);
     }
-    g_string_append_printf(out, "\n    %s: %s\n", glob ? "delete_matching" : "delete", key);
+    g_string_append_printf(out, "\n    %s: %s%s", glob ? "delete_matching" : "delete",
+                           start && family->twins.count ? "[" : "", key);
+    for (guint i = 0; start && i < family->twins.count; i++) {
+        template_make(family, style, &(struct column_set){1, {family->twins.at[i]}}, g_string_truncate(template, 0));
+        g_autofree char *twin = yaml_quote(template->str);
+        g_string_append_printf(out, ", %s%s", twin,
+                               i + 1 == family->twins.count ? "] # these columns are equal in every sampled row" : "");
+    }
+    g_string_append_c(out, '\n');
     for (guint i = 1, listed = 0; i < MIN(family->sources->len, MAX_INCLUDES + 1); i++) {
         if (((struct source_table *)family->sources->pdata[i])->parent != root)
             continue;

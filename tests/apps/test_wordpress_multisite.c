@@ -1,6 +1,6 @@
 /* A network of two WordPress sites, with examples/wordpress-multisite.yaml. */
+#include "tests/apps/audits.h"
 #include "tests/apps/wordpress.h"
-#include "tests/rig/example.h"
 #include "tests/rig/scenario.h"
 
 static const struct site gazette = {"wp_", "1:", "/"};
@@ -13,7 +13,10 @@ static void test_preset_keeps_every_page_fresh(struct stack *s)
         list_join(wordpress_add_transients(app, gazette), wordpress_add_transients(app, travel));
     cache_fill(s, ":site-transient:update_core");
     const char *dump = wordpress_dump(app);
-    example_start(s, "wordpress-multisite");
+    expect_match(init_settings(s, "wordpress", ""), "--preset wordpress-multisite$");
+    init_settings(s, "wordpress", "--preset wordpress-multisite");
+    start_again(s);
+    app_expect_clean_audit(app, "UPDATE wp_2_posts SET post_title = CONCAT(post_title, '!') WHERE ID = 2");
 
     /* Post 1 of one site is not post 1 of another. */
     sql(s, "UPDATE wp_2_posts SET post_title = 'Bon voyage' WHERE ID = 1");

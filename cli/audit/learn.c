@@ -1,45 +1,10 @@
-#include "cli/audit/examine.h"
+#include "cli/audit/learn.h"
 
-#include "cli/audit/cache.h"
-#include "cli/audit/compare.h"
 #include "cli/audit/rule_source.h"
 #include "cli/audit/search.h"
 #include "cli/audit/verdict.h"
 
-enum { EXAMPLES = 100, MIN_ROW_BYTES = 16, TRIED_ENTRIES = 6 };
-
-static void values_parse(const struct family *family, struct entry *entry)
-{
-    if (family->rendered)
-        return;
-    g_clear_pointer(&entry->values, g_ptr_array_unref);
-    entry->values = g_ptr_array_new_with_free_func(text_free);
-    key_shape_parse(family->shape, text_from(entry->name, 0), entry->jdk, entry->values);
-    while (entry->values->len < family->shape->spans->len)
-        g_ptr_array_add(entry->values, g_string_new(NULL));
-    if (family->hashing)
-        hashing_undo(family->hashing, entry);
-}
-
-/* Reads up to a batch of the pending entries that are still there, and borrows them. The others are dropped. */
-static GPtrArray *batch_read(struct family *family, const struct examiner *x, GError **error)
-{
-    g_autoptr(GPtrArray) batch = g_ptr_array_new();
-    while (batch->len < ENTRIES_A_BATCH && batch->len < family->pending->len) {
-        g_autoptr(GPtrArray) more = entries_slice(family->pending, batch->len, ENTRIES_A_BATCH - batch->len);
-        if (!entries_read(x->target, more, x->cancel, error))
-            return NULL;
-        for (guint i = 0; i < more->len; i++) {
-            struct entry *entry = more->pdata[i];
-            values_parse(family, entry);
-            if (entry->content.text)
-                g_ptr_array_add(batch, entry);
-            else
-                g_ptr_array_remove_index(family->pending, batch->len);
-        }
-    }
-    return g_steal_pointer(&batch);
-}
+enum { EXAMPLES = 100, TRIED_ENTRIES = 6 };
 
 static void claims_collect(struct family *family, const struct examiner *x, GPtrArray *likely)
 {
@@ -130,7 +95,7 @@ static void family_absorb(struct family *family, struct family *other, const str
         return;
     g_autoptr(GPtrArray) tried = entries_slice(other->pending, 0, TRIED_ENTRIES);
     for (guint i = 0; i < tried->len; i++) {
-        values_parse(family, tried->pdata[i]);
+        family_parse(family, tried->pdata[i]);
         entry_forget(tried->pdata[i]);
         content_init(&((struct entry *)tried->pdata[i])->content); /* only its rows matter */
     }
@@ -150,7 +115,7 @@ static void sources_find(struct family *family, struct table_search *search)
     if (!family->claim && search->deadline_ms && !family->hashing)
         family->hashing = hashing_find(family->shape, family->pending, search->schema, search->database);
     for (guint i = 0; family->hashing && i < search->entries->len; i++)
-        values_parse(family, search->entries->pdata[i]);
+        family_parse(family, search->entries->pdata[i]);
     g_autoptr(GPtrArray) found = sources_search(search);
     if ((family->proven = found->len)) {
         family->by_rule = false;
@@ -199,6 +164,23 @@ static void filter_learn(struct family *family, guint number, const GPtrArray *e
         g_strlcpy(out, same ? "" : lower ? "|lower" : upper ? "|upper" : "", sizeof family->filters[0]);
 }
 
+/* If each user's slug is that user's login, no evidence says which of the two a key is made of. */
+static void twins_learn(struct family *family)
+{
+    const struct source_table *root = family_root(family);
+    for (guint column = 0; root->by.count == 1 && !family->hashing && column < count_column(root); column++) {
+        bool same = column != root->by.at[0] && family->twins.count < MAX_SET_COLUMNS &&
+                    audit_index_for(root->table, &(struct column_set){1, {column}}, NULL);
+        for (guint i = 0; same && i < root->rows->len; i++) {
+            const GPtrArray *rows = root->rows->pdata[i];
+            for (guint row = 0; rows && row < rows->len; row++)
+                same &= bytes_equal(row_value(rows, row, column), row_value(rows, row, root->by.at[0]));
+        }
+        if (same)
+            family->twins.at[family->twins.count++] = column;
+    }
+}
+
 bool family_learn(struct family *family, const struct examiner *x, const GPtrArray *others, GError **error)
 {
     g_autoptr(GPtrArray) likely = g_ptr_array_new();
@@ -211,7 +193,7 @@ bool family_learn(struct family *family, const struct examiner *x, const GPtrArr
     }
     if (family->claim)
         rule_root_add(family, x);
-    g_autoptr(GPtrArray) batch = batch_read(family, x, error);
+    g_autoptr(GPtrArray) batch = family_read(family, x, error);
     struct table_search search = {x->database, x->schema, family->shape,
                                   batch,       likely,    .deadline_ms = x->search_until_ms};
     if (batch && batch->len)
@@ -224,10 +206,11 @@ bool family_learn(struct family *family, const struct examiner *x, const GPtrArr
         family_absorb(family, others->pdata[i], x);
     if (family->proven && batch->len < MIN(family->pending->len, ENTRIES_A_BATCH)) {
         g_ptr_array_unref(batch);
-        search.entries = batch = batch_read(family, x, error);
+        search.entries = batch = family_read(family, x, error);
     }
     if (batch && family->proven && (family->proven = sources_learn(&search, family->sources))) {
         smallest_learn(family, batch);
+        twins_learn(family);
         for (guint i = 0; i < family_root(family)->by.count; i++)
             filter_learn(family, i, batch);
         family_judge(family, x->schema->joins, batch);
@@ -236,123 +219,11 @@ bool family_learn(struct family *family, const struct examiner *x, const GPtrArr
         const struct entry *entry = batch->pdata[i];
         if (i < EXAMPLES && !family->rendered) {
             g_ptr_array_add(family->examples, entry_new(text_from(entry->key, 0)));
-            values_parse(family, family->examples->pdata[i]);
+            family_parse(family, family->examples->pdata[i]);
         }
         entry_forget(batch->pdata[i]);
     }
     for (guint i = 0; i < family->sources->len; i++)
         source_table_release(family->sources->pdata[i]);
     return batch;
-}
-
-/* Applications also cache that a row does not exist, but in fewer bytes than a row takes. */
-static bool holds_a_lost_row(const struct family *family, const struct entry *entry)
-{
-    return family->proven && family_root(family)->shown && rule_source_is_exact(family) &&
-           entry->content.size >= MAX(MIN_ROW_BYTES, family->smallest / 4 * 3);
-}
-
-static bool is_rowless(const struct family *family, guint number)
-{
-    const struct source_table *root = family_root(family);
-    const GPtrArray *rows = root->rows->pdata[number];
-    return family->by_rule && root->unique && rows && !rows->len;
-}
-
-/* Sets the `doubt` of each. With `counts`, they are seen for the first time. */
-static void entries_compare(struct family *family, const struct examiner *x, const GPtrArray *entries, bool counts)
-{
-    for (guint i = 0; i < entries->len; i++)
-        ((struct entry *)entries->pdata[i])->doubt = 0;
-    for (guint i = 0; i < family->sources->len; i++) {
-        source_table_fetch(family->sources->pdata[i], x->database, entries);
-        for (guint j = 0; !i && j < entries->len; j++) {
-            struct entry *entry = entries->pdata[j];
-            entry->doubt = is_rowless(family, j) && holds_a_lost_row(family, entry);
-            family->rowless += counts && is_rowless(family, j);
-            family->miscased += counts && entry_is_miscased(family, entry, j);
-        }
-        source_table_check(family->sources->pdata[i], entries);
-    }
-    for (guint i = 0; i < entries->len; i++) {
-        struct entry *entry = entries->pdata[i];
-        entry->doubt = entry->doubt ? (entry->doubt * 31 + entry->content.digest) | 1 : 0;
-    }
-    for (guint i = 0; i < family->sources->len; i++)
-        source_table_release(family->sources->pdata[i]);
-}
-
-/* product:7:en and product:7:fr name one row, but only one of them may hold its text. */
-static struct variant *variant_of(const struct family *family, const struct entry *entry)
-{
-    uint64_t digest = 0;
-    for (guint i = 0; !family->by_rule && !family_root(family)->partial && i < family->shape->spans->len; i++) {
-        struct span span = shape_span(family->shape, i);
-        if (span.first == span.last && !family_uses_token(family, span.first))
-            digest = digest * 31 + bytes_hash(text_from(entry->values->pdata[i], 0));
-    }
-    struct variant *variant = g_hash_table_lookup(family->variants, &digest);
-    if (!variant)
-        g_hash_table_add(family->variants, variant = g_memdup2(&(struct variant){.digest = digest}, sizeof *variant));
-    return variant;
-}
-
-static bool has_comparable_column(const struct family *family)
-{
-    bool comparable = false;
-    for (guint i = 0; family->proven && i < family->sources->len; i++) {
-        const struct source_table *source = family->sources->pdata[i];
-        for (guint column = 0; column <= count_column(source); column++)
-            comparable |= source->evidence[column].comparable;
-    }
-    return comparable && family->verdict != FAMILY_UNKNOWN;
-}
-
-bool family_check(struct family *family, const struct examiner *x, GError **error)
-{
-    bool comparable = has_comparable_column(family);
-    if (!comparable && !(family->by_rule && family_root(family)->by.count)) {
-        g_ptr_array_set_size(family->pending, 0);
-        return true;
-    }
-    g_autoptr(GPtrArray) batch = batch_read(family, x, error);
-    if (!batch)
-        return false;
-    entries_compare(family, x, batch, true);
-    family->checked += comparable ? batch->len : 0;
-    for (guint i = 0; comparable && i < batch->len; i++) {
-        struct entry *entry = batch->pdata[i];
-        struct variant *variant = variant_of(family, entry);
-        variant->checked++;
-        variant->doubted += entry->doubt != 0;
-        entry_forget(entry);
-        if (entry->doubt)
-            g_ptr_array_add(family->suspects, g_steal_pointer(&family->pending->pdata[i]));
-    }
-    g_ptr_array_remove_range(family->pending, 0, batch->len);
-    return true;
-}
-
-bool family_recheck(struct family *family, const struct examiner *x, GError **error)
-{
-    g_autoptr(GPtrArray) suspects = g_steal_pointer(&family->suspects);
-    family->suspects = entries_new();
-    for (guint first = 0; first < suspects->len; first += ENTRIES_A_BATCH) {
-        g_autoptr(GPtrArray) batch = entries_slice(suspects, first, ENTRIES_A_BATCH);
-        uint64_t doubts[ENTRIES_A_BATCH] = {0};
-        for (guint i = 0; i < batch->len; i++)
-            doubts[i] = ((struct entry *)batch->pdata[i])->doubt;
-        if (!entries_read(x->target, batch, x->cancel, error))
-            return false;
-        entries_compare(family, x, batch, false);
-        for (guint i = 0; i < batch->len; i++) {
-            struct entry *entry = batch->pdata[i];
-            const struct variant *variant = variant_of(family, entry);
-            bool same = entry->content.text && entry->doubt == doubts[i];
-            entry_forget(entry);
-            if (same && (g_hash_table_size(family->variants) == 1 || 5 * variant->doubted <= variant->checked))
-                g_ptr_array_add(family->suspects, g_steal_pointer(&suspects->pdata[first + i]));
-        }
-    }
-    return true;
 }
