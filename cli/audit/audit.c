@@ -159,12 +159,6 @@ static int work_order(const void *a, const void *b)
     return !x->claim != !y->claim ? (x->claim ? -1 : 1) : (x->keys < y->keys) - (x->keys > y->keys);
 }
 
-static void family_skip(struct family *family)
-{
-    family->learnt = true;
-    family_note(family, "there was no time to look at it; `unstale audit --all` takes that time");
-}
-
 static bool families_learn(struct audit *audit, GPtrArray *families, guint least, GError **error)
 {
     g_ptr_array_sort(families, work_order);
@@ -177,7 +171,7 @@ static bool families_learn(struct audit *audit, GPtrArray *families, guint least
             progress_show(audit, "matching entries to rows", (double)i / families->len);
         if (!family->claim && audit->search_until_ms &&
             clock_ms() > audit->search_until_ms + audit->options.search_ms / 2)
-            family_skip(family);
+            family->learnt = family->hurried = true;
         else if (!family_learn(family, &examiner, families, error) || !database_check(audit, error))
             return false;
     }

@@ -149,7 +149,7 @@ static struct tally chance_tally(const struct column_view *view, struct tally *c
             if (!value.size || rows_count(view->rows->pdata[next], view->cell, value))
                 continue;
             changed->values++;
-            changed->found += value_find(view, other, value) != PRESENCE_ABSENT;
+            changed->found += value_find(view, other, value) > PRESENCE_ABSENT;
         }
     }
     return tally;

@@ -244,6 +244,7 @@ static enum presence number_find(const struct content *content, struct bytes val
         g_string_truncate(digits, digits->len - 1);
     if (digits_find(content, digits))
         return PRESENCE_WHOLE;
+    bool round = text[whole] && digits->len == whole && text[whole - 1] == '0'; /* Marshal writes 3000.0 as 3e3 */
     for (size_t at = whole; at > sign + 3; at -= 3)
         g_string_insert_c(digits, (gssize)at - 3, ',');
     if (whole > sign + 3 && digits_find(content, digits))
@@ -251,7 +252,10 @@ static enum presence number_find(const struct content *content, struct bytes val
     /* Languages write such numbers with an exponent, or round them. */
     if (text[whole] && (whole > 7 || g_str_has_prefix(text + sign, "0.000") || value.size > 16))
         return PRESENCE_UNKNOWN;
-    return content->binary ? binary_number_find(content, text) : PRESENCE_ABSENT;
+    enum presence presence = content->binary ? binary_number_find(content, text) : PRESENCE_ABSENT;
+    return presence == PRESENCE_ABSENT && round && content->binary && !content->java && !content->pickle
+               ? PRESENCE_UNKNOWN
+               : presence;
 }
 
 /* Without the fraction of a second, and without seconds of 00, which Java leaves out. */

@@ -25,6 +25,7 @@ struct family {
     guint joining_token; /* in which they differ */
 
     bool learnt;
+    bool hurried;                      /* there was no time to try every table */
     GPtrArray *sources;                /* struct source_table; the first may be there without being proven */
     bool proven;                       /* its entries show those tables' rows */
     bool by_rule;                      /* its rows are found as the claim says */

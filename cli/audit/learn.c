@@ -116,6 +116,7 @@ static void sources_find(struct family *family, struct table_search *search)
         family->hashing = hashing_find(family->shape, family->pending, search->schema, search->database);
     for (guint i = 0; family->hashing && i < search->entries->len; i++)
         family_parse(family, search->entries->pdata[i]);
+    search->keyed = family->claim && family->shape->spans->len;
     g_autoptr(GPtrArray) found = sources_search(search);
     if ((family->proven = found->len)) {
         family->by_rule = false;
@@ -124,8 +125,7 @@ static void sources_find(struct family *family, struct table_search *search)
     } else if (family->by_rule) {
         swap_try(family, search);
     }
-    if (!family->proven && search->hurried && search->deadline_ms)
-        family_note(family, "there was no time to try every table; `unstale audit --all` takes that time");
+    family->hurried = !family->proven && search->hurried;
 }
 
 static void smallest_learn(struct family *family, const GPtrArray *entries)

@@ -107,8 +107,11 @@ static GPtrArray *notes_list(const struct audit *audit)
 {
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
     uint64_t checked = 0;
-    for (guint i = 0; i < audit->families->len; i++)
+    guint hurried = 0;
+    for (guint i = 0; i < audit->families->len; i++) {
         checked += ((struct family *)audit->families->pdata[i])->checked;
+        hurried += ((struct family *)audit->families->pdata[i])->hurried;
+    }
     g_autofree char *grant = audit->schema->searched->len ? NULL : server_grant_sql(audit->server, "SELECT", "*.*");
     if (!checked)
         g_ptr_array_add(notes,
@@ -119,6 +122,11 @@ static GPtrArray *notes_list(const struct audit *audit)
                                         : "The entries may be too few, or encrypted, or hold no rows.",
                                     grant, NULL));
     unseen_rules_note(audit, notes);
+    if (hurried)
+        g_ptr_array_add(
+            notes,
+            g_strdup_printf("There was no time to try every table for %u unknown families; --all takes that time.",
+                            hurried));
     g_autofree char *cause = audit->database.error ? text_one_line(audit->database.error->message) : NULL;
     if (cause)
         g_ptr_array_add(notes, g_strdup_printf("%lu queries failed, and their rows were left out: %s",

@@ -5,7 +5,7 @@
 
 /* Each way to find rows is tried on a few entries, and on more only if that looks promising. */
 enum { FIRST_ENTRIES = 6, MORE_ENTRIES = 60, MAX_SPANS = 8, MAX_BARE = 12, MAX_TRIED = 120, MAX_DEPTH = 4 };
-enum { SCORED_BYTES = 20, FEW_ENTRIES = 10 };
+enum { SCORED_BYTES = 20, FEW_ENTRIES = 10, MIN_LIST_BYTES = 30 };
 
 struct rank {
     unsigned values; /* of the key, that it accounts for */
@@ -169,19 +169,28 @@ static bool names_whole_key(const struct searching *s)
     return s->best && s->best->unique && !s->best->paged && 10 * source_table_filled(s->best) >= 9 * s->best->rows->len;
 }
 
-/* The tables whose name is in the key come first. Returns how many those are. */
+/* The tables whose name is in the key come first. Returns how many those are. A numbered table counts only if the key
+ * has its number, and then its namesake with no number does not. */
 static guint tables_order(const struct table_search *search, GPtrArray *tables)
 {
     g_autofree char *text = key_shape_text(search->shape), *plain = word_plain(text);
+    const char *digits = strpbrk(text, "0123456789");
+    const GPtrArray *all = search->schema->searched;
+    const struct audit_table *likely =
+        search->likely->len ? audit_schema_get(search->schema, search->likely->pdata[0]) : NULL;
+    long tenant = likely && likely->tenant >= 0 ? likely->tenant : digits ? strtol(digits, NULL, 10) : -1;
+    g_autoptr(GHashTable) numbered = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; tenant >= 0 && i < all->len; i++)
+        if (((struct audit_table *)all->pdata[i])->tenant == tenant)
+            g_hash_table_add(numbered, ((struct audit_table *)all->pdata[i])->word);
     guint named = 0;
-    for (guint i = 0; i < search->schema->searched->len; i++) {
-        const struct audit_table *table = search->schema->searched->pdata[i];
+    for (guint i = 0; i < all->len; i++) {
+        const struct audit_table *table = all->pdata[i];
+        if (table->tenant >= 0 ? table->tenant != tenant : g_hash_table_contains(numbered, table->word))
+            continue;
         g_autofree char *stem = g_strndup(table->word, strlen(table->word) - g_str_has_suffix(table->word, "y"));
-        g_ptr_array_insert(tables,
-                           strstr(plain, stem) || g_ptr_array_find((GPtrArray *)search->likely, table->table, NULL)
-                               ? (gint)named++
-                               : -1,
-                           (void *)table);
+        bool first = strstr(plain, stem) || g_ptr_array_find((GPtrArray *)search->likely, table->table, NULL);
+        g_ptr_array_insert(tables, first ? (gint)named++ : -1, (void *)table);
     }
     return named;
 }
@@ -261,6 +270,14 @@ bool sources_learn(const struct table_search *search, GPtrArray *sources)
     return unshown_drop(sources);
 }
 
+static bool is_tiny(const GPtrArray *entries)
+{
+    bool tiny = true;
+    for (guint i = 0; i < entries->len; i++)
+        tiny &= ((struct entry *)entries->pdata[i])->content.size < MIN_LIST_BYTES;
+    return tiny;
+}
+
 GPtrArray *sources_search(struct table_search *search)
 {
     g_autoptr(GPtrArray) first = entries_slice(search->entries, 0, FIRST_ENTRIES),
@@ -281,7 +298,8 @@ GPtrArray *sources_search(struct table_search *search)
     }
     /* No value of the key names rows, so the entries may be pages of a whole table. */
     entries_explain_keys(more);
-    for (guint i = 0, keyed = s.best != NULL; !keyed && i < tables->len && (i < named || !time_is_up(search)); i++)
+    for (guint i = 0, keyed = s.best || search->keyed || is_tiny(more);
+         !keyed && i < tables->len && (i < named || !time_is_up(search)); i++)
         candidate_try(&s, source_table_new(tables->pdata[i], (struct column_set){0}, (struct column_set){0}));
     if (s.best) {
         g_ptr_array_add(sources, s.best);

@@ -6,11 +6,12 @@
 
 struct table_search {
     struct database *database;
-    const struct audit_schema *schema;
+    struct audit_schema *schema;
     const struct key_shape *shape;
     const GPtrArray *entries; /* with their values read */
     const GPtrArray *likely;  /* struct table to try first, besides those that the keys name */
     int64_t deadline_ms;      /* for trying tables besides those */
+    bool keyed;               /* a rule says that the keys name rows, so pages of a whole table are not looked for */
     bool hurried;             /* set if that cut it short */
 };
 

@@ -95,6 +95,16 @@ static void audit_table_free(void *pointer)
     g_free(table->word);
 }
 
+static long tenant_find(const char *name)
+{
+    g_auto(GStrv) parts = g_strsplit(name, "_", -1);
+    guint64 number = 0;
+    for (char **part = parts; *part; part++)
+        if (g_ascii_string_to_unsigned(*part, 10, 0, LONG_MAX, &number, NULL))
+            return (long)number;
+    return -1;
+}
+
 const struct audit_table *audit_schema_get(struct audit_schema *schema, const struct table *table)
 {
     struct audit_table *known = g_hash_table_lookup(schema->by_table, table);
@@ -103,7 +113,8 @@ const struct audit_table *audit_schema_get(struct audit_schema *schema, const st
     const char *last = strrchr(table->name, '_'); /* wp_posts, auth_user, order_lines */
     g_autofree char *plain = word_plain(last && g_ascii_isalpha(last[1]) ? last : table->name);
     struct audit_table made = {table, g_array_new(FALSE, FALSE, sizeof(struct audit_column)),
-                               g_array_new(FALSE, FALSE, sizeof(struct relation)), word_singular(plain)};
+                               g_array_new(FALSE, FALSE, sizeof(struct relation)), tenant_find(table->name),
+                               word_singular(plain)};
     g_array_set_clear_func(made.columns, audit_column_clear);
     for (guint i = 0; i < table->columns->len && made.columns->len < MAX_COMPARED_COLUMNS; i++) {
         struct audit_column column = {.spec = &g_array_index(table->columns, struct column_spec, i)};
@@ -175,7 +186,7 @@ static void names_follow(const struct audit_schema *schema)
             for (guint k = 0; k < endings->len; k++) {
                 const struct audit_table *other = schema->searched->pdata[k];
                 if (k != i && endings->pdata[k] && g_str_has_suffix(name, endings->pdata[k]) &&
-                    g_str_equal(table->table->db, other->table->db))
+                    g_str_equal(table->table->db, other->table->db) && table->tenant == other->tenant)
                     relations_add(table, own, other, table_access_primary(other->table->access)->columns, false);
             }
         }

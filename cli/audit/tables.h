@@ -29,6 +29,7 @@ struct audit_table {
     const struct table *table;
     GArray *columns;   /* struct audit_column: those that this user may read */
     GArray *relations; /* struct relation: those that an index of the other table serves */
+    long tenant;       /* a number that is a part of its name, as in wp_2_posts; or -1 */
     char *word;        /* its name as a key might spell it: no prefix, no plural, no underscores */
 };
 

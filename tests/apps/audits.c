@@ -28,12 +28,14 @@ void app_expect_planted_found(struct app *app, const char *statements, const cha
     for (; *globs; globs++) {
         const redisReply *keys = redis(s->redis, "KEYS %s", *globs);
         for (size_t i = 0; i < keys->elements; i++)
-            g_hash_table_insert(before, keys->element[i]->str, (void *)redis(s->redis, "GET %s", keys->element[i]->str));
+            g_hash_table_insert(before, keys->element[i]->str,
+                                (void *)redis(s->redis, "GET %s", keys->element[i]->str));
     }
     GHashTableIter iter;
     void *key = NULL, *value = NULL;
-    redis(s->redis, "EVAL %s 0", "for _, key in ipairs(redis.call('KEYS', '*')) do "
-                                 "if not key:find('^unstale:') then redis.call('DEL', key) end end");
+    redis(s->redis, "EVAL %s 0",
+          "for _, key in ipairs(redis.call('KEYS', '*')) do "
+          "if not key:find('^unstale:') then redis.call('DEL', key) end end");
     app_warm(app);
     int planted = 0, found = 0;
     for (g_hash_table_iter_init(&iter, before); g_hash_table_iter_next(&iter, &key, &value);) {
@@ -42,6 +44,8 @@ void app_expect_planted_found(struct app *app, const char *statements, const cha
              reported = strstr(stale, text(" %s ", (char *)key));
         if (reported && new->str && !changed)
             rig_fail("%s was reported, but is fresh", (char *)key);
+        if (changed && !reported)
+            print_message("%s was not reported\n", (char *)key);
         planted += changed;
         found += changed && reported;
     }

@@ -14,7 +14,7 @@ static void test_init_leads_to_the_first_invalidation(struct stack *s)
                        "  includes:\\n      - brands$");
     expect_match(file, "^    delete: 'bySku::<sku>'");
     expect_match(file, "^    delete: 'login_<email\\|lower>'");
-    expect_no_match(file, "example\\.com|Thing|Person|got no rule|" MYSQL_ACCOUNT_PASSWORD);
+    expect_no_match(file, "example\\.com|\\bThing|Person|got no rule|" MYSQL_ACCOUNT_PASSWORD);
 
     expect_no_match(expect_exit(unstale(s, "check"), 0).out, "^PROBLEM|no key of the shape");
     expect_exit(unstale(s, "audit"), 0);
