@@ -3,7 +3,14 @@
 #include "invalidator/lookup/query.h"
 #include "invalidator/source/lookups/session.h"
 
-enum { LOOKUPS_A_QUERY = 50, MAX_ROWS_A_CALL = 20000, MAX_CHARACTERS = 16000, KEPT_SAMPLES = 64 };
+enum {
+    LOOKUPS_A_QUERY = 100,
+    LISTS_A_QUERY = 25,
+    MAX_PLAIN_DIGITS = 19,
+    MAX_ROWS_A_CALL = 20000,
+    MAX_CHARACTERS = 16000,
+    KEPT_SAMPLES = 64
+};
 
 bool database_prepare(struct database *database, struct server *server, const struct settings *settings, GError **error)
 {
@@ -25,10 +32,10 @@ void rows_unref(void *rows)
         g_ptr_array_unref(rows);
 }
 
-static void select_add(const struct audit_table *table, guint number, int characters, GString *sql)
+static void select_add(const struct audit_table *table, const char *place, int characters, GString *sql)
 {
     g_autofree char *name = table_sql_name(table->table);
-    g_string_append_printf(sql, "(SELECT %u", number);
+    g_string_append_printf(sql, "(SELECT %s", place);
     for (guint i = 0; i < table->columns->len; i++) {
         const struct column *column = &audit_column(table, i)->declared;
         bool large = column->type == TYPE_BLOB || column->type == TYPE_JSON;
@@ -108,7 +115,7 @@ static GPtrArray *sample_find(struct database *database, const struct audit_tabl
     const struct table_index *primary = table_access_primary(table->table->access);
     g_autoptr(GString) sql = g_string_new(NULL);
     for (int latest = 0; latest <= (primary != NULL); latest++) {
-        select_add(table, 0, MAX_WHOLE_CHARACTERS, g_string_append(sql, latest ? " UNION " : ""));
+        select_add(table, "0", MAX_WHOLE_CHARACTERS, g_string_append(sql, latest ? " UNION " : ""));
         for (guint i = 0; primary && i < primary->columns->len; i++) {
             sql_add_name(g_string_append(sql, i ? "," : " ORDER BY "), primary->columns->pdata[i]);
             g_string_append(sql, latest ? " DESC" : "");
@@ -124,42 +131,86 @@ static GPtrArray *sample_find(struct database *database, const struct audit_tabl
     return g_steal_pointer(&rows);
 }
 
+/* Several lookups in one query. Each has a SELECT of its own, so that the server says which rows are whose, whatever
+ * the collation. Integers in a unique column are listed in one SELECT, which costs the server far less. */
+struct lookup_query {
+    const struct audit_table *table;
+    const struct column_set *by;
+    const struct table_index *index;
+    bool unique;
+    GString *sql, *integers, *places;
+};
+
+static void lookup_select_add(struct lookup_query *q, const char *place, const char *condition)
+{
+    select_add(q->table, place, q->unique ? MAX_CHARACTERS : MAX_WHOLE_CHARACTERS,
+               g_string_append(q->sql, q->sql->len ? " UNION ALL " : ""));
+    sql_add_name(g_string_append(q->sql, " FORCE INDEX ("), q->index->name);
+    g_string_append_printf(q->sql, ")%s LIMIT %d)", condition, MAX_ROWS_A_LOOKUP);
+}
+
+static void lookup_add(struct lookup_query *q, guint place, const struct bytes *values, const char *condition)
+{
+    g_autofree char *number = g_strdup_printf("%u", place);
+    bool plain = q->unique && q->by->count == 1 &&
+                 column_type_is_integer(audit_column(q->table, q->by->at[0])->declared.type) && values->data[0] > '0' &&
+                 values->size < MAX_PLAIN_DIGITS && !memchr(values->data, '.', values->size);
+    if (!plain) {
+        lookup_select_add(q, number, condition);
+        return;
+    }
+    g_string_append_printf(q->integers, ",%.*s", (int)values->size, (const char *)values->data);
+    g_string_append_printf(q->places, ",%s", number);
+}
+
+static int lookups_run(struct lookup_query *q, struct database *database, const GPtrArray *found)
+{
+    if (q->integers->len) {
+        g_autoptr(GString) column = g_string_new(NULL);
+        sql_add_name(column, audit_column(q->table, q->by->at[0])->spec->name);
+        g_autofree char *place = g_strdup_printf("ELT(FIELD(%s%s)%s)", column->str, q->integers->str, q->places->str),
+                        *condition = g_strdup_printf(" WHERE %s IN (%s)", column->str, q->integers->str + 1);
+        lookup_select_add(q, place, condition);
+    }
+    g_string_truncate(q->integers, 0);
+    g_string_truncate(q->places, 0);
+    return q->sql->len ? query_run(database, q->table, q->sql, found) : 0;
+}
+
 GPtrArray *rows_find(struct database *database, const struct audit_table *table, const struct column_set *by,
                      const GArray *values, guint count)
 {
-    bool unique = false;
-    const struct table_index *index = audit_index_for(table, by, &unique);
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(rows_unref);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GString) sql = g_string_new(NULL), condition = g_string_new(NULL);
+    g_autoptr(GString) sql = g_string_new(NULL), integers = g_string_new(NULL), places = g_string_new(NULL),
+                       condition = g_string_new(NULL);
+    struct lookup_query q = {table, by, .sql = sql, .integers = integers, .places = places};
+    q.index = audit_index_for(table, by, &q.unique);
     GPtrArray *results = g_ptr_array_new_with_free_func(rows_unref);
     g_autoptr(GPtrArray) sample = by->count || !count ? NULL : sample_find(database, table);
     while (sample && results->len < count)
         g_ptr_array_add(results, g_ptr_array_ref(sample));
     guint answered = results->len;
-    for (guint i = 0, rows = 0; i < count && index && rows < MAX_ROWS_A_CALL; i++) {
-        bool possible = condition_add(table, by, &g_array_index(values, struct bytes, i * by->count),
-                                      g_string_truncate(condition, 0));
+    for (guint i = 0, rows = 0, asked = 0; i < count && q.index && rows < MAX_ROWS_A_CALL; i++) {
+        const struct bytes *own_values = &g_array_index(values, struct bytes, i * by->count);
+        bool possible = condition_add(table, by, own_values, g_string_truncate(condition, 0));
         const char *name = possible ? text_end(condition) : "none";
         GPtrArray *own = g_hash_table_lookup(known, name);
-        if (!own && possible) {
-            g_string_append(sql, sql->len ? " UNION ALL " : "");
-            select_add(table, found->len, unique ? MAX_CHARACTERS : MAX_WHOLE_CHARACTERS, sql);
-            sql_add_name(g_string_append(sql, " FORCE INDEX ("), index->name);
-            g_string_append_printf(sql, ")%s LIMIT %d)", name, MAX_ROWS_A_LOOKUP);
-        }
+        if (!own && possible)
+            lookup_add(&q, found->len, own_values, name);
         if (!own) {
             g_ptr_array_add(found, own = g_ptr_array_new_with_free_func(g_free));
             g_hash_table_insert(known, g_strdup(name), own);
         }
         g_ptr_array_add(results, g_ptr_array_ref(own));
-        int got = sql->len && (i + 1 == count || found->len % LOOKUPS_A_QUERY == 0)
-                      ? query_run(database, table, sql, found)
-                      : 0;
+        if (i + 1 < count && found->len - asked < (q.unique ? LOOKUPS_A_QUERY : LISTS_A_QUERY))
+            continue;
+        int got = lookups_run(&q, database, found);
         if (got < 0)
             break;
         rows += (guint)got;
-        answered = sql->len ? answered : i + 1;
+        asked = found->len;
+        answered = i + 1;
     }
     g_ptr_array_set_size(results, (gint)answered);
     g_ptr_array_set_size(results, (gint)count);

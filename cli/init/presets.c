@@ -1,6 +1,7 @@
 #include "cli/init/presets.h"
 
 #include "base/embed.h"
+#include "cli/init/cacheops.h"
 
 EMBED(wordpress_text, "examples/wordpress.yaml");
 EMBED(multisite_text, "examples/wordpress-multisite.yaml");
@@ -12,9 +13,10 @@ static const char *const DJANGO_TABLES[] = {"django_content_type", "auth_permiss
 
 static const struct preset PRESETS[] = {
     {"wordpress-multisite", "a WordPress network", multisite_text, "wordpress", "wp_", MULTISITE_TABLES, "",
-     "1:options:alloptions"},
-    {"wordpress", "WordPress", wordpress_text, "wordpress", "wp_", WORDPRESS_TABLES, "wp:", "options:alloptions"},
-    {"django-cacheops", "Django with cacheops", cacheops_text, "django", NULL, DJANGO_TABLES, "", "schemes:auth_user"},
+     "1:options:alloptions", NULL},
+    {"wordpress", "WordPress", wordpress_text, "wordpress", "wp_", WORDPRESS_TABLES, "wp:", "options:alloptions", NULL},
+    {"django-cacheops", "Django with cacheops", cacheops_text, "django", NULL, DJANGO_TABLES, "",
+     "schemes:", cacheops_rules_add},
 };
 
 const struct preset *preset_named(const char *name, GError **error)
@@ -63,12 +65,10 @@ static char *key_prefix_find(const struct preset *preset, const GPtrArray *famil
         const GPtrArray *entries = i % 2 ? family->examples : family->pending;
         for (guint j = 0; j < entries->len; j++) {
             const GString *name = ((struct entry *)entries->pdata[j])->name;
-            size_t size =
-                g_str_has_suffix(name->str, preset->known_key) ? name->len - strlen(preset->known_key) : SIZE_MAX;
-            bool other_site = size && size != SIZE_MAX && g_ascii_isdigit(preset->known_key[0]) &&
-                              g_ascii_isdigit(name->str[size - 1]);
-            if (size != SIZE_MAX && !other_site)
-                return g_strndup(name->str, size);
+            const char *known = strstr(name->str, preset->known_key);
+            bool other_site = known && known > name->str && g_ascii_isdigit(known[0]) && g_ascii_isdigit(known[-1]);
+            if (known && !other_site)
+                return g_strndup(name->str, (size_t)(known - name->str));
         }
     }
     return NULL;
@@ -129,5 +129,7 @@ bool preset_write(const struct preset *preset, const struct audit *audit, const 
     g_string_append_len(out, preset->text, strstr(preset->text, "\nmysql:") + 1 - preset->text);
     server_sections_write(servers, bytes_of_string(key_prefix ? key_prefix : ""), false, g_string_append_c(out, '\n'));
     g_string_append(out, rules);
+    if (preset->rules_add)
+        preset->rules_add(audit, found.db, key_prefix ? key_prefix : "", out);
     return true;
 }

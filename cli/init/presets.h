@@ -1,4 +1,4 @@
-/* Rules for applications whose keys are known: the files of examples/, fitted to one installation. No I/O. */
+/* Rules for applications whose keys are known: the files of examples/, fitted to one installation. */
 #pragma once
 
 #include "cli/audit/audit.h"
@@ -10,6 +10,8 @@ struct preset {
     const char *database, *table_prefix; /* as the text has them */
     const char *const *tables;           /* that show it is installed, without that prefix */
     const char *key_prefix, *known_key;  /* the usual one, and a key that is nearly always there behind it */
+    /* Appends rules for the installation's own tables; or NULL. */
+    void (*rules_add)(const struct audit *audit, const char *db, const char *key_prefix, GString *rules);
 };
 
 /* NULL, and a suggestion in *error, if there is none of that name. */

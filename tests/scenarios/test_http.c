@@ -5,6 +5,7 @@
 #include "tests/rig/kafka.h"
 #include "tests/rig/scenario.h"
 #include "tests/rig/users.h"
+#include "tests/scenarios/catalogue.h"
 
 /* A name that must be escaped both in a label and in a page. */
 #define ODD_RULES "[{name: '<b>\"a\\b\"</b>', table: shop.users, delete: 'user:<id>'}]"
@@ -172,6 +173,21 @@ static void test_the_page(struct stack *s)
         expect_match(page, text("<h2>%s: [\\d.]+ .*<polyline points=\"[\\d.,]+ [\\d., ]+\"", *plot));
 }
 
+static void test_audits_are_in_the_metrics_and_on_the_page(struct stack *s)
+{
+    s->more_settings = "audit_interval: 1h\n";
+    int port = listen_with(s, "http");
+    catalogue_create(s);
+    cache_query(s, PRODUCTS_CACHED);
+    sql(s, "UPDATE products SET name = 'New' WHERE id <= 2");
+    start(s, PRODUCT_RULE);
+    await_problem(s, "the last audit");
+    expect_match(
+        scrape(s, port),
+        "^unstale_rule_audit_checked_total{rule=\"shop.products\"} 300$(.|\\n)*^unstale_rule_audit_stale_total{.*} 2$");
+    expect_match(render(port), "<th id=\"audit\">Stale(.|\\n)*<td>2 of 300</td>");
+}
+
 static void test_the_worker_has_its_own_listener(struct stack *s)
 {
     struct topic topic = kafka_use(s);
@@ -209,5 +225,6 @@ static void test_the_page_opens_with_its_history(struct stack *s)
 SCENARIOS(SCENARIO(test_the_alert_rules_are_valid, ON_NO_MYSQL), SCENARIO(test_a_port_in_use_is_named, ON_NO_MYSQL),
           SCENARIO(test_metrics, ON_MARIADB), SCENARIO(test_probes_follow_the_servers, ON_MARIADB),
           SCENARIO(test_requests_are_limited, ON_MARIADB), SCENARIO(test_the_page, ON_MARIADB),
+          SCENARIO(test_audits_are_in_the_metrics_and_on_the_page, ON_MARIADB),
           SCENARIO(test_the_worker_has_its_own_listener, ON_MARIADB),
           SCENARIO(test_the_page_opens_with_its_history, ON_MARIADB))

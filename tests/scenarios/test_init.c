@@ -136,6 +136,21 @@ static void test_a_preset_is_fitted_to_the_installation(struct stack *s)
     expect_exit(unstale(s, "check --offline"), 0);
 }
 
+static void test_the_cacheops_preset_covers_the_sites_own_models(struct stack *s)
+{
+    sql(s, "CREATE TABLE django_content_type (id INT); CREATE TABLE auth_permission (id INT);"
+           "CREATE TABLE blog_post (id INT PRIMARY KEY, author_id INT, visible BOOL)");
+    redis(s->redis, "SADD schemes:blog_post %s id author_id,visible renamed", "");
+    expect_match(init_settings(s, "shop", ""), "--preset django-cacheops$");
+    const char *file = init_settings(s, "shop", "--preset django-cacheops");
+    expect_match(
+        file,
+        "- table: 'shop.blog_post'\\n    delete_tagged:\\n      - 'conj:blog_post:'\\n"
+        "      - 'conj:blog_post:author_id=<author_id>&visible=<visible\\|bool>'\\n      - 'conj:blog_post:id=<id>'\\n"
+        "  # .*renamed=<renamed>");
+    expect_exit(unstale(s, "check --offline"), 0);
+}
+
 static void test_init_overwrites_nothing(struct stack *s)
 {
     file_write(s->settings_path, "mine\n");
@@ -167,4 +182,5 @@ SCENARIOS(SCENARIO(test_init_leads_to_the_first_invalidation, ON_BOTH), SCENARIO
           SCENARIO(test_with_nothing_proven_it_says_what_to_do, ON_MARIADB),
           SCENARIO(test_many_families_are_counted, ON_MARIADB),
           SCENARIO(test_a_preset_is_fitted_to_the_installation, ON_MARIADB),
+          SCENARIO(test_the_cacheops_preset_covers_the_sites_own_models, ON_MARIADB),
           SCENARIO(test_init_overwrites_nothing, ON_MARIADB), SCENARIO(test_init_writes_no_redis_password, ON_MARIADB))

@@ -67,8 +67,9 @@ TEST(test_alerts_and_the_dashboard_use_only_metrics_that_exist)
 
 TEST(test_each_example_of_a_rule_compiles_and_each_key_has_one)
 {
-    g_autoptr(GString) page = source_file("docs/rules.md"), file = g_string_new("mysql: {user: u}\nredis: {url: 'redis://a'}\n"
-                                                                                "targets: {pages: 'redis://b'}\nrules:\n");
+    g_autoptr(GString) page = source_file("docs/rules.md"),
+                       file = g_string_new("mysql: {user: u}\nredis: {url: 'redis://a'}\n"
+                                           "targets: {pages: {url: 'redis://b'}}\nrules:\n");
     g_auto(GStrv) blocks = g_strsplit(page->str, "```yaml\n", -1);
     for (char **block = blocks + 1; *block; block++)
         g_string_append_len(file, *block, strstr(*block, "```") - *block);
@@ -84,15 +85,17 @@ TEST(test_each_example_of_a_rule_compiles_and_each_key_has_one)
 
 static void link_check(const char *page, const char *target, const char *anchor)
 {
-    g_autofree char *folder = g_path_get_dirname(page), *path = target[0] ? g_build_filename(folder, target, NULL) : g_strdup(page);
+    g_autofree char *folder = g_path_get_dirname(page),
+                    *path = target[0] ? g_build_filename(folder, target, NULL) : g_strdup(page);
     if (!g_str_has_suffix(path, ".md"))
         return;
     g_autoptr(GString) text = source_file(path);
     g_autoptr(GString) words = g_string_new(anchor);
     g_string_replace(words, "-", "[^\\w\\n]+", 0);
     g_autofree char *heading = g_strdup_printf("^#+ `?%s`?$", words->str);
-    if (anchor[0] && !g_regex_match_simple(heading, text->str, G_REGEX_MULTILINE | G_REGEX_CASELESS, 0))
-        fail_msg("%s links to %s#%s, which has no such heading", page, target, anchor);
+    bool found = !anchor[0] || g_regex_match_simple(heading, text->str, G_REGEX_MULTILINE | G_REGEX_CASELESS, 0);
+    g_autofree char *fault = g_strdup_printf("%s links to %s#%s, which has no such heading", page, target, anchor);
+    assert_string_equal(found ? "" : fault, "");
 }
 
 TEST(test_links_between_pages_lead_somewhere)
@@ -123,8 +126,8 @@ int main(void)
         cmocka_unit_test(test_the_manual_has_every_setting_and_no_other),
         cmocka_unit_test(test_the_manual_has_every_metric_and_no_other),
         cmocka_unit_test(test_alerts_and_the_dashboard_use_only_metrics_that_exist),
- cmocka_unit_test(test_each_example_of_a_rule_compiles_and_each_key_has_one),
- cmocka_unit_test(test_links_between_pages_lead_somewhere),
+        cmocka_unit_test(test_each_example_of_a_rule_compiles_and_each_key_has_one),
+        cmocka_unit_test(test_links_between_pages_lead_somewhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
