@@ -134,7 +134,7 @@ void sweep_job_advance(struct job *job)
 struct op paced_sweep_op(const struct paced_sweep *sweep)
 {
     struct cursor id = cursor_over(sweep->id);
-    struct op op;
+    struct op op = {0};
     op_next(&id, &op);
     return op;
 }
