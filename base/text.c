@@ -53,6 +53,12 @@ void text_pad(GString *text, size_t start, size_t width, char fill)
     memset(text->str + start, fill, width - size);
 }
 
+/* YAML also ends a line at U+2028 and U+2029, and refuses U+FFFE and U+FFFF. */
+static bool is_unprintable(gunichar c)
+{
+    return g_unichar_iscntrl(c) || c == 0x2028 || c == 0x2029 || c == 0xfffe || c == 0xffff;
+}
+
 void text_add_printable(GString *text, struct bytes bytes)
 {
     for (size_t i = 0; i < bytes.size;) {
@@ -67,7 +73,7 @@ void text_add_printable(GString *text, struct bytes bytes)
         if (c == '\\') {
             g_string_append(text, "\\\\");
             i++;
-        } else if (g_unichar_validate(c) && !g_unichar_iscntrl(c)) {
+        } else if (g_unichar_validate(c) && !is_unprintable(c)) {
             g_string_append_unichar(text, c);
             i += (size_t)g_unichar_to_utf8(c, NULL);
         } else {
@@ -89,7 +95,7 @@ char *text_one_line(const char *raw)
     char *message = g_utf8_make_valid(raw, -1);
     for (char *at = message; *at;) {
         char *next = g_utf8_next_char(at);
-        if (g_unichar_iscntrl(g_utf8_get_char(at)))
+        if (is_unprintable(g_utf8_get_char(at)))
             memset(at, ' ', (size_t)(next - at));
         at = next;
     }

@@ -130,7 +130,8 @@ start_mysql() {
     mariadb-extras)
         PATH=$PATH:$home/usr/bin
         set -- --plugin-dir="$home/usr/lib/mysql/plugin" "$@"
-        [[ $* != *--wsrep-on* ]] || set -- --wsrep-provider="$home/usr/lib/galera/libgalera_smm.so" "$@"
+        [[ $* != *--wsrep-on* ]] || set -- --wsrep-provider="$home/usr/lib/galera/libgalera_smm.so" \
+            --loose-plugin-wsrep-provider=OFF "$@" # with that plugin, 11.x refuses to SET wsrep_provider_options
         ;;
     esac
     [[ -d $dir/data ]] || copy_data_dir

@@ -6,12 +6,20 @@
 #include "cli/audit/cache.h"
 #include "cli/audit/freshness.h"
 #include "cli/audit/learn.h"
+#include "cli/audit/rule_source.h"
 #include "cli/audit/siblings.h"
 #include "cli/audit/sorter.h"
 #include "cli/inspect.h"
 #include "invalidator/rules/schema_check.h"
 
-enum { SAMPLED_KEYS = 200000, SAMPLE_MS = 2000, CHECKED_KEYS = 1000, CHECK_MS = 2000 };
+enum {
+    SAMPLED_KEYS = 200000,
+    SAMPLE_MS = 2000,
+    CHECKED_KEYS = 1000,
+    CHECK_MS = 2000,
+    LEARN_MS = 1500,
+    MIN_ROWLESS_KEYS = 10
+};
 enum { MAX_SEARCHED_TABLES = 1000, RECHECKS = 5, SETTLE_MARGIN_MS = 1000, MAX_SETTLE_MS = 30000 };
 
 static void progress_show(const struct audit *audit, const char *step, double share)
@@ -33,6 +41,14 @@ static bool choice_accepts(const void *pointer, const char *db, const char *name
            choice->ruled.accepts(choice->ruled.data, db, name, fold_case);
 }
 
+/* The first of equally good tables is chosen, so copies such as users_old, and numbered tables, come later. */
+static int search_order(const void *a, const void *b)
+{
+    const char *x = (*(struct table *const *)a)->name, *y = (*(struct table *const *)b)->name;
+    int numbered = !!strpbrk(x, "0123456789") - !!strpbrk(y, "0123456789");
+    return numbered ? numbered : (int)strlen(x) - (int)strlen(y);
+}
+
 /* Rows are looked for in the databases that have ruled tables. */
 static GPtrArray *searched_list(struct audit *audit, const GPtrArray *all)
 {
@@ -47,15 +63,13 @@ static GPtrArray *searched_list(struct audit *audit, const GPtrArray *all)
                                     : ruled.accepts(ruled.data, table->db, table->name, audit->server->fold_case))
             g_hash_table_add(databases, table->db);
     }
-    for (guint i = 0; i < all->len; i++) {
-        struct table *table = all->pdata[i];
-        if (table->view || !g_hash_table_contains(databases, table->db))
-            continue;
-        if (searched->len < MAX_SEARCHED_TABLES)
-            g_ptr_array_add(searched, table);
-        else
-            audit->skipped_tables++;
-    }
+    for (guint i = 0; i < all->len; i++)
+        if (!((struct table *)all->pdata[i])->view &&
+            g_hash_table_contains(databases, ((struct table *)all->pdata[i])->db))
+            g_ptr_array_add(searched, all->pdata[i]);
+    g_ptr_array_sort(searched, search_order);
+    audit->skipped_tables = MAX(searched->len, MAX_SEARCHED_TABLES) - MAX_SEARCHED_TABLES;
+    g_ptr_array_set_size(searched, (gint)(searched->len - audit->skipped_tables));
     return searched;
 }
 
@@ -81,7 +95,7 @@ static bool schema_read(struct audit *audit, GError **error)
     }
     g_autoptr(Joins) joins = joins_new(audit->rules, audit->catalog);
     audit->schema = audit_schema_new(joins, searched);
-    return database_prepare(&audit->database, audit->server, audit->rules->settings, error);
+    return true;
 }
 
 static bool table_is_selected(const struct audit *audit, const struct table *table)
@@ -124,7 +138,7 @@ uint64_t audit_targets_beside(const struct settings *settings, size_t target)
     uint64_t same = 0;
     for (size_t i = 0; i < settings->target_count; i++) {
         const struct target_settings *other = &settings->targets[i];
-        same |= (uint64_t)(own->db == other->db && !g_strcmp0(own->sentinel.master, other->sentinel.master) &&
+        same |= (uint64_t)(own->db == other->db && node_equal(own->sentinel_node, other->sentinel_node) &&
                            !g_strcmp0(own->address ? own->address->label : NULL,
                                       other->address ? other->address->label : NULL))
                 << i;
@@ -161,17 +175,17 @@ static int work_order(const void *a, const void *b)
 
 static bool families_learn(struct audit *audit, GPtrArray *families, guint least, GError **error)
 {
+    int64_t until_ms = (audit->search_until_ms ? audit->search_until_ms : clock_ms()) + LEARN_MS;
     g_ptr_array_sort(families, work_order);
-    for (guint i = 0; i < families->len; i++) {
+    for (guint i = 0; !audit->options.names_only && i < families->len; i++) {
         struct family *family = families->pdata[i];
         struct examiner examiner = examiner_of(audit, family);
         if (family->learnt || family->pending->len < least || (family->claim && !family_is_selected(audit, family)))
             continue;
         if (least == 1)
             progress_show(audit, "matching entries to rows", (double)i / families->len);
-        if (!family->claim && audit->search_until_ms &&
-            clock_ms() > audit->search_until_ms + audit->options.search_ms / 2)
-            family->learnt = family->hurried = true;
+        if (!family->claim && clock_ms() > until_ms)
+            family->learnt = family->timed_out = true;
         else if (!family_learn(family, &examiner, families, error) || !database_check(audit, error))
             return false;
     }
@@ -303,18 +317,26 @@ static void family_conclude(struct family *family)
         family->verdict = family->verdict == FAMILY_OK ? FAMILY_STALE : family->verdict;
     if (family->miscased) {
         family->verdict = FAMILY_WRONG;
-        family_note(family,
-                    "keys in another letter case than their row, which the rule misses: %lu. Have the application "
-                    "write such keys in lower case, and add |lower to the template",
-                    family->miscased);
+        family_note(
+            family,
+            "keys in another letter case than the template makes of their row, which the rule misses: %lu. "
+            "The application must write them all in one case, and the template must say so with |lower or |upper",
+            family->miscased);
     }
-    if (family->rowless)
+    if (family->rowless >= MIN_ROWLESS_KEYS && family->rowless == family->read && rule_source_is_exact(family)) {
+        family->verdict = FAMILY_WRONG;
+        family_note(
+            family,
+            "none of its keys has a row: the rule names the wrong table or column, or all the entries are stale");
+    } else if (family->rowless) {
         family_note(family,
                     "keys with no row: %lu. It was deleted, or the application caches that there is none, or the "
                     "key is not this rule's",
                     family->rowless);
+    }
     if (family->verdict == FAMILY_OK && !family->checked)
-        family_note(family, "no column tells enough to show whether an entry is stale");
+        family_note(family,
+                    "its entries are too few or too large, or no column tells enough, to show whether one is stale");
 }
 
 static int report_order(const void *a, const void *b)
@@ -328,13 +350,13 @@ static int report_order(const void *a, const void *b)
 bool audit_run(struct audit *audit, struct event_base *loop, const struct ruleset *rules,
                const struct audit_options *options, GError **error)
 {
-    *audit = (struct audit){*options, ruleset_ref(rules), .claims = g_ptr_array_new_with_free_func(rows_unref),
+    *audit = (struct audit){*options, ruleset_ref(rules), .claims = g_ptr_array_new_with_free_func(array_unref),
                             .families = g_ptr_array_new_with_free_func(family_free), .complete = true};
     progress_show(audit, "reading the schema", 0);
     if (!(audit->server =
               server_choose(&rules->settings->mysql, ruleset_filter(rules), NULL, NULL, options->cancel, error)) ||
-        !schema_read(audit, error) || !selection_check(audit, error) ||
-        !(audit->targets = redis_targets_new(loop, rules, error)))
+        !schema_read(audit, error) || !database_prepare(&audit->database, audit->server, rules->settings, error) ||
+        !selection_check(audit, error) || !(audit->targets = redis_targets_new(loop, rules, error)))
         return false;
     for (size_t i = 0; i < rules->settings->target_count; i++) {
         uint64_t targets = audit_targets_beside(rules->settings, i);

@@ -14,6 +14,7 @@ struct audit_options {
     bool rules_only;      /* leave out the keys that no rule names */
     bool all;             /* every key, not a sample */
     bool skips_staleness;
+    bool names_only; /* group the keys, and read no value */
     bool fix;
     int64_t search_ms; /* for trying tables that neither the keys nor the rules name */
     struct cancel *cancel;

@@ -29,7 +29,9 @@ static void counts_add(const struct audit *audit, struct audit_counts *counts)
         for (guint j = 0; j < rules->len; j++) {
             struct audit_counts *own = &counts[((struct rule *)rules->pdata[j])->index];
             own->checked += family->checked;
-            own->stale += family->stale + family->miscased;
+            own->stale += family->stale;
+            own->wrong += family->verdict == FAMILY_WRONG;
+            own->incomplete += family->verdict == FAMILY_INCOMPLETE;
         }
     }
 }
@@ -42,6 +44,8 @@ static void round_run(struct task *task, void *pointer)
     if (audit_run(&audit, loop, round->rules, &(struct audit_options){.rules_only = true, .cancel = task_cancel(task)},
                   &round->error))
         counts_add(&audit, round->counts);
+    if (!round->error) /* with rows left out, finding nothing would mean nothing */
+        round->error = g_steal_pointer(&audit.database.error);
     audit_clear(&audit);
     event_base_loop(loop, EVLOOP_NONBLOCK); /* libevent frees a connection's last parts on the loop */
     event_base_free(loop);
@@ -58,9 +62,12 @@ static void round_ended(void *pointer)
         rule->counters->last_audit = round->counts[i];
         rule->counters->audits.checked += round->counts[i].checked;
         rule->counters->audits.stale += round->counts[i].stale;
+        if (round->counts[i].wrong || round->counts[i].incomplete)
+            log_error("the audit found that rule %s is %s; `unstale audit` tells more", rule->name,
+                      round->counts[i].wrong ? "wrong" : "incomplete");
         if (round->counts[i].stale)
-            log_error("the audit found %lu stale keys among %lu of rule %s; `unstale audit` tells more",
-                      round->counts[i].stale, round->counts[i].checked, rule->name);
+            log_error("the audit found stale keys of rule %s: %lu of %lu; `unstale audit` tells more", rule->name,
+                      round->counts[i].stale, round->counts[i].checked);
     }
     round->owner->ended_ms = clock_ms();
     g_clear_pointer(&round->owner->task, task_stop);

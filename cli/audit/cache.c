@@ -3,7 +3,7 @@
 #include "base/clock.h"
 
 #define ELEMENTS "500"
-enum { MAX_ELEMENTS = 500, PAUSE_FACTOR = 3, KEYS_A_PIPELINE = 100 };
+enum { MAX_ELEMENTS = 500, PAUSE_FACTOR = 3, KEYS_A_PIPELINE = 100, READ_WORDS = 6 };
 
 struct node_reader {
     struct page_reader reader;
@@ -90,6 +90,7 @@ struct pipeline_state {
 struct value_request {
     struct pipeline_state *state;
     struct entry *entry;
+    const char *const *read; /* the type, the command, and its arguments after the key */
 };
 
 /* A key that changes its type between the two commands is left out. */
@@ -99,7 +100,8 @@ static bool answer_is_usable(struct pipeline_state *state, enum outcome outcome,
     if (problem && !state->error)
         fail(&state->error, outcome == OUTCOME_DENIED ? ERROR_REFUSED : ERROR_DOWN,
              "cannot read values from Redis target \"%s\": %s%s", state->target->settings->name, problem,
-             outcome == OUTCOME_DENIED ? "; allow +type +getrange +hscan +sscan +zscan +lrange +xrevrange on its keys, "
+             outcome == OUTCOME_DENIED ? "; allow +type +getrange +hscan +sscan +zscan +lrange +xrevrange +json.get "
+                                         "+memory|usage on its keys, "
                                          "or list them under protect"
                                        : "");
     return outcome == OUTCOME_DONE;
@@ -124,15 +126,41 @@ static void on_value(void *pointer, enum outcome outcome, const redisReply *repl
         return;
     bool page = reply_is_page(reply);
     content_init(content);
+    g_strlcpy(content->type, request->read[0], sizeof content->type);
     elements_add(content, page ? reply->element[1] : reply);
     content->cut |= page ? !g_str_equal(reply->element[0]->str, "0") : reply->elements >= MAX_ELEMENTS;
     if (!content->size)
         content_clear(content);
 }
 
+static void request_drop(struct value_request *request)
+{
+    request->state->waiting--;
+    g_free(request);
+}
+
+static void value_ask(struct value_request *request)
+{
+    const char *const *read = request->read;
+    struct bytes args[READ_WORDS] = {text_from(request->entry->key, 0)};
+    for (size_t i = 2; i < READ_WORDS && read[i]; i++)
+        args[i - 1] = TEXT(read[i]);
+    router_ask(request->state->target, read[1], args, args[0], on_value, request);
+}
+
+/* No command limits the bytes that it returns of a collection, so a large one is left out. */
+static void on_size(void *request, enum outcome outcome, const redisReply *reply)
+{
+    if (answer_is_usable(((struct value_request *)request)->state, outcome, reply) &&
+        reply->integer <= MAX_CONTENT_BYTES)
+        value_ask(request);
+    else
+        request_drop(request);
+}
+
 static void on_type(void *pointer, enum outcome outcome, const redisReply *reply)
 {
-    static const char *const reads[][6] = {
+    static const char *const reads[][READ_WORDS] = {
         {"string", "GETRANGE", "0", "262143"},
         {"hash", "HSCAN", "0", "COUNT", ELEMENTS},
         {"set", "SSCAN", "0", "COUNT", ELEMENTS},
@@ -142,18 +170,16 @@ static void on_type(void *pointer, enum outcome outcome, const redisReply *reply
         {"ReJSON-RL", "JSON.GET"},
     };
     struct value_request *request = pointer;
+    struct bytes key = text_from(request->entry->key, 0);
     bool usable = answer_is_usable(request->state, outcome, reply);
-    for (size_t i = 0; usable && i < G_N_ELEMENTS(reads); i++) {
-        if (!bytes_equal(reply_bytes(reply), TEXT(reads[i][0])))
-            continue;
-        struct bytes args[G_N_ELEMENTS(reads[0])] = {text_from(request->entry->key, 0)};
-        for (size_t j = 2; j < G_N_ELEMENTS(reads[0]) && reads[i][j]; j++)
-            args[j - 1] = TEXT(reads[i][j]);
-        router_ask(request->state->target, reads[i][1], args, args[0], on_value, request);
-        return;
-    }
-    request->state->waiting--;
-    g_free(request);
+    for (size_t i = 0; usable && i < G_N_ELEMENTS(reads); i++)
+        request->read = bytes_equal(reply_bytes(reply), TEXT(reads[i][0])) ? reads[i] : request->read;
+    if (!request->read)
+        request_drop(request);
+    else if (request->read == reads[0])
+        value_ask(request);
+    else
+        router_ask(request->state->target, "MEMORY", ARGS(TEXT("USAGE"), key), key, on_size, request);
 }
 
 bool entries_read(struct redis_target *target, const GPtrArray *entries, struct cancel *cancel, GError **error)
@@ -161,7 +187,7 @@ bool entries_read(struct redis_target *target, const GPtrArray *entries, struct 
     struct pipeline_state state = {.target = target};
     int64_t start_us = g_get_monotonic_time();
     for (guint i = 0; i < entries->len && !state.error; i++) {
-        struct value_request request = {&state, entries->pdata[i]};
+        struct value_request request = {&state, entries->pdata[i], NULL};
         struct bytes key = text_from(request.entry->key, 0);
         entry_forget(request.entry);
         state.waiting++;

@@ -1,19 +1,21 @@
 #include "cli/audit/claims.h"
 
+#include "invalidator/rules/include.h"
 #include "invalidator/rules/planner.h"
 
-void claimed_row_init(struct claimed_row *claimed, const struct rule *rule, const struct table *table,
-                      const struct audit_table *columns, const struct bytes *row)
+void claimed_row_init(struct claimed_row *claimed, const struct rule *rule, const struct include *include,
+                      const struct table *table, const struct audit_table *columns, const struct bytes *row)
 {
     claimed->image = (struct image){claimed->slots, 0, claimed->columns, row ? claimed->cells : NULL, claimed->cells};
     claimed->count = rule->scope.slot_names->len;
     for (guint i = 0; i < claimed->count; i++) {
-        const char *name = rule->scope.slot_names->pdata[i];
-        const struct column_spec *spec = table_find(table, name, false);
-        int column = row && !(rule->included_slots >> i & 1) ? audit_column_find(columns, name) : -1;
+        const char *name = slot_column(rule, i);
+        bool own = (include ? include->slots : ~rule->included_slots) >> i & 1;
+        const struct column_spec *spec = own ? table_find(table, name, false) : NULL;
+        int column = row && own ? audit_column_find(columns, name) : -1;
         int from = column < 0 ? FROM_UNKNOWN : (int)i;
         claimed->slots[i] = (struct slot){{from, from}, NULL, spec ? *spec : (struct column_spec){0}};
-        if (rule->group_slots >> i & 1)
+        if (!include && rule->group_slots >> i & 1)
             claimed->slots[i] = (struct slot){{FROM_TABLE_NAME, FROM_TABLE_NAME},
                                               .text = rule_group(rule, table->db, table->name, name)};
         claimed->columns[i] = (struct column){name, TYPE_VARCHAR, .charset = charset_by_name("binary")};
@@ -52,7 +54,7 @@ static void tokens_add(struct key_shape *shape, const struct template *template,
 static struct key_shape *claim_shape_new(const struct claim *claim, const struct table *table)
 {
     struct claimed_row unknown;
-    claimed_row_init(&unknown, claim->rule, table, NULL, NULL);
+    claimed_row_init(&unknown, claim->rule, NULL, table, NULL, NULL);
     claimed_row_clear(&unknown);
     for (guint i = 0; i < unknown.count; i++) /* one shape serves every table of the rule */
         unknown.slots[i] = (struct slot){{FROM_UNKNOWN, FROM_UNKNOWN}, NULL, unknown.slots[i].spec};
@@ -73,7 +75,7 @@ static char *table_groups(const struct claim *claim, const struct table *table)
 {
     GString *text = g_string_new(NULL);
     struct claimed_row named;
-    claimed_row_init(&named, claim->rule, table, NULL, NULL);
+    claimed_row_init(&named, claim->rule, NULL, table, NULL, NULL);
     for (guint i = 0; i < claim->shape->tokens->len; i++) {
         const struct part *part = shape_token(claim->shape, i)->part;
         g_autoptr(GArray) alone =
@@ -120,7 +122,7 @@ static void claim_add(GPtrArray *claims, struct claim claim, const GPtrArray *ta
     g_ptr_array_add(claims, g_memdup2(&claim, sizeof claim));
 }
 
-/* A glob may take many families. Counters and tags come first, since they must never be taken for entries. */
+/* More fixed text comes first, and at a tie a counter or a tag. A glob comes last, since it may take many families. */
 static long specificity(const struct claim *claim)
 {
     long fixed = 0;
@@ -166,7 +168,7 @@ static enum removal image_removal(const struct claim *claim, const struct image 
 {
     g_autoptr(GString) key = g_string_new(NULL);
     if (!conditions_pass(claim->rule->conditions, image, key))
-        return REMOVES_OTHER_KEYS;
+        return REMOVES_NOTHING;
     key->len = 0;
     text_add(key, claim->keyspace->prefix);
     bool glob = claim->action->kind == ACTION_DELETE_MATCHING;
@@ -186,7 +188,7 @@ enum removal claim_removal(const struct claim *claim, const struct table *table,
                            const struct bytes *row, const struct entry *entry)
 {
     struct claimed_row claimed;
-    claimed_row_init(&claimed, claim->rule, table, columns, row);
+    claimed_row_init(&claimed, claim->rule, NULL, table, columns, row);
     enum removal removal = image_removal(claim, &claimed.image, entry);
     claimed_row_clear(&claimed);
     return removal;

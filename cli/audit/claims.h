@@ -36,12 +36,12 @@ struct claimed_row {
     guint count;
 };
 
-/* `row` may be NULL. It borrows from the row. */
-void claimed_row_init(struct claimed_row *claimed, const struct rule *rule, const struct table *table,
-                      const struct audit_table *columns, const struct bytes *row);
+/* `row` may be NULL. It borrows from the row, which is of `include` unless that is NULL. */
+void claimed_row_init(struct claimed_row *claimed, const struct rule *rule, const struct include *include,
+                      const struct table *table, const struct audit_table *columns, const struct bytes *row);
 void claimed_row_clear(struct claimed_row *claimed);
 
-enum removal { REMOVES_OTHER_KEYS, REMOVES_OTHER_CASE, REMOVES_KEY };
+enum removal { REMOVES_NOTHING /* for its `when` */, REMOVES_OTHER_KEYS, REMOVES_OTHER_CASE, REMOVES_KEY };
 /* Whether a change to a row of the rule's own table would remove the entry. */
 enum removal claim_removal(const struct claim *claim, const struct table *table, const struct audit_table *columns,
                            const struct bytes *row, const struct entry *entry);

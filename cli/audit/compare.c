@@ -1,32 +1,15 @@
 #include "cli/audit/compare.h"
 
+#include "cli/audit/column_view.h"
+#include "cli/audit/mismatch.h"
+#include "cli/audit/words.h"
+
 #include <math.h>
 
-enum { DISTINCTIVE_BYTES = 6, MIN_COMPARED_VALUES = 5, CONTROL_ROWS = 3, EXCERPT_SLACK = 16, ENOUGH_DISTINCTIVE = 8 };
+enum { DISTINCTIVE_BYTES = 6, MIN_COMPARED_ENTRIES = 5, CONTROL_ROWS = 3, EXCERPT_SLACK = 16, ENOUGH_DISTINCTIVE = 8 };
 /* Hundreds of columns are tried for each family, so chance must be this unlikely: about 1 in 160,000. */
 static const double MIN_LOG_ODDS = 12;
 static const double NEARLY_ALL = 0.8, MOST = 0.6, FEW = 0.1;
-
-/* One column's values for the entries in hand. */
-struct column_view {
-    const GPtrArray *entries, *rows;
-    guint cell, cells; /* its place in a row, and the row's size */
-    enum value_kind kind;
-    struct column_evidence *evidence;
-};
-
-static struct column_view column_view_of(const struct source_table *source, const GPtrArray *entries, guint column)
-{
-    bool count = column == count_column(source);
-    return (struct column_view){entries,
-                                count ? source->counts : source->rows,
-                                count ? 0 : column,
-                                count ? 1 : count_column(source),
-                                count                                 ? KIND_NUMBER
-                                : column_set_has(&source->by, column) ? KIND_NONE
-                                                                      : audit_column(source->table, column)->kind,
-                                &source->evidence[column]};
-}
 
 static bool is_explained(const struct entry *entry, struct bytes value)
 {
@@ -50,17 +33,6 @@ static bool is_inside_another(const struct column_view *view, const struct bytes
         if (is_inside(row[view->cell], *(struct bytes *)other))
             return true;
     return false;
-}
-
-static enum presence value_find(const struct column_view *view, const struct entry *entry, struct bytes value)
-{
-    const struct column_evidence *e = view->evidence;
-    enum presence presence = content_find(&entry->content, view->kind, value);
-    if (presence == PRESENCE_INSIDE && e->whole && value.size < MAX_WHOLE_CHARACTERS)
-        presence = PRESENCE_ABSENT;
-    bool cut_short = presence == PRESENCE_ABSENT && e->excerpted && value.size > e->longest &&
-                     content_has_excerpt(&entry->content, value, false);
-    return cut_short || (presence == PRESENCE_ABSENT && entry->content.cut) ? PRESENCE_UNKNOWN : presence;
 }
 
 struct tally {
@@ -109,14 +81,6 @@ static struct tally own_tally(const struct column_view *view, GHashTable *distin
     return tally;
 }
 
-static guint rows_count(const GPtrArray *rows, guint cell, struct bytes value)
-{
-    guint count = 0;
-    for (guint i = 0; rows && i < rows->len; i++)
-        count += bytes_equal(row_value(rows, i, cell), value);
-    return count;
-}
-
 static bool all_have_the_same_rows(const GPtrArray *lists)
 {
     const GPtrArray *first = NULL;
@@ -155,15 +119,68 @@ static struct tally chance_tally(const struct column_view *view, struct tally *c
     return tally;
 }
 
+static double log_odds(unsigned found, unsigned entries, double chance)
+{
+    double own = (double)found / entries;
+    return own <= chance
+               ? 0
+               : found * log(own / chance) + (found < entries ? (entries - found) * log((1 - own) / (1 - chance)) : 0);
+}
+
+static double chance_of(unsigned found, unsigned tries)
+{
+    return (found + 1.0) / (tries + 2);
+}
+
 static bool beats_chance(unsigned found, unsigned entries, unsigned chance_found, unsigned chances, guint distinctive)
 {
-    double own = entries ? (double)found / entries : 0, chance = (chance_found + 1.0) / (chances + 2);
+    double own = entries ? (double)found / entries : 0, chance = chance_of(chance_found, chances);
     if (own < MOST)
         return false;
     if (!chance_found && distinctive >= (chances ? 2 : 3))
         return true;
-    double odds = found * log(own / chance) + (found < entries ? (entries - found) * log((1 - own) / (1 - chance)) : 0);
-    return chances && own > chance && odds >= MIN_LOG_ODDS && (own - chance >= 0.4 || own >= 0.97);
+    return chances && log_odds(found, entries, chance) >= MIN_LOG_ODDS && (own - chance >= 0.4 || own >= 0.97);
+}
+
+struct estimate {
+    double mean, variance; /* the latter is that of the mean */
+};
+
+/* How many words of their own, that their row lacks, the entries have in which the column is absent, or is not. */
+static struct estimate leftover_estimate(const struct column_view *view, bool absent)
+{
+    g_autoptr(GPtrArray) entries = g_ptr_array_new(), chosen_rows = g_ptr_array_new();
+    for (guint i = 0; i < view->entries->len; i++) {
+        const GPtrArray *rows = view->rows->pdata[i];
+        enum presence presence = rows && rows->len == 1
+                                     ? value_find(view, view->entries->pdata[i], row_value(rows, 0, view->cell))
+                                     : PRESENCE_UNKNOWN;
+        if (presence == PRESENCE_UNKNOWN || (presence == PRESENCE_ABSENT) != absent)
+            continue;
+        g_ptr_array_add(entries, view->entries->pdata[i]);
+        g_ptr_array_add(chosen_rows, rows->pdata[0]);
+    }
+    g_autoptr(GHashTable) common = words_in_common(entries);
+    g_autoptr(GString) known = g_string_new(NULL);
+    double sum = 0, squares = 0, count = entries->len;
+    for (guint i = 0; i < entries->len; i++) {
+        known_text_add(g_string_truncate(known, 0), chosen_rows->pdata[i], view->cells);
+        double words = words_left_over(&((struct entry *)entries->pdata[i])->content, known, common).words;
+        sum += words;
+        squares += words * words;
+    }
+    return count < MIN_COMPARED_ENTRIES
+               ? (struct estimate){0, INFINITY}
+               : (struct estimate){sum / count, (squares / count - pow(sum / count, 2)) / count};
+}
+
+/* After a mass UPDATE, entries that lack a column's value have its old one instead. Entries that hide it have nothing.
+ */
+static bool is_replaced(const struct column_view *view)
+{
+    struct estimate absent = leftover_estimate(view, true), found = leftover_estimate(view, false);
+    double more = absent.mean - found.mean;
+    return more >= 0.5 && more * more >= 16 * (absent.variance + found.variance); /* four standard errors */
 }
 
 /* Whether a value is mostly that of one row. */
@@ -218,93 +235,12 @@ static bool column_learn(const struct column_view *view)
     e->promising =
         2 * own.any >= own.entries && (!chance.entries || own.found * chance.values > chance.found * own.values);
     e->shown = e->identifies || beats_chance(own.all, own.entries, chance.all, chance.entries, distinctive);
-    e->comparable = e->shown && telling && own.values >= MIN_COMPARED_VALUES && own.all >= NEARLY_ALL * own.entries;
+    e->comparable = e->shown && telling && own.entries >= MIN_COMPARED_ENTRIES && own.all >= NEARLY_ALL * own.entries;
+    e->partly = telling && chance.entries && own.all && own.all >= FEW * own.entries &&
+                own.all < NEARLY_ALL * own.entries &&
+                log_odds(own.all, own.entries, chance_of(chance.all, chance.entries)) >= MIN_LOG_ODDS;
+    e->replaced = e->partly && view->cells > 1 && is_replaced(view);
     return differ && telling && beats_chance(own.any, own.entries, chance.any, chance.entries, distinctive);
-}
-
-/* A value that two rows share identifies neither. */
-static bool row_is_identified(const struct source_table *source, const GPtrArray *entries, guint number, guint row)
-{
-    const GPtrArray *rows = source->rows->pdata[number];
-    for (guint column = 0; column < count_column(source); column++) {
-        struct column_view view = column_view_of(source, entries, column);
-        struct bytes value = row_value(rows, row, column);
-        if (view.evidence->identifies && value_find(&view, entries->pdata[number], value) > PRESENCE_ABSENT &&
-            rows_count(rows, column, value) == 1)
-            return true;
-    }
-    return false;
-}
-
-static void unidentified_drop(const struct source_table *source, const GPtrArray *entries)
-{
-    for (guint i = 0; source->partial && i < entries->len; i++) {
-        g_autoptr(GPtrArray) rows = source->rows->pdata[i];
-        GPtrArray *kept = rows ? g_ptr_array_new() : NULL;
-        for (guint row = 0; rows && row < rows->len; row++)
-            if (row_is_identified(source, entries, i, row))
-                g_ptr_array_add(kept, rows->pdata[row]);
-        source->rows->pdata[i] = kept;
-    }
-}
-
-struct row_verdict {
-    unsigned found, missing;
-    uint64_t doubt;
-};
-
-static struct row_verdict row_check(const struct source_table *source, const GPtrArray *entries, guint number,
-                                    guint row)
-{
-    struct row_verdict verdict = {0};
-    for (guint column = 0; column < count_column(source); column++) {
-        struct column_view view = column_view_of(source, entries, column);
-        struct bytes value = row_value(view.rows->pdata[number], row, column);
-        enum presence presence =
-            view.evidence->comparable ? value_find(&view, entries->pdata[number], value) : PRESENCE_UNKNOWN;
-        verdict.found += presence > PRESENCE_ABSENT;
-        verdict.missing += presence == PRESENCE_ABSENT;
-        verdict.doubt += presence == PRESENCE_ABSENT ? bytes_hash(value) | 1 : 0;
-    }
-    return verdict;
-}
-
-/* Whether an application shows a row often depends on a status, or on whether a time such as deleted_at is set. */
-static bool is_usual(const struct source_table *source, const GPtrArray *rows, guint row, guint column, bool learn)
-{
-    struct column_evidence *e = &source->evidence[column];
-    struct bytes value = row_value(rows, row, column);
-    uint64_t digest = !value.data ? 0 : audit_column(source->table, column)->kind == KIND_TIME ? 1 : bytes_hash(value);
-    if (e->comparable || e->usual_count > MAX_USUAL_VALUES || column_set_has(&source->by, column))
-        return true;
-    for (guint i = 0; i < e->usual_count; i++)
-        if (e->usual[i] == digest)
-            return true;
-    if (learn && e->usual_count++ < MAX_USUAL_VALUES)
-        e->usual[e->usual_count - 1] = digest;
-    return learn;
-}
-
-static bool row_is_usual(const struct source_table *source, const GPtrArray *rows, guint row, bool learn)
-{
-    bool usual = true;
-    for (guint column = 0; column < count_column(source); column++)
-        usual &= is_usual(source, rows, row, column, learn);
-    return usual;
-}
-
-static void shown_rows_learn(struct source_table *source, const GPtrArray *entries)
-{
-    source->most_rows = 0;
-    for (guint i = 0; i < entries->len; i++) {
-        const GPtrArray *rows = source->rows->pdata[i];
-        guint shown = 0;
-        for (guint row = 0; rows && row < rows->len; row++) {
-            struct row_verdict verdict = row_check(source, entries, i, row);
-            shown += verdict.found && !verdict.missing && row_is_usual(source, rows, row, true);
-        }
-        source->most_rows = MAX(source->most_rows, shown);
-    }
 }
 
 void source_table_learn(struct source_table *source, const GPtrArray *entries)
@@ -330,7 +266,13 @@ void source_table_learn(struct source_table *source, const GPtrArray *entries)
             column_learn(&view);
         source->shown |= view.evidence->shown;
     }
-    shown_rows_learn(source, entries);
+    for (guint column = 0; (source->shown || source->ruled) && column < count_column(source); column++) {
+        struct column_evidence *e = &source->evidence[column];
+        e->comparable |= e->replaced;
+        e->shown |= e->replaced;
+        source->shown |= e->shown;
+    }
+    source_table_learn_omissions(source, entries);
 }
 
 static void value_explain(struct entry *entry, struct bytes value)
@@ -363,30 +305,5 @@ void source_table_explain(const struct source_table *source, const GPtrArray *en
                 if (row_value(rows, row, column).size > 2)
                     value_explain(entries->pdata[i], row_value(rows, row, column));
         }
-    }
-}
-
-void source_table_check(struct source_table *source, const GPtrArray *entries)
-{
-    struct column_view counts = column_view_of(source, entries, count_column(source));
-    unidentified_drop(source, entries);
-    for (guint i = 0; i < entries->len; i++) {
-        struct entry *entry = entries->pdata[i];
-        GPtrArray *rows = source->rows->pdata[i];
-        bool limited = rows && rows->len > source->most_rows; /* as by a LIMIT */
-        for (guint row = rows ? rows->len : 0; row-- > 0;) {
-            struct row_verdict verdict = row_check(source, entries, i, row);
-            bool left_out = source->partial ? verdict.missing > verdict.found
-                                            : verdict.missing && !verdict.found &&
-                                                  (limited || !row_is_usual(source, rows, row, false));
-            if (left_out)
-                g_ptr_array_remove_index_fast(rows, row);
-            else
-                entry->doubt += verdict.doubt;
-        }
-        const GPtrArray *numbers = counts.evidence->comparable ? source->counts->pdata[i] : NULL;
-        for (guint j = 0; numbers && j < numbers->len; j++)
-            if (value_find(&counts, entry, row_value(numbers, j, 0)) == PRESENCE_ABSENT)
-                entry->doubt += bytes_hash(row_value(numbers, j, 0)) | 1;
     }
 }

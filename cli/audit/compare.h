@@ -12,7 +12,3 @@ void source_table_learn(struct source_table *source, const GPtrArray *entries);
 void source_table_explain(const struct source_table *source, const GPtrArray *entries);
 /* Starts again with only the values of the keys explained. */
 void entries_explain_keys(const GPtrArray *entries);
-
-/* Adds to the `doubt` of each entry that lacks the value of a comparable column. It too keeps only the rows that belong
- * in the entries. */
-void source_table_check(struct source_table *source, const GPtrArray *entries);

@@ -98,6 +98,7 @@ static bool is_binary(struct bytes value)
 void content_add(struct content *content, struct bytes element)
 {
     g_autofree uint8_t *block = NULL;
+    element.size = MIN(element.size, MAX_CONTENT_BYTES);
     struct bytes value = element_inflate(element, &block);
     GString *text = content->text;
     size_t start = text->len;
@@ -114,7 +115,13 @@ void content_add(struct content *content, struct bytes element)
     if (value.size && memchr(value.data, '\\', value.size))
         unescaped_add(value, text);
     text_add_char(text, '\n');
+    content->escapes |= strpbrk(text_end(text) + start, "&%\\") != NULL;
     content->ascii &= bytes_are_ascii(text_from(text, start));
+}
+
+bool content_is_number(const struct content *content)
+{
+    return strspn(content->text->str + 1, "-0123456789.") == content->size;
 }
 
 /* The next place after `last`, which may be NULL. A place has a byte on either side. */
@@ -164,7 +171,7 @@ static bool may_be_respelled(const struct content *content, struct bytes value, 
 {
     uint8_t byte = value.data[i];
     if (byte >= 0x80)
-        return content->ascii || (content->java && memchr(value.data, 0xf0, value.size));
+        return (content->ascii && content->escapes) || (content->java && memchr(value.data, 0xf0, value.size));
     return byte < ' ' || strchr("&<>\"'\\", byte) || (byte == ' ' && (i == 0 || i == value.size - 1));
 }
 

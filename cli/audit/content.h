@@ -13,11 +13,14 @@ struct content {
     size_t size;     /* without that copy */
     uint64_t digest; /* of the bytes as Redis has them */
     bool binary, java, pickle, ascii;
-    bool cut; /* only a part of it was read */
+    bool escapes;  /* it has a character that starts an escape in HTML, a URL or a string */
+    char type[12]; /* as Redis names it */
+    bool cut;      /* only a part of it was read */
 };
 
 void content_init(struct content *content);
 void content_clear(struct content *content);
+bool content_is_number(const struct content *content);
 /* Adds a string, or one element of a hash, list or set. */
 void content_add(struct content *content, struct bytes element);
 

@@ -34,6 +34,12 @@ void entry_free(void *pointer)
     g_clear_pointer(&entry->values, g_ptr_array_unref);
 }
 
+void array_unref(void *array)
+{
+    if (array)
+        g_ptr_array_unref(array);
+}
+
 GPtrArray *entries_new(void)
 {
     return g_ptr_array_new_with_free_func(entry_free);

@@ -4,7 +4,7 @@
 
 void family_parse(const struct family *family, struct entry *entry)
 {
-    if (family->rendered)
+    if (family->keys_from_rows)
         return;
     g_clear_pointer(&entry->values, g_ptr_array_unref);
     entry->values = g_ptr_array_new_with_free_func(text_free);
@@ -27,6 +27,8 @@ GPtrArray *family_read(struct family *family, const struct examiner *x, GError *
             family_parse(family, entry);
             if (entry->content.text)
                 g_ptr_array_add(batch, entry);
+            else if (!family->examples->len && !family->keys_from_rows) /* so that its name can still be tested */
+                g_ptr_array_add(family->examples, g_ptr_array_steal_index(family->pending, batch->len));
             else
                 g_ptr_array_remove_index(family->pending, batch->len);
         }

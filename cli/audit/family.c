@@ -25,6 +25,7 @@ void family_free(void *pointer)
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_ptr_array_unref(lists[i]);
     g_hash_table_unref(f->variants);
+    g_clear_pointer(&f->common_words, g_hash_table_unref);
     g_clear_pointer(&f->siblings, g_ptr_array_unref);
     g_clear_pointer(&f->hashing, hashing_free);
     g_clear_pointer(&f->own_shape, key_shape_free);
@@ -81,5 +82,5 @@ bool family_uses_token(const struct family *family, guint token)
         if (span.first <= token && token <= span.last)
             return true;
     }
-    return false;
+    return column_set_has(&family->extra_tokens, token);
 }

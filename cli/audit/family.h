@@ -25,24 +25,26 @@ struct family {
     guint joining_token; /* in which they differ */
 
     bool learnt;
-    bool hurried;                      /* there was no time to try every table */
+    bool timed_out;                    /* there was no time to try every table */
     GPtrArray *sources;                /* struct source_table; the first may be there without being proven */
     bool proven;                       /* its entries show those tables' rows */
     bool by_rule;                      /* its rows are found as the claim says */
-    bool rendered;                     /* by making keys from rows, since the template cannot be read backwards */
+    bool keys_from_rows;               /* by making keys from rows, since the template cannot be read backwards */
     const char *guess;                 /* why the proof is not enough for a rule, or NULL */
     char filters[MAX_SET_COLUMNS][16]; /* such as "|lower", for the columns that find the first table */
     struct column_set twins;           /* other indexed columns that the key's one value equals in every entry */
     struct hashing *hashing;           /* NULL unless a hash in its keys has been undone */
-    size_t smallest;                   /* value that holds a row */
+    struct column_set extra_columns, extra_tokens; /* more columns that are in its keys, and where */
+    GHashTable *common_words;                      /* of its entries; NULL unless it is proven */
+    bool one_row;                                  /* no key names several rows */
 
-    uint64_t keys, checked, stale, rowless, miscased, removed;
+    uint64_t keys, read, checked, stale, rowless, miscased, removed;
     enum family_verdict verdict;
     GPtrArray *notes; /* sentences */
 };
 
 struct variant {
-    uint64_t digest, checked, doubted;
+    uint64_t digest, checked, mismatched;
 };
 
 /* It takes `shape`, or borrows the claim's. */
@@ -62,5 +64,5 @@ static inline struct source_table *family_root(const struct family *family)
     return family->sources->len ? family->sources->pdata[0] : NULL;
 }
 
-/* Whether the first table is found by a span that has this token. */
+/* Whether this token is a part of a value of the first table. */
 bool family_uses_token(const struct family *family, guint token);

@@ -6,11 +6,11 @@
  * string in which the bytes below stand for values and mark the segments.
  */
 #define HASH_REGEX "[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9a-zA-Z]{16,}"
-enum { MARK_NUMBER = TOKEN_NUMBER, MARK_TEXT = TOKEN_TEXT, MARK_HASH = TOKEN_HASH, MARK_END, MARK_REST };
+enum { MARK_NUMBER = TOKEN_NUMBER, MARK_TEXT = TOKEN_TEXT, MARK_HASH = TOKEN_OPAQUE, MARK_END, MARK_REST };
 #define VALUE_MARKS "\1\2\3"
 
 enum { MAX_NAME_BYTES = 1000, MAX_SEGMENTS = 24, MIN_HASH_BYTES = 16, UUID_BYTES = 36 };
-enum { RARE_KEYS = 3, LAST_SPELLINGS = 3, INNER_SPELLINGS = 30, MIN_LED = 8, LEAD_PERCENT = 15 };
+enum { RARE_KEYS = 3, LAST_SPELLINGS = 3, INNER_SPELLINGS = 30, MIN_SAME_START = 8, START_PERCENT = 15 };
 
 struct key_place {
     struct entry *entry;
@@ -67,7 +67,7 @@ static void shape_report(const struct grouping *g, const char *form, const GArra
             first = shape->tokens->len;
             spans = shape->spans->len;
         } else if (*form) {
-            key_shape_add(shape, *form == MARK_REST ? TOKEN_HASH : (enum token_kind) * form,
+            key_shape_add(shape, *form == MARK_REST ? TOKEN_OPAQUE : (enum token_kind) * form,
                           bytes_of_string(regexes[(int)*form]), NULL);
         }
         form += *form != '\0';
@@ -101,15 +101,15 @@ static bool is_last(const GArray *bucket)
 
 /* Adds `keys` to each start of a form that could be a family's name, as slug_ is in slug_red-shoe. Returns the size of
  * the longest one that has `enough`. */
-static size_t leads_count(GHashTable *leads, const char *form, guint keys, guint enough)
+static size_t starts_count(GHashTable *starts, const char *form, guint keys, guint enough)
 {
     size_t longest = 0;
     for (size_t i = 1; (uint8_t)form[i] > MARK_REST && form[i] != '@' && (uint8_t)form[0] > MARK_REST; i++) {
         char *lead = strchr("_.-", form[i]) ? g_strndup(form, i + 1) : NULL;
-        guint count = lead ? GPOINTER_TO_UINT(g_hash_table_lookup(leads, lead)) + keys : 0;
+        guint count = lead ? GPOINTER_TO_UINT(g_hash_table_lookup(starts, lead)) + keys : 0;
         longest = count >= enough ? i + 1 : longest;
         if (lead)
-            g_hash_table_insert(leads, lead, GUINT_TO_POINTER(count));
+            g_hash_table_insert(starts, lead, GUINT_TO_POINTER(count));
     }
     return longest;
 }
@@ -118,7 +118,7 @@ static size_t leads_count(GHashTable *leads, const char *form, guint keys, guint
 static void rare_merge(GHashTable *buckets, guint keys, guint depth)
 {
     g_autoptr(GPtrArray) rare = g_ptr_array_new();
-    g_autoptr(GHashTable) leads = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) starts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     guint counts[2] = {0}, rare_keys = 0;
     GHashTableIter iter;
     void *form = NULL, *bucket = NULL;
@@ -126,7 +126,7 @@ static void rare_merge(GHashTable *buckets, guint keys, guint depth)
         bool last = is_last(bucket), few = ((GArray *)bucket)->len <= (last ? RARE_KEYS : MAX(RARE_KEYS, keys / 50));
         if (strchr(form, '@') || (few && !is_only_a_value(form))) {
             g_ptr_array_add(rare, form);
-            leads_count(leads, form, ((GArray *)bucket)->len, G_MAXUINT);
+            starts_count(starts, form, ((GArray *)bucket)->len, G_MAXUINT);
             rare_keys += ((GArray *)bucket)->len;
             counts[last]++;
         }
@@ -135,9 +135,13 @@ static void rare_merge(GHashTable *buckets, guint keys, guint depth)
         const char *old = rare->pdata[i];
         GArray *from = g_hash_table_lookup(buckets, old);
         bool last = is_last(from);
-        if (!strchr(old, '@') && counts[last] < (depth && last ? LAST_SPELLINGS : INNER_SPELLINGS))
+        size_t start = starts_count(starts, old, 0, LAST_SPELLINGS);
+        bool secret =
+            last && start && strcspn(old + start, "_.-\4") >= MIN_HASH_BYTES; /* as in sid_ and random letters */
+        if (!strchr(old, '@') && !secret && counts[last] < (depth && last ? LAST_SPELLINGS : INNER_SPELLINGS))
             continue;
-        size_t lead = leads_count(leads, old, 0, MAX(MIN_LED, rare_keys * LEAD_PERCENT / 100));
+        size_t lead =
+            secret ? start : starts_count(starts, old, 0, MAX(MIN_SAME_START, rare_keys * START_PERCENT / 100));
         g_autofree char *merged = g_strdup_printf("%.*s%c%s", (int)lead, old, MARK_TEXT, strchr(old, MARK_END));
         g_array_append_vals(bucket_get(buckets, merged), from->data, from->len);
         g_hash_table_remove(buckets, old);

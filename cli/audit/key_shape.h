@@ -7,7 +7,7 @@
 #define KEY_SEPARATORS ":|/[]{},="
 #define SEGMENT_REGEX "[^:|/\\[\\]{},=]*"
 
-enum token_kind { TOKEN_FIXED, TOKEN_NUMBER, TOKEN_TEXT, TOKEN_HASH };
+enum token_kind { TOKEN_FIXED, TOKEN_NUMBER, TOKEN_TEXT, TOKEN_OPAQUE /* a hash, or bytes that are no text */ };
 
 struct token {
     enum token_kind kind;

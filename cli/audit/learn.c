@@ -2,9 +2,11 @@
 
 #include "cli/audit/rule_source.h"
 #include "cli/audit/search.h"
+#include "cli/audit/spelling.h"
 #include "cli/audit/verdict.h"
+#include "cli/audit/words.h"
 
-enum { EXAMPLES = 100, TRIED_ENTRIES = 6 };
+enum { EXAMPLES = 100, TRIED_ENTRIES = 6, MIN_SWAPPED_KEYS = 10 };
 
 static void claims_collect(struct family *family, const struct examiner *x, GPtrArray *likely)
 {
@@ -31,7 +33,8 @@ static void swap_try(struct family *family, const struct table_search *search)
     struct source_table *root = family_root(family);
     source_table_fetch(root, search->database, search->entries);
     guint count = search->entries->len, filled = source_table_filled(root);
-    for (guint i = 0; i < root->by.count * root->by.count && 10 * filled < 8 * count; i++) {
+    for (guint i = 0; i < root->by.count * root->by.count && 10 * filled < 8 * count && count >= MIN_SWAPPED_KEYS;
+         i++) {
         guint a = i / root->by.count, b = i % root->by.count;
         struct column_set from = root->from;
         from.at[a] = root->from.at[b];
@@ -47,6 +50,7 @@ static void swap_try(struct family *family, const struct table_search *search)
             family->by_rule = false;
             family->sources->pdata[0] = swapped;
             source_table_free(root);
+            family_learn_spelling(family, search->entries);
             return;
         }
         source_table_free(swapped);
@@ -62,7 +66,7 @@ static void rule_root_add(struct family *family, const struct examiner *x)
                     "a filter or the lack of an index hides which row a key names, so only the keys of %u "
                     "sampled rows were looked for",
                     rendered->len);
-        family->rendered = true;
+        family->keys_from_rows = true;
         g_ptr_array_set_size(family->pending, 0);
         g_ptr_array_extend_and_steal(family->pending, g_steal_pointer(&rendered));
     }
@@ -110,75 +114,44 @@ static void family_absorb(struct family *family, struct family *other, const str
 
 static void sources_find(struct family *family, struct table_search *search)
 {
-    if ((family->proven = family->by_rule && sources_extend(search, family->sources)) || family->rendered)
+    family->proven = family->by_rule && sources_extend(search, family->sources);
+    if (family->keys_from_rows)
         return;
     if (!family->claim && search->deadline_ms && !family->hashing)
         family->hashing = hashing_find(family->shape, family->pending, search->schema, search->database);
     for (guint i = 0; family->hashing && i < search->entries->len; i++)
         family_parse(family, search->entries->pdata[i]);
     search->keyed = family->claim && family->shape->spans->len;
-    g_autoptr(GPtrArray) found = sources_search(search);
-    if ((family->proven = found->len)) {
+    g_autoptr(GPtrArray) found =
+        family->proven ? sources_search_better(search, family_root(family)) : sources_search(search);
+    if (found->len) {
+        family->proven = true;
         family->by_rule = false;
         g_ptr_array_set_size(family->sources, 0);
         g_ptr_array_extend_and_steal(family->sources, g_steal_pointer(&found));
-    } else if (family->by_rule) {
+    } else if (family->by_rule && !family->proven) {
         swap_try(family, search);
     }
-    family->hurried = !family->proven && search->hurried;
+    family->timed_out = !family->proven && search->timed_out;
 }
 
-static void smallest_learn(struct family *family, const GPtrArray *entries)
+/* What an entry that holds a row is like. */
+static void likeness_learn(struct family *family, const GPtrArray *entries)
 {
     const struct source_table *root = family_root(family);
-    family->smallest = SIZE_MAX;
-    for (guint i = 0; i < entries->len; i++)
-        if (root->rows->pdata[i] && ((GPtrArray *)root->rows->pdata[i])->len)
-            family->smallest = MIN(family->smallest, ((struct entry *)entries->pdata[i])->content.size);
-}
-
-/* Finds the filter that makes a key's value of its row's, where the two differ. */
-static void filter_learn(struct family *family, guint number, const GPtrArray *entries)
-{
-    const struct source_table *root = family_root(family);
-    const struct audit_column *column = audit_column(root->table, root->by.at[number]);
-    bool same = true, lower = true, upper = true, dashes = false;
-    size_t width = SIZE_MAX;
+    g_autoptr(GPtrArray) holding = g_ptr_array_new();
+    guint rowless = 0;
+    family->one_row = true;
     for (guint i = 0; i < entries->len; i++) {
         const GPtrArray *rows = root->rows->pdata[i];
-        const GString *value = ((struct entry *)entries->pdata[i])->values->pdata[root->from.at[number]];
-        if (!rows || !rows->len)
-            continue;
-        same &= bytes_equal(text_from(value, 0), row_value(rows, 0, root->by.at[number]));
-        lower &= !strpbrk(value->str, "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
-        upper &= !strpbrk(value->str, "abcdefghijklmnopqrstuvwxyz");
-        dashes |= strchr(value->str, '-') != NULL;
-        width = MIN(width, value->len);
+        family->one_row &= !rows || rows->len <= 1;
+        rowless += rows && !rows->len;
+        if (rows && rows->len && holding->len < EXAMPLES)
+            g_ptr_array_add(holding, entries->pdata[i]);
     }
-    char *out = family->filters[number];
-    if (!same && column_is_padded(&column->declared))
-        g_snprintf(out, sizeof family->filters[0], "|%s%s", dashes ? "uuid" : "hex", lower ? "" : "|upper");
-    else if (!same && column->kind == KIND_NUMBER)
-        g_snprintf(out, sizeof family->filters[0], "|pad(%zu)", width);
-    else
-        g_strlcpy(out, same ? "" : lower ? "|lower" : upper ? "|upper" : "", sizeof family->filters[0]);
-}
-
-/* If each user's slug is that user's login, no evidence says which of the two a key is made of. */
-static void twins_learn(struct family *family)
-{
-    const struct source_table *root = family_root(family);
-    for (guint column = 0; root->by.count == 1 && !family->hashing && column < count_column(root); column++) {
-        bool same = column != root->by.at[0] && family->twins.count < MAX_SET_COLUMNS &&
-                    audit_index_for(root->table, &(struct column_set){1, {column}}, NULL);
-        for (guint i = 0; same && i < root->rows->len; i++) {
-            const GPtrArray *rows = root->rows->pdata[i];
-            for (guint row = 0; rows && row < rows->len; row++)
-                same &= bytes_equal(row_value(rows, row, column), row_value(rows, row, root->by.at[0]));
-        }
-        if (same)
-            family->twins.at[family->twins.count++] = column;
-    }
+    family->common_words = words_in_common(holding);
+    if (!family->by_rule && root->unique && 20 * rowless > entries->len)
+        family_note(family, "%u of %u sampled keys name no row of %s", rowless, entries->len, root->table->table->name);
 }
 
 bool family_learn(struct family *family, const struct examiner *x, const GPtrArray *others, GError **error)
@@ -199,6 +172,7 @@ bool family_learn(struct family *family, const struct examiner *x, const GPtrArr
     if (batch && batch->len)
         sources_find(family, &search);
     if (family->proven && !family->by_rule && shape_widen(family)) {
+        family->proven = false;
         g_ptr_array_set_size(family->sources, 0);
         return family_learn(family, x, others, error);
     }
@@ -208,16 +182,19 @@ bool family_learn(struct family *family, const struct examiner *x, const GPtrArr
         g_ptr_array_unref(batch);
         search.entries = batch = family_read(family, x, error);
     }
-    if (batch && family->proven && (family->proven = sources_learn(&search, family->sources))) {
-        smallest_learn(family, batch);
-        twins_learn(family);
-        for (guint i = 0; i < family_root(family)->by.count; i++)
-            filter_learn(family, i, batch);
+    if ((family->proven = batch && batch->len && family->proven && sources_learn(&search, family->sources))) {
+        if (search.tied)
+            family_note(family, "%s.%s has the same values, so make sure that this is the right table",
+                        search.tied->table->db, search.tied->table->name);
+        likeness_learn(family, batch);
+        family_learn_spelling(family, batch);
         family_judge(family, x->schema->joins, batch);
     }
+    if (batch && batch->len)
+        g_ptr_array_set_size(family->examples, 0);
     for (guint i = 0; batch && i < batch->len; i++) {
         const struct entry *entry = batch->pdata[i];
-        if (i < EXAMPLES && !family->rendered) {
+        if (i < EXAMPLES && !family->keys_from_rows) {
             g_ptr_array_add(family->examples, entry_new(text_from(entry->key, 0)));
             family_parse(family, family->examples->pdata[i]);
         }

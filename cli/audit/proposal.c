@@ -36,7 +36,8 @@ char *table_spelling(const char *db, const char *name)
 
 void template_add_literal(GString *template, struct bytes text, bool glob)
 {
-    bool valid = g_utf8_validate_len((const char *)text.data, text.size, NULL);
+    g_autofree char *printable = text_printable(text);
+    bool valid = !strstr(printable, "\\x");
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
         if (g_ascii_iscntrl(byte) || (byte >= 0x80 && !valid))
@@ -69,7 +70,7 @@ static const GString *fixed_text(const struct family *family, guint token)
     bool fixed = before && g_ascii_isalpha(before->str[before->len - 1]);
     for (guint i = token + 1; i < shape->tokens->len; i++)
         fixed |= family_uses_token(family, i);
-    return fixed && shape_token(shape, token)->kind != TOKEN_HASH ? constant_of(family, token) : NULL;
+    return fixed && shape_token(shape, token)->kind != TOKEN_OPAQUE ? constant_of(family, token) : NULL;
 }
 
 GString *family_start(const struct family *family)
@@ -122,6 +123,10 @@ static bool template_make(const struct family *family, const struct proposal_sty
         for (guint j = 0; j < root->from.count; j++)
             if (shape_span(shape, root->from.at[j]).first == i)
                 placeholder_add(family, by, j, template);
+        for (guint j = 0; j < family->extra_tokens.count; j++)
+            if (family->extra_tokens.at[j] == i)
+                g_string_append_printf(template, "<%s>",
+                                       audit_column(root->table, family->extra_columns.at[j])->spec->name);
         if (text)
             template_add_literal(template, text_from(text, skip), glob);
         if (text || family_uses_token(family, i))
@@ -165,11 +170,37 @@ static void include_add(const struct family *family, const struct source_table *
     g_string_append_printf(out, "%s%s%s", rest->str, children ? "]" : "", rest->len ? "}" : "");
 }
 
+static void includes_add(const struct family *family, GString *out)
+{
+    for (guint i = 1, listed = 0; i < MIN(family->sources->len, MAX_INCLUDES + 1); i++) {
+        if (((struct source_table *)family->sources->pdata[i])->parent != family_root(family))
+            continue;
+        include_add(family, family->sources->pdata[i],
+                    g_string_append(out, listed++ ? "      - " : "    includes:\n      - "));
+        g_string_append_c(out, '\n');
+    }
+}
+
+/* Whether its template means the same in a rule that has nothing but the table. */
+static bool stands_alone(const struct claim *claim)
+{
+    const struct rule *rule = claim->rule;
+    return !rule->settings->let && !rule->regex && !(claim->template->slots & rule->included_slots) &&
+           rule->tables->len == 1 && ((struct table_pattern *)rule->tables->pdata[0])->literal;
+}
+
 char *proposal_text(const struct family *family, const struct proposal_style *style)
 {
     const struct source_table *root = family_root(family);
-    g_autoptr(GString) template = g_string_new(family->by_rule ? family->claim->template->at->text : NULL),
-                       start = family->by_rule ? NULL : family_start(family);
+    bool keeps_template = family->by_rule && family->verdict != FAMILY_WRONG;
+    if (keeps_template && !stands_alone(family->claim)) {
+        GString *includes =
+            g_string_new("    # In the rule as it is, with no `changed` or `events` that leaves these out:\n");
+        includes_add(family, includes);
+        return g_string_free(includes, FALSE);
+    }
+    g_autoptr(GString) template = g_string_new(keeps_template ? family->claim->template->at->text : NULL),
+                       start = keeps_template ? NULL : family_start(family);
     if (start && !bytes_start_with(text_from(start, 0), style->prefix))
         return NULL;
     bool glob = start && template_make(family, style, &root->by, template);
@@ -198,13 +229,7 @@ char *proposal_text(const struct family *family, const struct proposal_style *st
                                i + 1 == family->twins.count ? "] # these columns are equal in every sampled row" : "");
     }
     g_string_append_c(out, '\n');
-    for (guint i = 1, listed = 0; i < MIN(family->sources->len, MAX_INCLUDES + 1); i++) {
-        if (((struct source_table *)family->sources->pdata[i])->parent != root)
-            continue;
-        include_add(family, family->sources->pdata[i],
-                    g_string_append(out, listed++ ? "      - " : "    includes:\n      - "));
-        g_string_append_c(out, '\n');
-    }
+    includes_add(family, out);
     return g_string_free(out, FALSE);
 }
 
@@ -214,15 +239,19 @@ GPtrArray *evidence_lines(const struct family *family)
     for (guint i = 0; family->proven && i < family->sources->len; i++) {
         const struct source_table *source = family->sources->pdata[i];
         g_autoptr(GString) line = g_string_new(NULL);
-        g_string_printf(line, "%s.%s%s:", source->table->table->db, source->table->table->name,
-                        source->partial ? " (some rows)" : "");
+        g_string_printf(line, "%s.%s", source->table->table->db, source->table->table->name);
+        bool again = false;
+        for (guint j = 0; j < family->sources->len; j++)
+            again |= j != i && ((struct source_table *)family->sources->pdata[j])->table == source->table;
+        if (again && source->parent)
+            g_string_append_printf(line, " by %s", audit_column(source->parent->table, source->from.at[0])->spec->name);
+        g_string_append(line, source->partial ? " (some rows):" : ":");
         for (guint column = 0, listed = 0; column <= count_column(source); column++) {
             const struct column_evidence *e = &source->evidence[column];
-            if (e->shown)
-                g_string_append_printf(line, "%s %s in %u of %u", listed++ ? "," : "",
-                                       column < count_column(source) ? audit_column(source->table, column)->spec->name
-                                                                     : "the number of rows",
-                                       e->found, e->entries);
+            if (e->shown || e->partly)
+                g_string_append_printf(line, "%s %s in %u of %u%s", listed++ ? "," : "", evidence_name(source, column),
+                                       e->found, e->entries,
+                                       e->partly && !e->comparable ? " (hidden or stale in the others)" : "");
         }
         if (source->shown)
             g_ptr_array_add(lines, text_one_line(line->str));

@@ -19,8 +19,10 @@ void audit_progress_show(const char *step, double share)
 static char *fix_text(const struct audit *audit, const struct family *family)
 {
     const struct settings *settings = audit->rules->settings;
-    bool needed = family->verdict == FAMILY_INCOMPLETE || family->verdict == FAMILY_UNCOVERED ||
-                  (family->verdict == FAMILY_WRONG && !family->by_rule);
+    bool needed =
+        family->verdict == FAMILY_INCOMPLETE || family->verdict == FAMILY_UNCOVERED ||
+        (family->verdict == FAMILY_WRONG && (!family->by_rule || (family->proven && !family->keys_from_rows &&
+                                                                  (!family->miscased || family->filters[0][0]))));
     if (!needed)
         return NULL;
     for (uint64_t targets = audit_targets_beside(settings, (size_t)family->target); targets; targets &= targets - 1) {
@@ -53,9 +55,8 @@ static json_t *evidence_json(const struct family *family)
         g_autofree char *table = g_strjoin(".", source->table->table->db, source->table->table->name, NULL);
         for (guint column = 0; column <= count_column(source); column++) {
             const struct column_evidence *e = &source->evidence[column];
-            const char *name =
-                column < count_column(source) ? audit_column(source->table, column)->spec->name : "COUNT(*)";
-            if (e->shown)
+            const char *name = evidence_name(source, column);
+            if (e->shown || (e->partly && source->shown))
                 json_array_append_new(list, json_pack("{ss ss si si sb}", "table", table, "column", name, "found",
                                                       e->found, "entries", e->entries, "compared", e->comparable));
         }
@@ -107,10 +108,10 @@ static GPtrArray *notes_list(const struct audit *audit)
 {
     GPtrArray *notes = g_ptr_array_new_with_free_func(g_free);
     uint64_t checked = 0;
-    guint hurried = 0;
+    guint timed_out = 0;
     for (guint i = 0; i < audit->families->len; i++) {
         checked += ((struct family *)audit->families->pdata[i])->checked;
-        hurried += ((struct family *)audit->families->pdata[i])->hurried;
+        timed_out += ((struct family *)audit->families->pdata[i])->timed_out;
     }
     g_autofree char *grant = audit->schema->searched->len ? NULL : server_grant_sql(audit->server, "SELECT", "*.*");
     if (!checked)
@@ -122,11 +123,11 @@ static GPtrArray *notes_list(const struct audit *audit)
                                         : "The entries may be too few, or encrypted, or hold no rows.",
                                     grant, NULL));
     unseen_rules_note(audit, notes);
-    if (hurried)
+    if (timed_out)
         g_ptr_array_add(
             notes,
             g_strdup_printf("There was no time to try every table for %u unknown families; --all takes that time.",
-                            hurried));
+                            timed_out));
     g_autofree char *cause = audit->database.error ? text_one_line(audit->database.error->message) : NULL;
     if (cause)
         g_ptr_array_add(notes, g_strdup_printf("%lu queries failed, and their rows were left out: %s",
@@ -206,8 +207,8 @@ void audit_print(const struct audit *audit, bool keys)
     }
     if (unlisted)
         printf("%-12s%u more families with %lu keys; --json lists them\n", "unknown", unlisted, unlisted_keys);
-    printf("%s%s %lu keys: %lu compared with their rows, %lu stale.\n", audit->families->len ? "\n" : "",
-           audit->complete ? "Saw all" : "Saw a sample of", audit->scanned, checked, stale);
+    printf("%sKeys %s: %lu. Compared with their rows: %lu. Stale: %lu.\n", audit->families->len ? "\n" : "",
+           audit->complete ? "in Redis" : "in the sample", audit->scanned, checked, stale);
     g_autoptr(GPtrArray) notes = notes_list(audit);
     for (guint i = 0; i < notes->len; i++)
         puts(notes->pdata[i]);

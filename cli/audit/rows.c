@@ -15,21 +15,20 @@ enum {
 bool database_prepare(struct database *database, struct server *server, const struct settings *settings, GError **error)
 {
     *database = (struct database){.connection = server->connection,
-                                  .samples = g_hash_table_new_full(NULL, NULL, NULL, rows_unref)};
+                                  .samples = g_hash_table_new_full(NULL, NULL, NULL, array_unref)};
     bool zone_is_set = false; /* if not, times are merely not recognised */
-    return session_prepare_reading(server, server->connection, settings->mysql.time_zone, &zone_is_set, error);
+    g_autoptr(Result) now =
+        session_prepare_reading(server, server->connection, settings->mysql.time_zone, &zone_is_set, error)
+            ? connection_query_row(server->connection, error, "SELECT NOW() + INTERVAL 1 MINUTE")
+            : NULL;
+    g_strlcpy(database->soon, now ? result_text(now, 0) : "", sizeof database->soon);
+    return now;
 }
 
 void database_clear(struct database *database)
 {
     g_clear_pointer(&database->samples, g_hash_table_unref);
     g_clear_error(&database->error);
-}
-
-void rows_unref(void *rows)
-{
-    if (rows)
-        g_ptr_array_unref(rows);
 }
 
 static void select_add(const struct audit_table *table, const char *place, int characters, GString *sql)
@@ -58,10 +57,7 @@ static bool condition_add(const struct audit_table *table, const struct column_s
     for (guint i = 0; i < by->count; i++) {
         const struct audit_column *column = audit_column(table, by->at[i]);
         sql_add_name(g_string_append(sql, i ? " AND " : " WHERE "), column->spec->name);
-        if (!values[i].data ||
-            (!column_is_padded(&column->declared) &&
-             !g_utf8_validate_len((const char *)values[i].data, values[i].size, NULL)) ||
-            !sql_add_literal(&column->declared, values[i], g_string_append_c(sql, '=')))
+        if (!values[i].data || !sql_add_literal(&column->declared, values[i], g_string_append_c(sql, '=')))
             return false;
     }
     return true;
@@ -95,8 +91,10 @@ static int query_run(struct database *database, const struct audit_table *table,
     database->busy_us %= 1000;
     if (!result) {
         database->failures++;
+        if (!database->error && error) /* the server's own words may repeat a value */
+            fail(&database->error, ERROR_FAILED, "MySQL error %u on %s.%s", mysql_errno(connection->mysql),
+                 table->table->db, table->table->name);
         database->lost = database->lost || mysql_ping(connection->mysql);
-        database->error = database->error ? database->error : g_steal_pointer(&error);
         return -1;
     }
     int count = 0;
@@ -109,10 +107,11 @@ static int query_run(struct database *database, const struct audit_table *table,
 /* Lists mostly show the first rows or the latest, so half of the sample is from either end. */
 static GPtrArray *sample_find(struct database *database, const struct audit_table *table)
 {
-    GPtrArray *kept = g_hash_table_lookup(database->samples, table);
-    if (kept)
-        return g_ptr_array_ref(kept);
+    void *kept = NULL;
+    if (g_hash_table_lookup_extended(database->samples, table, NULL, &kept))
+        return kept ? g_ptr_array_ref(kept) : NULL;
     const struct table_index *primary = table_access_primary(table->table->access);
+    primary = primary && primary->whole ? primary : NULL; /* the order of a prefix is not that of its column */
     g_autoptr(GString) sql = g_string_new(NULL);
     for (int latest = 0; latest <= (primary != NULL); latest++) {
         select_add(table, "0", MAX_WHOLE_CHARACTERS, g_string_append(sql, latest ? " UNION " : ""));
@@ -124,8 +123,10 @@ static GPtrArray *sample_find(struct database *database, const struct audit_tabl
     }
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(g_free), found = g_ptr_array_new();
     g_ptr_array_add(found, rows);
-    if (query_run(database, table, sql, found) < 0)
+    if (query_run(database, table, sql, found) < 0) {
+        g_hash_table_insert(database->samples, (void *)table, NULL);
         return NULL;
+    }
     if (g_hash_table_size(database->samples) < KEPT_SAMPLES)
         g_hash_table_insert(database->samples, (void *)table, g_ptr_array_ref(rows));
     return g_steal_pointer(&rows);
@@ -180,13 +181,13 @@ static int lookups_run(struct lookup_query *q, struct database *database, const 
 GPtrArray *rows_find(struct database *database, const struct audit_table *table, const struct column_set *by,
                      const GArray *values, guint count)
 {
-    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(rows_unref);
+    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(array_unref);
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) sql = g_string_new(NULL), integers = g_string_new(NULL), places = g_string_new(NULL),
                        condition = g_string_new(NULL);
     struct lookup_query q = {table, by, .sql = sql, .integers = integers, .places = places};
     q.index = audit_index_for(table, by, &q.unique);
-    GPtrArray *results = g_ptr_array_new_with_free_func(rows_unref);
+    GPtrArray *results = g_ptr_array_new_with_free_func(array_unref);
     g_autoptr(GPtrArray) sample = by->count || !count ? NULL : sample_find(database, table);
     while (sample && results->len < count)
         g_ptr_array_add(results, g_ptr_array_ref(sample));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cdc/source/server.h"
+#include "cli/audit/entry.h"
 #include "cli/audit/tables.h"
 
 enum { MAX_ROWS_A_LOOKUP = 200, SAMPLED_ROWS = 1000, MAX_WHOLE_CHARACTERS = 500 };
@@ -12,6 +13,7 @@ struct database {
     GError *error;       /* of the first query that failed */
     bool lost;           /* the connection */
     GHashTable *samples; /* the rows of a few struct audit_table, to save reading them for each family */
+    char soon[24];       /* a minute from now, as the server prints it */
     int64_t busy_us;     /* that it has not paused for yet */
 };
 
@@ -32,4 +34,3 @@ static inline struct bytes row_value(const GPtrArray *rows, guint row, guint col
  */
 GPtrArray *rows_find(struct database *database, const struct audit_table *table, const struct column_set *by,
                      const GArray *values, guint count);
-void rows_unref(void *rows);

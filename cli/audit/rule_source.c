@@ -42,6 +42,7 @@ struct source_table *rule_source_new(const struct family *family, struct audit_s
     if (!table->columns->len || (by.count && !audit_index_for(table, &by, &unique)) || !(whole || unique))
         return NULL;
     struct source_table *source = source_table_new(table, by, from);
+    source->ruled = true;
     source->shards = g_ptr_array_new();
     for (guint i = 1; i < MIN(family->tables->len, MAX_SHARDS); i++) {
         const struct audit_table *shard = audit_schema_get(schema, family->tables->pdata[i]);
@@ -78,7 +79,7 @@ struct source_table *rule_source_render(const struct family *family, struct audi
     const GPtrArray *rows = found->pdata[0];
     for (guint i = 0; rows && i < rows->len; i++) {
         struct claimed_row row;
-        claimed_row_init(&row, claim->rule, table->table, table, rows->pdata[i]);
+        claimed_row_init(&row, claim->rule, NULL, table->table, table, rows->pdata[i]);
         text_add(g_string_truncate(name, 0), claim->keyspace->prefix);
         bool known = template_render(claim->template, &row.image, name) == VALUE_KNOWN,
              repeated = known && g_hash_table_contains(names, name);
@@ -104,9 +105,14 @@ struct source_table *rule_source_render(const struct family *family, struct audi
 bool rule_source_is_exact(const struct family *family)
 {
     const struct source_table *root = family_root(family);
-    bool exact = family->by_rule && root->unique && root->shards && root->shards->len + 1 == family->tables->len;
+    bool exact = family->by_rule && root->shards && root->shards->len + 1 == family->tables->len;
+    bool open = false; /* in <lang>-<slug>, a text can end at any dash */
     for (guint i = 0; exact && i < family->shape->tokens->len; i++) {
-        const struct part *part = shape_token(family->shape, i)->part;
+        const struct token *token = shape_token(family->shape, i);
+        const struct part *part = token->part;
+        bool text = part && strstr(token->text->str, FREE_TEXT);
+        exact = !(open && text);
+        open = part ? open || text : open && !strchr(token->text->str, ':');
         for (guint j = 0; part && part->filters && j < part->filters->len; j++) {
             enum filter_kind kind = ((struct filter *)part->filters->pdata[j])->kind;
             exact &= kind != FILTER_REPLACE && kind != FILTER_DEFAULT;

@@ -4,13 +4,15 @@
 #include "cli/audit/compare.h"
 
 /* Each way to find rows is tried on a few entries, and on more only if that looks promising. */
-enum { FIRST_ENTRIES = 6, MORE_ENTRIES = 60, MAX_SPANS = 8, MAX_BARE = 12, MAX_TRIED = 120, MAX_DEPTH = 4 };
-enum { SCORED_BYTES = 20, FEW_ENTRIES = 10, MIN_LIST_BYTES = 30 };
+enum { FIRST_ENTRIES = 6, MORE_ENTRIES = 60, MAX_SPANS = 8, MAX_LINKING = 12, MAX_TRIED = 120, MAX_DEPTH = 4 };
+enum { SCORED_BYTES = 20, FEW_ENTRIES = 10, MAX_LIKELY_TABLES = 16, MIN_LIST_BYTES = 30 };
 
 struct rank {
     unsigned values; /* of the key, that it accounts for */
     unsigned unique, tokens;
-    size_t score;
+    size_t score; /* the bytes of the entries that it accounts for */
+    const struct audit_table *table;
+    unsigned fit;
 };
 
 struct searching {
@@ -18,7 +20,7 @@ struct searching {
     GPtrArray *first, *more;
     struct source_table *best;
     struct rank rank;
-    GPtrArray *bare; /* found rows but showed none, as a table that only links two others would */
+    GPtrArray *linking; /* found rows but showed none, as a table that only links two others would */
 };
 
 bool span_is_constant(const GPtrArray *entries, guint span)
@@ -32,11 +34,14 @@ bool span_is_constant(const GPtrArray *entries, guint span)
 
 static bool span_fits(const struct searching *s, guint span, const struct audit_column *column)
 {
-    guint numbers = 0;
+    guint numbers = 0, dates = 0;
     for (guint i = 0; i < s->more->len; i++) {
         const GString *value = ((struct entry *)s->more->pdata[i])->values->pdata[span];
         numbers += value->len && strspn(value->str, "-0123456789") == value->len;
+        dates += value->len >= strlen("2027-01-02") && value->str[4] == '-' && g_ascii_isdigit(value->str[0]);
     }
+    if (column->kind == KIND_TIME)
+        return column_is_comparable(&column->declared) && dates == s->more->len;
     return column_is_comparable(&column->declared) &&
            (column_is_exact_number(&column->declared) ? 2 * numbers > s->more->len : true);
 }
@@ -46,10 +51,25 @@ static bool spans_overlap(struct span a, struct span b)
     return a.first <= b.last && b.first <= a.last;
 }
 
+/* The entries that its best column is found in. */
+static unsigned source_table_fit(const struct source_table *source)
+{
+    unsigned fit = 0;
+    for (guint i = 0; !source->partial && i < count_column(source); i++)
+        fit = MAX(fit, source->evidence[i].shown ? source->evidence[i].found : 0);
+    return fit;
+}
+
+/* Two columns of a table may be equal in most rows. The right one explains more entries. */
+static bool fits_better(unsigned fit, unsigned other)
+{
+    return other && fit >= other + 2;
+}
+
 static struct rank rank_of(const struct searching *s, const struct source_table *source)
 {
     const struct key_shape *shape = s->search->shape;
-    struct rank rank = {.unique = source->unique};
+    struct rank rank = {.unique = source->unique, .table = source->table, .fit = source_table_fit(source)};
     for (guint i = 0; i < source->from.count; i++) {
         struct span span = shape_span(shape, source->from.at[i]);
         rank.tokens += span.last - span.first + 1;
@@ -67,6 +87,8 @@ static struct rank rank_of(const struct searching *s, const struct source_table 
 /* A row that the key names comes before a list, since an order with no lines still has an entry. */
 static bool ranks_higher(struct rank a, struct rank b)
 {
+    if (a.table == b.table && a.values == b.values && (fits_better(a.fit, b.fit) || fits_better(b.fit, a.fit)))
+        return a.fit > b.fit;
     return a.values != b.values   ? a.values > b.values
            : a.unique != b.unique ? a.unique > b.unique
            : a.tokens != b.tokens ? a.tokens > b.tokens
@@ -115,14 +137,20 @@ static void candidate_try(struct searching *s, struct source_table *source)
     bool found = source_table_filled(source);
     if (is_promising(source) && s->more->len > s->first->len)
         source_try(s->search, source, s->more);
-    if (source->shown && explains_enough(source) && (!s->best || ranks_higher(rank_of(s, source), s->rank))) {
+    bool proven = source->shown && explains_enough(source);
+    struct rank rank = rank_of(s, source);
+    if (proven && s->best && source->table != s->best->table && !ranks_higher(rank, s->rank) &&
+        !ranks_higher(s->rank, rank))
+        s->search->tied = source->table;
+    if (proven && (!s->best || ranks_higher(rank, s->rank))) {
+        s->search->tied = NULL;
         source_table_free(s->best);
         s->best = source;
-        s->rank = rank_of(s, source);
+        s->rank = rank;
     } else if (found && source->by.count && source->table->relations->len && s->more->len >= FEW_ENTRIES &&
-               s->bare->len < MAX_BARE) {
+               s->linking->len < MAX_LINKING) {
         source_table_release(source);
-        g_ptr_array_add(s->bare, source);
+        g_ptr_array_add(s->linking, source);
     } else {
         source_table_free(source);
     }
@@ -192,12 +220,12 @@ static guint tables_order(const struct table_search *search, GPtrArray *tables)
         bool first = strstr(plain, stem) || g_ptr_array_find((GPtrArray *)search->likely, table->table, NULL);
         g_ptr_array_insert(tables, first ? (gint)named++ : -1, (void *)table);
     }
-    return named;
+    return MIN(named, MAX_LIKELY_TABLES);
 }
 
 static bool time_is_up(struct table_search *search)
 {
-    return search->hurried |= search->database->lost || clock_ms() > search->deadline_ms;
+    return search->timed_out |= search->database->lost || clock_ms() > search->deadline_ms;
 }
 
 static bool is_on_path(const struct source_table *source, const struct relation *relation)
@@ -270,6 +298,23 @@ bool sources_learn(const struct table_search *search, GPtrArray *sources)
     return unshown_drop(sources);
 }
 
+GPtrArray *sources_search_better(struct table_search *search, const struct source_table *root)
+{
+    g_autoptr(GPtrArray) first = entries_slice(search->entries, 0, FIRST_ENTRIES),
+                         more = entries_slice(search->entries, 0, MORE_ENTRIES), linking = source_tables_new();
+    struct searching s = {search, first, more, .linking = linking};
+    GPtrArray *sources = source_tables_new();
+    entries_explain_keys(more);
+    if (fits_better(more->len, source_table_fit(root)))
+        indexes_try(&s, root->table);
+    if (s.best && fits_better(s.rank.fit, source_table_fit(root))) {
+        g_ptr_array_add(sources, g_steal_pointer(&s.best));
+        sources_extend(search, sources);
+    }
+    source_table_free(s.best);
+    return sources;
+}
+
 static bool is_tiny(const GPtrArray *entries)
 {
     bool tiny = true;
@@ -282,16 +327,16 @@ GPtrArray *sources_search(struct table_search *search)
 {
     g_autoptr(GPtrArray) first = entries_slice(search->entries, 0, FIRST_ENTRIES),
                          more = entries_slice(search->entries, 0, MORE_ENTRIES), tables = g_ptr_array_new(),
-                         bare = source_tables_new();
-    struct searching s = {search, first, more, .bare = bare};
+                         linking = source_tables_new();
+    struct searching s = {search, first, more, .linking = linking};
     guint named = tables_order(search, tables);
     entries_explain_keys(more);
     for (guint i = 0; i < tables->len && !(i == named && names_whole_key(&s)) && (i < named || !time_is_up(search));
          i++)
         indexes_try(&s, tables->pdata[i]);
     GPtrArray *sources = source_tables_new();
-    while (!s.best && bare->len && !time_is_up(search)) {
-        g_ptr_array_add(sources, g_ptr_array_steal_index(bare, 0));
+    while (!s.best && linking->len && !time_is_up(search)) {
+        g_ptr_array_add(sources, g_ptr_array_steal_index(linking, 0));
         if (sources_extend(search, sources) && explains_enough(sources->pdata[0]))
             return sources;
         g_ptr_array_set_size(sources, 0);

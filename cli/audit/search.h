@@ -12,11 +12,14 @@ struct table_search {
     const GPtrArray *likely;  /* struct table to try first, besides those that the keys name */
     int64_t deadline_ms;      /* for trying tables besides those */
     bool keyed;               /* a rule says that the keys name rows, so pages of a whole table are not looked for */
-    bool hurried;             /* set if that cut it short */
+    const struct audit_table *tied; /* set to a table that explains the entries as well as the chosen one */
+    bool timed_out;                 /* set if that cut it short */
 };
 
 /* The struct source_table of the best explanation, or none. */
 GPtrArray *sources_search(struct table_search *search);
+/* The same, but only if other columns of its table explain more entries than the first of an extended list does. */
+GPtrArray *sources_search_better(struct table_search *search, const struct source_table *root);
 /* Adds the related tables that the entries show to a list that has its first. Returns whether any table is shown. */
 bool sources_extend(const struct table_search *search, GPtrArray *sources);
 /* Learns again, from all the entries, whose rows the tables then have in hand. Returns the same. */

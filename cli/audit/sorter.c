@@ -26,7 +26,7 @@ void sorter_clear(struct sorter *sorter)
 static void family_take(const struct sorter *sorter, struct family *family, struct entry *entry)
 {
     family->keys++;
-    if (family->pending->len < sorter->max_pending && !family->rendered)
+    if (family->pending->len < sorter->max_pending && !family->keys_from_rows)
         g_ptr_array_add(family->pending, entry);
     else
         entry_free(entry);

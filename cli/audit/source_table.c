@@ -113,12 +113,13 @@ void source_table_fetch(struct source_table *source, struct database *database, 
         total += (guint)MAX(lookups[i], 0);
     }
     source_table_release(source);
-    source->blocks = g_ptr_array_new_with_free_func(rows_unref);
+    source->soon = database->soon;
+    source->blocks = g_ptr_array_new_with_free_func(array_unref);
     for (guint i = 0; i <= (source->shards ? source->shards->len : 0); i++)
         g_ptr_array_add(source->blocks, rows_find(database, i ? source->shards->pdata[i - 1] : source->table,
                                                   &source->by, values, total));
-    g_ptr_array_set_size(source->rows = g_ptr_array_new_with_free_func(rows_unref), (gint)entries->len);
-    g_ptr_array_set_size(source->counts = g_ptr_array_new_with_free_func(rows_unref), (gint)entries->len);
+    g_ptr_array_set_size(source->rows = g_ptr_array_new_with_free_func(array_unref), (gint)entries->len);
+    g_ptr_array_set_size(source->counts = g_ptr_array_new_with_free_func(array_unref), (gint)entries->len);
     for (guint i = 0, first = 0; i < entries->len; i++) {
         if (lookups[i] >= 0)
             rows_assign(source, i, first, (guint)lookups[i]);

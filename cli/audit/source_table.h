@@ -8,21 +8,28 @@
 #include "cli/audit/entry.h"
 #include "cli/audit/rows.h"
 
-enum { MAX_USUAL_VALUES = 3 };
+enum { MAX_STATUSES = 4 };
+
+/* How many rows with one value in a column are in their entries, and how many are not. */
+struct status_tally {
+    uint64_t digest;
+    unsigned shown, missing;
+};
 
 struct column_evidence {
     unsigned entries, found; /* those that could be judged, and those that have the values of all their rows */
     size_t bytes;            /* of the values that were found */
     bool promising;          /* found more often than in other entries, which may still be chance */
     bool shown;              /* found so much more often that it is no chance */
+    bool partly;             /* no chance either, but missing from too many entries to be compared */
+    bool replaced;           /* those entries have other text in its place, which is then its old value */
     bool comparable;         /* an entry that lacks its value is stale */
     bool identifies;         /* it tells which rows are in an entry that has only some */
     bool whole;              /* its values stand by themselves, not inside other text */
     size_t longest;          /* value that was found */
     bool excerpted;          /* longer values are cut short */
-    /* Digests of its values in the rows that entries show; `usual_count` is past the limit if there are many. */
-    uint64_t usual[MAX_USUAL_VALUES];
-    unsigned usual_count;
+    struct status_tally statuses[MAX_STATUSES + 1];
+    unsigned status_count; /* past MAX_STATUSES if the column has many values */
 };
 
 struct source_table {
@@ -32,6 +39,7 @@ struct source_table {
     const struct relation *relation; /* from the parent */
     struct column_set by, from;      /* its columns, and the spans of the key or the parent's columns that they equal */
     bool unique;
+    bool ruled; /* a rule says that the keys name these rows */
     bool paged; /* the key has further values, which may choose among the rows */
 
     bool shown, partial; /* the latter: an entry has only some of the rows, as a page does */
@@ -41,6 +49,7 @@ struct source_table {
 
     /* For each entry in hand, its rows and their numbers, as rows of one value; NULL where they are not known. */
     GPtrArray *rows, *counts;
+    const char *soon;  /* the database's */
     GPtrArray *blocks; /* owns them */
 };
 
@@ -59,6 +68,11 @@ guint source_table_filled(const struct source_table *source);
 static inline guint count_column(const struct source_table *source)
 {
     return source->table->columns->len;
+}
+
+static inline const char *evidence_name(const struct source_table *source, guint column)
+{
+    return column < count_column(source) ? audit_column(source->table, column)->spec->name : "COUNT(*)";
 }
 
 /* A key's value as the column would have it: 16 bytes for a UUID's text. It may be in `scratch`. */

@@ -1,65 +1,10 @@
 #include "cli/audit/verdict.h"
 
-#include "cli/audit/search.h"
+#include "cli/audit/guess.h"
+#include "cli/audit/mismatch.h"
+#include "invalidator/rules/planner.h"
 
 enum { JUDGED_ROWS = 5 };
-
-/* Whether a word of the key's fixed text is among these. customer:3:resetToken has three words. */
-static bool has_word(const struct key_shape *shape, const char *const *words)
-{
-    g_autofree char *text = key_shape_text(shape);
-    g_auto(GStrv) parts = g_regex_split_simple("[^A-Za-z]+|(?<=[a-z])(?=[A-Z])", text, G_REGEX_RAW, 0);
-    for (char **part = parts; *part; part++) {
-        g_autofree char *plain = word_plain(*part), *word = word_singular(plain);
-        if (g_strv_contains(words, word))
-            return true;
-    }
-    return false;
-}
-
-/* A table called sessions or carts may well be cached under its name. */
-bool family_looks_like_state(const struct family *family)
-{
-    static const char *const words[] = {"lock",     "mutex", "sess",   "session", "rate",    "ratelimit", "limit",
-                                        "throttle", "queue", "job",    "counter", "token",   "otp",       "nonce",
-                                        "seq",      "cart",  "basket", "draft",   "pending", "transient", NULL};
-    g_autoptr(GPtrArray) others = g_ptr_array_new();
-    for (const char *const *word = words; *word; word++)
-        if (!family->proven || !g_str_equal(*word, family_root(family)->table->word))
-            g_ptr_array_add(others, (char *)*word);
-    g_ptr_array_add(others, NULL);
-    return has_word(family->shape, (const char *const *)others->pdata);
-}
-
-/* Pages of one list hold several rows each, and no row twice. */
-static bool are_pages(const struct source_table *root)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    guint count = 0;
-    for (guint i = 0; i < root->rows->len; i++) {
-        const GPtrArray *rows = root->rows->pdata[i];
-        for (guint j = 0; rows && j < rows->len; j++, count++)
-            g_hash_table_add(seen, rows->pdata[j]);
-    }
-    return count == g_hash_table_size(seen) && count >= 3 * source_table_filled(root);
-}
-
-static const char *guess_find(const struct family *family)
-{
-    static const char *const lists[] = {"page",   "list",     "all",     "top",    "latest", "recent", "newest",
-                                        "search", "featured", "popular", "offset", "index",  "feed",   NULL};
-    const struct source_table *root = family_root(family);
-    bool hashed = false;
-    for (guint i = 0; i < family->shape->tokens->len; i++)
-        hashed |= shape_token(family->shape, i)->kind == TOKEN_HASH && !family_uses_token(family, i);
-    if (family_looks_like_state(family))
-        return "its name suggests state that must not be removed, rather than a cache";
-    if (hashed && !root->by.count)
-        return "its keys hold a hash, so the application may retire them through a tag or a version";
-    if (!root->by.count && family->shape->spans->len && !has_word(family->shape, lists) && !are_pages(root))
-        return "no value in its keys names those rows, so a rule would remove all its keys on each change";
-    return NULL;
-}
 
 /* Adds the rules whose own table this is, if together they remove the entries of nearly all its rows. */
 static void own_rules_add(const struct family *family, const struct source_table *source, const GPtrArray *entries,
@@ -70,25 +15,70 @@ static void own_rules_add(const struct family *family, const struct source_table
     guint count = 0, removed = 0;
     for (guint i = 0; i < entries->len; i++) {
         const GPtrArray *rows = source->rows->pdata[i];
-        for (guint row = 0; rows && row < MIN(rows->len, JUDGED_ROWS); row++, count++) {
-            bool any = false;
+        for (guint row = 0; rows && row < MIN(rows->len, JUDGED_ROWS); row++) {
+            enum removal best = REMOVES_NOTHING;
             for (guint j = 0; j < family->claims->len; j++) {
                 const struct claim *claim = family->claims->pdata[j];
-                if (!rule_matches(claim->rule, table->db, table->name, fold_case) ||
-                    claim_removal(claim, table, source->table, rows->pdata[row], entries->pdata[i]) ==
-                        REMOVES_OTHER_KEYS)
-                    continue;
-                any = true;
-                if (!g_ptr_array_find(removing, claim->rule, NULL))
+                enum removal removal =
+                    rule_matches(claim->rule, table->db, table->name, fold_case)
+                        ? claim_removal(claim, table, source->table, rows->pdata[row], entries->pdata[i])
+                        : REMOVES_NOTHING;
+                best = MAX(best, removal);
+                if (removal > REMOVES_OTHER_KEYS && !g_ptr_array_find(removing, claim->rule, NULL))
                     g_ptr_array_add(removing, (void *)claim->rule);
             }
-            removed += any;
+            /* A rule's `when` rightly leaves out rows that the entries do not hold either. */
+            count += best != REMOVES_NOTHING || row_is_shown(source, entries, i, row);
+            removed += best > REMOVES_OTHER_KEYS;
         }
     }
-    /* A rule's `when` rightly leaves out rows that the entries do not hold either. */
-    bool enough = source == family_root(family) && family->by_rule ? removed : 10 * removed >= 9 * count;
-    if (enough)
+    if (50 * removed >= 49 * count)
         g_ptr_array_extend(rules, removing, NULL, NULL);
+}
+
+static bool columns_are(const struct audit_table *table, const struct column_set *set, const GPtrArray *names)
+{
+    bool same = set->count == names->len;
+    for (guint i = 0; same && i < set->count; i++)
+        same = names_find(names, audit_column(table, set->at[i])->spec->name) >= 0;
+    return same;
+}
+
+/* Whether an include leads from the source's rows to the same rows as the entries show, from whichever side. */
+static bool join_fits(const struct family *family, const struct source_table *source, const struct join *join)
+{
+    bool concerned = false;
+    for (guint i = 0; i < family->sources->len; i++) {
+        const struct source_table *other = family->sources->pdata[i];
+        const struct column_set *own = other == source->parent   ? &source->by
+                                       : other->parent == source ? &other->from
+                                                                 : NULL,
+                                *theirs = other == source->parent ? &source->from : &other->by;
+        concerned |= other != source && other->table->table == join->parent->table;
+        if (own && other->table->table == join->parent->table && columns_are(source->table, own, join->columns) &&
+            columns_are(other->table, theirs, join->parent_columns))
+            return true;
+    }
+    return !concerned &&
+           (source->parent || !source->by.count || columns_are(source->table, &source->by, join->columns));
+}
+
+static bool when_fits(const struct source_table *source, const GPtrArray *entries, const struct join *join)
+{
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    guint shown = 0, left_out = 0;
+    for (guint i = 0; join->include->conditions->len && i < entries->len; i++) {
+        const GPtrArray *rows = source->rows->pdata[i];
+        for (guint row = 0; rows && row < MIN(rows->len, JUDGED_ROWS); row++) {
+            struct claimed_row claimed;
+            claimed_row_init(&claimed, join->rule, join->include, join->table, source->table, rows->pdata[row]);
+            bool counts = row_is_shown(source, entries, i, row);
+            shown += counts;
+            left_out += counts && !conditions_pass(join->include->conditions, &claimed.image, scratch);
+            claimed_row_clear(&claimed);
+        }
+    }
+    return 20 * left_out <= shown;
 }
 
 static bool node_lists(const struct node *changed, const char *column)
@@ -111,7 +101,8 @@ static bool columns_are_watched(struct family *family, const struct source_table
         const struct table_index *primary = table_access_primary(source->table->table->access);
         watched |= primary && names_find(primary->columns, name) >= 0; /* which hardly ever changes */
         if (!watched)
-            family_note(family, "the entries show %s.%s, which `changed` leaves out", source->table->table->name, name);
+            family_note(family, "the entries show %s.%s, which `%s` leaves out", source->table->table->name, name,
+                        lists->len ? "changed" : "events");
         all &= watched;
     }
     return all;
@@ -137,7 +128,7 @@ static GPtrArray *sound_rules_list(const struct family *family, const GPtrArray 
 static enum family_verdict coverage_judge(struct family *family, const struct joins *joins, const GPtrArray *entries)
 {
     bool fold_case = joins->catalog->fold_case, complete = true;
-    g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(rows_unref);
+    g_autoptr(GPtrArray) own = g_ptr_array_new_with_free_func(array_unref);
     for (guint i = 0; i < family->sources->len; i++) {
         g_ptr_array_add(own, g_ptr_array_new());
         own_rules_add(family, family->sources->pdata[i], entries, fold_case, own->pdata[i]);
@@ -149,23 +140,32 @@ static enum family_verdict coverage_judge(struct family *family, const struct jo
         const struct source_table *source = family->sources->pdata[i];
         const GPtrArray *rules = own->pdata[i], *places = joins_of(joins, source->table->table);
         g_autoptr(GPtrArray) lists = g_ptr_array_new();
-        for (guint j = 0; j < rules->len; j++)
-            g_ptr_array_add(lists, (void *)((struct rule *)rules->pdata[j])->settings->changed);
+        unsigned events = 0;
+        for (guint j = 0; j < rules->len; j++) {
+            const struct rule_settings *settings = ((struct rule *)rules->pdata[j])->settings;
+            events |= settings->events;
+            if (settings->events & EVENT_UPDATE)
+                g_ptr_array_add(lists, (void *)settings->changed);
+        }
         for (guint j = 0; places && j < places->len; j++) {
             const struct join *join = places->pdata[j];
-            if (join->include && g_ptr_array_find(sound, join->rule, NULL))
+            if (join->include && g_ptr_array_find(sound, join->rule, NULL) && join_fits(family, source, join) &&
+                when_fits(source, entries, join))
                 g_ptr_array_add(lists, (void *)join->include->settings->changed);
         }
-        covered += lists->len > 0;
-        if (lists->len)
+        covered += lists->len || events;
+        if (lists->len || events)
             complete &= columns_are_watched(family, source, lists);
         else
             g_string_append_printf(unread, "%s%s", unread->len ? ", " : "", source->table->table->name);
     }
     if (!covered)
-        family_note(family, "its entries hold other rows than those that the rules make these keys from");
+        family_note(family, family->by_rule
+                                ? "the template does not spell these keys, or `when` leaves their rows out"
+                                : "its entries hold other rows than those that the rules make these keys from");
     else if (unread->len)
-        family_note(family, "its entries also hold rows of %s, whose changes remove nothing", unread->str);
+        family_note(family, "its entries also hold rows of %s, and no rule leads from those rows to these keys",
+                    unread->str);
     return !covered ? FAMILY_WRONG : unread->len || !complete ? FAMILY_INCOMPLETE : FAMILY_OK;
 }
 
@@ -184,7 +184,7 @@ static const struct rule *indirect_rule_find(const struct joins *joins, const st
 void family_judge(struct family *family, const struct joins *joins, const GPtrArray *entries)
 {
     const struct rule *indirect = indirect_rule_find(joins, family_root(family)->table->table);
-    family->guess = family->by_rule ? NULL : guess_find(family);
+    family->guess = family->by_rule ? NULL : family_guess_find(family, entries);
     if (family->claims->len)
         family->verdict = coverage_judge(family, joins, entries);
     else if (family->guess)

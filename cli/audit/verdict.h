@@ -6,7 +6,5 @@
 /* Sets its `guess`, its verdict short of staleness, and the notes that explain them. Its tables must have the rows of
  * these entries in hand. */
 void family_judge(struct family *family, const struct joins *joins, const GPtrArray *entries);
-/* Whether its name is that of locks, sessions, tokens or the like. */
-bool family_looks_like_state(const struct family *family);
 /* Whether the key is that of its row but for letter case. The first table must have the row in hand. */
 bool entry_is_miscased(const struct family *family, const struct entry *entry, guint number);

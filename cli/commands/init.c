@@ -20,7 +20,8 @@ static bool servers_audit(struct invocation *call, const struct init_options *op
     struct audit_options chosen = {.database = options->database,
                                    .no_rules = true,
                                    .skips_staleness = true,
-                                   .search_ms = options->preset ? 0 : SEARCH_MS,
+                                   .names_only = options->preset,
+                                   .search_ms = SEARCH_MS,
                                    .progress = isatty(STDERR_FILENO) ? audit_progress_show : NULL};
     g_autoptr(GError) cause = NULL;
     bool done = rules && audit_run(audit, call->loop, rules, &chosen, &cause);
@@ -32,6 +33,10 @@ static bool servers_audit(struct invocation *call, const struct init_options *op
         g_propagate_error(error, g_steal_pointer(&cause));
     if (!done && !cause)
         return false;
+    audit->complete &= done;
+    if (audit->skipped_tables && !options->preset)
+        log_warning("%u tables were not searched, since there are too many; choose a database with --database",
+                    audit->skipped_tables);
     g_autofree char *grant =
         server_grant_sql(audit->server, "REPLICATION SLAVE, REPLICATION CLIENT, REFERENCES, SELECT", "*.*");
     return audit->catalog->tables.size ||
@@ -45,6 +50,8 @@ static char *advice_find(const struct audit *audit)
     g_autofree char *grant = audit->schema->searched->len ? NULL : server_grant_sql(audit->server, "SELECT", "*.*");
     if (grant)
         return g_strdup_printf("This user may read no rows. Delete the file and run init again after: %s", grant);
+    if (!audit->scanned && !audit->complete)
+        return g_strdup("Redis could not be scanned. Allow that, delete the file, and run init again.");
     return g_strdup(
         audit->scanned
             ? "No cached value was recognised as a row. Check --database and the DB number in --redis, or write "
@@ -79,10 +86,9 @@ static bool draft_create(const char *path, const struct audit *audit, const stru
     if (advice)
         log_warning("wrote %s, but with no live rule, since none could be proven. %s", path, offer ? offer : advice);
     else
-        log_info(
-            "wrote %s: %u proven rules, %u guesses in comments, and %u families of keys left without a rule. Read it, "
-            "then run: unstale audit -c %s",
-            path, counts.live, counts.guessed, counts.left, path);
+        log_info("wrote %s. Proven rules: %u. Guesses, in comments: %u. Families of keys left without a rule: %u. Read "
+                 "it, then run: unstale audit -c %s",
+                 path, counts.live, counts.guessed, counts.left, path);
     if (offer && !advice)
         log_warning("%s", offer);
     return true;

@@ -1,11 +1,11 @@
 #include "cli/init/draft.h"
 
+#include "cli/audit/guess.h"
 #include "cli/audit/proposal.h"
-#include "cli/audit/verdict.h"
 #include "invalidator/rules/schema_check.h"
 
 /* A family of this many keys would have been proven, had it been of the same kind as one that was. */
-enum { FOREIGN_KEYS = 20, MAX_LISTED_FAMILIES = 50, MAX_GUESSED_TABLES = 20 };
+enum { FOREIGN_KEYS = 20, TESTED_KEYS = 100, MAX_LISTED_FAMILIES = 50, MAX_GUESSED_TABLES = 20 };
 
 struct draft {
     const struct audit *audit;
@@ -53,15 +53,23 @@ static GString *prefix_find(const GPtrArray *families)
 
 static bool claims_take(const GPtrArray *claims, const struct family *family)
 {
+    const GPtrArray *entries = family->examples->len ? family->examples : family->pending;
     for (guint i = 0; i < claims->len; i++)
-        for (guint j = 0; j < family->examples->len; j++)
-            if (claim_match(claims->pdata[i], family->examples->pdata[j]))
+        for (guint j = 0; j < MIN(entries->len, TESTED_KEYS); j++)
+            if (claim_match(claims->pdata[i], entries->pdata[j]))
                 return true;
     return false;
 }
 
+static bool starts_alike(const struct family *family, const struct family *other)
+{
+    g_autoptr(GString) start = family_start(family);
+    g_autofree char *own = text_printable(text_from(start, 0)), *title = family_title(other);
+    return g_str_has_prefix(title, own) && start->len && strchr(KEY_SEPARATORS " _.-", start->str[start->len - 1]);
+}
+
 /* Why the rule must not be live, or NULL. If it may, `taken` gets the unproven families that it takes along. */
-static char *obstacle_find(const struct draft *d, const char *rule, GPtrArray *taken)
+static char *obstacle_find(const struct draft *d, const struct family *family, const char *rule, GPtrArray *taken)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GError) error = NULL;
@@ -82,7 +90,8 @@ static char *obstacle_find(const struct draft *d, const char *rule, GPtrArray *t
         if (is_candidate(other) || !claims_take(claims, other))
             continue;
         g_autofree char *title = family_title(other);
-        if (other->keys >= FOREIGN_KEYS || family_looks_like_state(other))
+        if (other->keys >= FOREIGN_KEYS || other->guess || family_looks_like_state(other) ||
+            !starts_alike(family, other))
             return g_strdup_printf("it would also take the keys %s, which are not known to be a cache", title);
         g_ptr_array_add(taken, other);
     }
@@ -100,7 +109,7 @@ static void commented_add(GString *out, const char *rule)
 static char *name_choose(const struct draft *d, const struct family *family, const struct proposal_style *style)
 {
     g_autoptr(GString) start = family_start(family);
-    g_autoptr(GRegex) words = g_regex_new("[A-Za-z]\\w*(?:[.:-][A-Za-z]\\w*)*", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) words = g_regex_new("[0-9]*[A-Za-z]\\w*(?:[.:-][A-Za-z]\\w*)*", G_REGEX_RAW, 0, NULL);
     g_autoptr(GMatchInfo) match = NULL;
     char *name = g_regex_match(words, start->str + style->prefix.size, 0, &match) ? g_match_info_fetch(match, 0) : NULL;
     if (name && !g_hash_table_add(d->written, g_strdup(name)))
@@ -115,18 +124,17 @@ static void family_add(struct draft *d, struct family *family)
                                    false};
     g_autoptr(GPtrArray) taken = g_ptr_array_new(), evidence = evidence_lines(family);
     g_autofree char *rule = proposal_text(family, &style), *title = family_title(family);
-    g_autofree char *obstacle = family->guess || !rule ? g_strdup(family->guess) : obstacle_find(d, rule, taken);
+    g_autofree char *obstacle =
+        family->guess || !rule ? g_strdup(family->guess) : obstacle_find(d, family, rule, taken);
     if (!rule)
         return;
     if (obstacle && !family->guess) {
         style.narrow = true;
         g_free(rule);
         g_free(obstacle);
-        obstacle = obstacle_find(d, rule = proposal_text(family, &style), taken);
+        obstacle = obstacle_find(d, family, rule = proposal_text(family, &style), taken);
     }
     g_hash_table_add(d->settled, family);
-    for (guint i = 0; !obstacle && i < taken->len; i++)
-        g_hash_table_add(d->settled, taken->pdata[i]);
     if (!g_hash_table_add(d->written, g_strdup(rule)))
         return;
     g_autofree char *name = name_choose(d, family, &style);
@@ -137,6 +145,13 @@ static void family_add(struct draft *d, struct family *family)
     g_string_append_printf(out, "\n  # %s (%lu in the sample). Found in their values:\n", title, family->keys);
     for (guint i = 0; i < evidence->len; i++)
         g_string_append_printf(out, "  #   %s\n", (char *)evidence->pdata[i]);
+    for (guint i = 0; !family->guess && i < family->notes->len; i++)
+        g_string_append_printf(out, "  # Note: %s\n", (char *)family->notes->pdata[i]);
+    for (guint i = 0; !obstacle && i < taken->len; i++) {
+        g_autofree char *other = family_title(taken->pdata[i]);
+        g_string_append_printf(out, "  # Note: it also matches %s. List that under `protect` if it is no cache.\n",
+                               other);
+    }
     if (obstacle) {
         g_string_append_printf(out, "  # Not live: %s\n", obstacle);
         commented_add(out, rule);
@@ -189,7 +204,8 @@ static void left_add(struct draft *d, GString *out)
         if (g_hash_table_contains(d->settled, family))
             continue;
         if (!d->counts.left++)
-            g_string_append(out, "\n# Keys that got no rule, since no row was recognised in their values:\n");
+            g_string_append(out,
+                            "\n# Keys that got no rule of their own, since no row was recognised in their values:\n");
         if (d->counts.left <= MAX_LISTED_FAMILIES)
             g_string_append_printf(out, "#   %s (%lu)\n", title, family->keys);
         else

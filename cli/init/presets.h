@@ -9,7 +9,8 @@ struct preset {
     const char *text;
     const char *database, *table_prefix; /* as the text has them */
     const char *const *tables;           /* that show it is installed, without that prefix */
-    const char *key_prefix, *known_key;  /* the usual one, and a key that is nearly always there behind it */
+    bool prefixes_keys;                  /* with the table prefix */
+    const char *known_key;               /* one that is nearly always there, behind the key prefix */
     /* Appends rules for the installation's own tables; or NULL. */
     void (*rules_add)(const struct audit *audit, const char *db, const char *key_prefix, GString *rules);
 };

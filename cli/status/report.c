@@ -175,8 +175,10 @@ static const char *pipeline_add(json_t *report, const struct pipeline *pipeline,
     for (const struct rule *rule = pipeline->rules->rules; rule < pipeline->rules->rules + pipeline->rules->count;
          rule++) {
         if (rule->counters->last_audit.stale)
-            problem_add(report, "the last audit found %lu stale keys of rule %s; run `unstale audit`",
-                        rule->counters->last_audit.stale, rule->name);
+            problem_add(report, "the last audit found stale keys of rule %s: %lu; run `unstale audit`", rule->name,
+                        rule->counters->last_audit.stale);
+        if (rule->counters->last_audit.wrong)
+            problem_add(report, "the last audit found that rule %s is wrong; run `unstale audit`", rule->name);
         if (rule->counters->undecided)
             problem_add(
                 report,

@@ -60,6 +60,10 @@ bool sql_add_literal(const struct column *column, struct bytes value, GString *s
     text_add(sql, bytes_of_string(binary ? "X'" : "_utf8mb4 X'"));
     text_add_hex(sql, value);
     text_add_char(sql, '\'');
+    const char *at = (const char *)value.data, *end = at + value.size;
+    while (!binary && at != end && !g_utf8_validate_len(at, (gsize)(end - at), &at))
+        if (*at++) /* GLib also stops at a NUL */
+            return false;
     return true;
 }
 

@@ -34,7 +34,8 @@ struct include {
 };
 
 struct audit_counts {
-    uint64_t checked, stale;
+    uint64_t checked, stale;    /* keys */
+    unsigned wrong, incomplete; /* families */
 };
 
 struct rule_counters {

@@ -187,6 +187,91 @@ static void test_entries_that_rightly_differ_are_not_stale(struct stack *s)
         assert_true(family_number(audit_family(findings, *shape), "checked") > 0);
 }
 
+static void test_a_rule_that_cannot_work_is_not_ok(struct stack *s)
+{
+    catalogue_create(s);
+    cache_query(s, BRANDED_PRODUCTS_CACHED);
+    for (const char *const *rest = LIST("includes: {table: brands, join: {id: id}}",
+                                        "includes: {table: brands, when: {id: 1}}", "includes: brands, events: delete");
+         *rest; rest++)
+        family_audit(s, text("[{table: shop.products, delete: 'product:<id>', %s}]", *rest), "product:<id>",
+                     "incomplete");
+    family_audit(s, "[{table: shop.products, delete: 'product:<id>', includes: brands, when: {stock: 1}}]",
+                 "product:<id>", "wrong");
+    expect_fix_works(
+        s, family_audit(s, "[{table: shop.products, delete: 'product:<id|pad(3)>'}]", "product:<id|pad(3)>", "wrong"));
+}
+
+static void test_a_column_that_mostly_equals_the_right_one_is_wrong(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s, "CREATE TABLE meta (meta_id INT PRIMARY KEY, post_id INT, v TEXT, KEY (post_id));"
+           "INSERT INTO meta SELECT id, IF(id > 240, 541 - id, id), name FROM products");
+    cache_query(s, "SELECT CONCAT('m:', post_id), JSON_ARRAY(v) FROM meta");
+    json_t *family = family_audit(s, "[{table: shop.meta, delete: 'm:<meta_id>'}]", "m:<meta_id>", "wrong");
+    assert_int_equal(family_number(family, "stale"), 0);
+    expect_match(family_text(family, "fix"), "'m:<post_id>'");
+}
+
+static void test_a_key_without_a_row_is_stale_only_if_it_holds_one(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s, "ALTER TABLE users MODIFY email VARCHAR(80) NULL");
+    cache_query(s, "SELECT CONCAT('user:', email), JSON_OBJECT('who', name, 'number', id) FROM users UNION "
+                   "SELECT CONCAT('user:', id), JSON_OBJECT('who', name, 'number', id) FROM users WHERE id < 9");
+    redis(s->redis, "SET user:nobody@x %s",
+          "{\"error\": \"not_found\", \"message\": \"There is no user with that address\"}");
+    redis(s->redis, "SADD user:online %s %s", "someone with a long name", "and someone else");
+    sql_unlogged(s, "DELETE FROM users WHERE id = 20");
+    write_settings(s, "[{table: shop.users, delete: ['user:<email>', 'user:<id>']}]");
+    assert_string_equal(audit_stale_keys(audit_json(s, "", 1)), "user:User20@example.com ");
+    sql_unlogged(s, "DELETE FROM users");
+    cache_fill(s, "user:31", "user:32");
+    family_audit(s, "[{table: shop.users, delete: 'user:<id>'}]", "user:<id>", "wrong");
+}
+
+static void test_a_mass_update_is_told_from_a_hidden_column(struct stack *s)
+{
+    catalogue_create(s);
+    cache_query(
+        s,
+        "SELECT CONCAT('product:', id), JSON_OBJECT('name', name, 'sku', IF(CRC32(id) % 2, sku, NULL)) FROM products");
+    expect_match(family_text(family_audit(s, PRODUCT_RULE, "product:<id>", "ok"), "evidence"),
+                 "\"sku\"[^}]*\"compared\": false");
+    sql_unlogged(s, "UPDATE products SET name = CONCAT('\xd0\x98\xd0\xb2\xd0\xb0\xd0\xbd ', id) WHERE id % 2");
+    assert_int_equal(family_number(family_audit(s, PRODUCT_RULE, "product:<id>", "stale"), "stale"), 150);
+}
+
+static void test_counts_and_lists_that_leave_rows_out_are_not_stale(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s, "CREATE TABLE posts (id INT PRIMARY KEY, user_id INT, title TEXT, deleted DATETIME, published DATETIME, KEY "
+           "(user_id));"
+           "INSERT INTO posts SELECT a.n * 100 + b.n, a.n, MD5(a.n * 100 + b.n), IF(a.n %% 9 = 0 AND b.n = 1, NOW(), "
+           "NULL),"
+           "  NOW() + INTERVAL IF(a.n %% 10 = 0 AND b.n = 1, 9, -9) DAY FROM numbers a, numbers b WHERE a.n <= 60 AND "
+           "b.n <= a.n * 7 %% 40 + 1");
+    cache_query(s, "SELECT CONCAT('count:', u.id), JSON_ARRAY(name, COUNT(*)) FROM users u JOIN posts ON user_id = "
+                   "u.id WHERE deleted IS NULL GROUP BY u.id "
+                   "UNION SELECT CONCAT('list:', user_id), GROUP_CONCAT(JSON_QUOTE(title)) FROM posts WHERE published "
+                   "< NOW() GROUP BY user_id");
+    sql_unlogged(s, "DELETE FROM posts WHERE id = 101");
+    write_settings(s, "[{table: shop.users, delete: 'count:<id>', includes: {table: posts, join: {user_id: id}}}, "
+                      "{table: shop.posts, delete: 'list:<user_id>'}]");
+    assert_string_equal(audit_stale_keys(audit_json(s, "", 1)), "count:1 ");
+}
+
+static void test_keys_with_a_varying_tail_are_compared(struct stack *s)
+{
+    catalogue_create(s);
+    cache_query(s, "SELECT CONCAT('product:', id, ':', CRC32(id)), " PRODUCT_JSON " FROM products p");
+    sql_unlogged(s, "UPDATE products SET name = 'New' WHERE id = 1");
+    assert_int_equal(family_number(family_audit(s, "[{table: shop.products, delete_matching: 'product:<id>:*'}]",
+                                                "product:*:*", "stale"),
+                                   "stale"),
+                     1);
+}
+
 static void test_a_delete_that_is_on_its_way_is_waited_for(struct stack *s)
 {
     catalogue_create(s);
@@ -236,7 +321,7 @@ static void test_run_audits_in_the_background(struct stack *s)
     eventually(status_number(s, "rules.0.audit_checked") >= 300, "nothing was audited");
     await_healthy(s);
     sql_unlogged(s, "UPDATE products SET name = 'New' WHERE id IN (1, 2)");
-    await_problem(s, "the last audit found 2 stale keys of rule shop.products");
+    await_problem(s, "the last audit found stale keys of rule shop.products: 2");
     assert_true(status_number(s, "rules.0.audit_stale") >= 2);
     keys_expect_present(s->redis, LIST("product:1"));
     redis(s->redis, "DEL product:1 product:2");
@@ -254,6 +339,12 @@ SCENARIOS(SCENARIO(test_writes_that_were_not_logged_are_found_and_fixed, ON_ALL)
           SCENARIO(test_protected_keys_are_not_read, ON_MARIADB),
           SCENARIO(test_keys_behind_a_hash_or_without_an_index, ON_BOTH), SCENARIO(test_tenants_and_shards, ON_MARIADB),
           SCENARIO(test_entries_that_rightly_differ_are_not_stale, ON_MARIADB),
+          SCENARIO(test_a_rule_that_cannot_work_is_not_ok, ON_MARIADB),
+          SCENARIO(test_a_column_that_mostly_equals_the_right_one_is_wrong, ON_MARIADB),
+          SCENARIO(test_a_key_without_a_row_is_stale_only_if_it_holds_one, ON_MARIADB),
+          SCENARIO(test_a_mass_update_is_told_from_a_hidden_column, ON_MARIADB),
+          SCENARIO(test_counts_and_lists_that_leave_rows_out_are_not_stale, ON_MARIADB),
+          SCENARIO(test_keys_with_a_varying_tail_are_compared, ON_MARIADB),
           SCENARIO(test_a_delete_that_is_on_its_way_is_waited_for, ON_MARIADB),
           SCENARIO(test_every_key_of_a_cluster, ON_MARIADB),
           SCENARIO(test_an_acl_that_denies_reading_is_named, ON_MARIADB),

@@ -124,6 +124,10 @@ static void test_tls(struct stack *s)
 
     sql(s, "ALTER USER unstale REQUIRE SSL");
     restart_with(s, tls_options("stranger"));
+    /* MariaDB's library, from 3.4 on, checks no name for a host that is spelled 127.0.0.1. */
+    s->mysql_settings =
+        text("host: '127.1', port: %d, %s, tls: verify, tls_ca: %s/ca.pem", s->mysql->port, login, certs());
+    write_settings(s, USERS_RULE);
     expect_check_fails(s, "certificate");
     connect_with(s, MYSQL_LOGIN ", tls: unverified");
     start_again(s);
@@ -195,7 +199,7 @@ SCENARIOS(SCENARIO(test_caching_sha2_with_a_cold_cache, ON_84), SCENARIO(test_so
           SCENARIO(test_least_grants_are_enough, ON_ALL), SCENARIO(test_missing_grants_are_spelled_out, ON_BOTH),
           SCENARIO(test_wrong_password_is_reported_and_never_shown, ON_MARIADB),
           SCENARIO(test_other_formats_are_refused, ON_BOTH),
-          SCENARIO(test_tls_never_falls_back_to_clear_text, ON_MARIADB),
+          SCENARIO_WITH(test_tls_never_falls_back_to_clear_text, ON_MARIADB, "--skip-ssl"),
           SCENARIO(test_mysql_that_is_down_is_waited_for, ON_MARIADB),
           SCENARIO(test_redis_that_is_down_is_waited_for, ON_MARIADB),
           SCENARIO(test_redis_acl_user_and_db_number, ON_MARIADB), SCENARIO(test_redis_socket_and_password, ON_MARIADB),

@@ -58,6 +58,42 @@ static void test_keys_that_hold_no_row_get_no_live_rule(struct stack *s)
         expect_match(file, text("^#   %s", *left));
 }
 
+static void test_state_that_mentions_a_row_gets_no_live_rule(struct stack *s)
+{
+    catalogue_create(s);
+    cache_query(
+        s, "SELECT CONCAT('magic:', id), JSON_OBJECT('email', email, 'name', name, 'code', SHA1(-id)) FROM users UNION "
+           "SELECT CONCAT('inbox:', id), JSON_OBJECT('to', name, 'text', LEFT(SHA1(id), 9)) FROM users UNION "
+           "SELECT CONCAT('left:', id), stock FROM products");
+    for (int id = 1; id <= 20; id++)
+        redis(s->redis, "ZADD best %d %s", id, sql(s, "SELECT name FROM users WHERE id = %d", id));
+    const char *file = init_settings(s, "shop", "");
+    expect_no_match(file, "^    delete");
+    for (const char *const *key = LIST("magic:<id>", "inbox:<id>", "left:<id>", "best"); *key; key++)
+        expect_match(file, text("^  #   delete: '%s'", *key));
+}
+
+static void test_a_copy_of_a_table_and_a_tenant_that_never_varies(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s,
+        "ALTER TABLE users ADD active INT DEFAULT 1, ADD tenant_id INT DEFAULT 1; CREATE TABLE backup_users LIKE users;"
+        "INSERT INTO backup_users SELECT * FROM users");
+    cache_query(s, "SELECT CONCAT('tenant:1:u:', id), name FROM users");
+    expect_match(init_settings(s, "shop", ""), "Note: shop.backup_users has the same.*\\n.*\\n    table: shop.users\\n "
+                                               "   delete: 'tenant:<tenant_id>:u:<id>'");
+}
+
+/* YAML ends a line, and so a comment, at U+2028. */
+static void test_a_key_cannot_write_into_the_file(struct stack *s)
+{
+    catalogue_create(s);
+    cache_query(s, PRODUCTS_CACHED);
+    cache_fill(s, "q:\xe2\x80\xa8  - {table: shop.users, delete_matching: 'session:*'} #", "r:\xef\xbf\xbf");
+    init_settings(s, "shop", "");
+    expect_match(expect_exit(unstale(s, "check --offline"), 0).out, "with 1 rule$");
+}
+
 static void test_a_glob_that_would_take_other_keys_is_not_live(struct stack *s)
 {
     catalogue_create(s);
@@ -129,7 +165,7 @@ static void test_a_preset_is_fitted_to_the_installation(struct stack *s)
     sql(s, "CREATE TABLE blog_term_taxonomy (id INT)");
     expect_match(init_settings(s, "shop", ""), "^# This is WordPress.*--preset wordpress$");
     expect_match(init_settings(s, "shop", "--preset wordpress"), "^  prefix: 'blog:'(.|\\n)*table: shop.blog_posts$");
-    cache_fill(s, "live-blog:options:alloptions");
+    cache_fill(s, "live-blog:options:alloptions", "wp:options:alloptions");
     const char *file = init_settings(s, "shop", "--preset wordpress");
     expect_match(file, "^  prefix: 'live-blog:'");
     expect_no_match(strstr(file, "\nrules:"), "\\bwp_|wordpress\\.");
@@ -176,6 +212,9 @@ static void test_init_writes_no_redis_password(struct stack *s)
 
 SCENARIOS(SCENARIO(test_init_leads_to_the_first_invalidation, ON_BOTH), SCENARIO(test_pages_get_a_glob, ON_MARIADB),
           SCENARIO(test_keys_that_hold_no_row_get_no_live_rule, ON_MARIADB),
+          SCENARIO(test_state_that_mentions_a_row_gets_no_live_rule, ON_MARIADB),
+          SCENARIO(test_a_copy_of_a_table_and_a_tenant_that_never_varies, ON_MARIADB),
+          SCENARIO(test_a_key_cannot_write_into_the_file, ON_MARIADB),
           SCENARIO(test_a_glob_that_would_take_other_keys_is_not_live, ON_MARIADB),
           SCENARIO(test_an_include_that_needs_an_index_says_so, ON_MARIADB),
           SCENARIO(test_keys_of_hashes_uuids_and_twin_columns, ON_BOTH),

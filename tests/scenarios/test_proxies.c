@@ -20,8 +20,8 @@ static struct pool twemproxy_start(struct stack *s)
     file_write(path, text("pool:\n  listen: 127.0.0.1:%d\n  redis: true\n  hash: murmur\n  distribution: modula\n  "
                           "servers:\n   - %s:1\n   - %s:1\n",
                           pool.port, pool.backends[0]->address, pool.backends[1]->address));
-    pool.proxy = process_start(
-        "twemproxy", LIST("/usr/sbin/nutcracker", "-c", path, "-a", "127.0.0.1", "-s", text("%d", port_reserve())));
+    pool.proxy = process_start("twemproxy", LIST("/usr/sbin/nutcracker", "-c", path, "-o", "/dev/stderr", "-a",
+                                                 "127.0.0.1", "-s", text("%d", port_reserve())));
     int fd = -1;
     eventually((fd = port_connect(pool.port)) >= 0, "twemproxy does not start");
     close(fd);

@@ -253,13 +253,15 @@ static void test_check_tries_the_commands_of_each_action(struct stack *s)
 }
 
 /* The comment makes each command fill one of Redis's reads, so that the replies trickle out. */
+/* Since Redis 7.2, TIME stands still during a script; 7.4 brought os.clock. */
 static void test_slow_replies_are_not_taken_for_silence(struct stack *s)
 {
     s->second_delete = "off";
     users_create(s, 24);
     start(s, text("[{table: shop.users, script: {keys: 'user:<id>', lua: 'local function now() local t = "
                   "redis.call(\"TIME\") "
-                  "return t[1] + t[2] / 1e6 end local done = now() + 0.2 while now() < done do end return 0 --%s'}}]",
+                  "return rawget(_G, \"os\") and os.clock() or t[1] + t[2] / 1e6 end local done = now() + 0.2 while "
+                  "now() < done do end return 0 --%s'}}]",
                   (char *)rig_keep(g_strnfill(17000, '-'))));
     users_change(s, 1, 24);
     settle(s);

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/task.h"
 #include "cdc/source/choose.h"
+#include "invalidator/source/lookups/session.h"
 #include "invalidator/source/lookups/verdicts.h"
 
 enum { IDLE_MS = 500, RETRY_MS = 2000, SAMPLED_ROWS = 20000, SAMPLED_TABLES = 8 };
@@ -59,11 +60,10 @@ static void shared_clear(void *pointer)
 static struct server *server_find(const struct ruleset *rules, struct cancel *cancel)
 {
     g_autoptr(Server) server = server_choose(&rules->settings->mysql, ruleset_filter(rules), NULL, NULL, cancel, NULL);
-    g_autoptr(Result) set = server ? connection_query(server->connection, NULL,
-                                                      "SET lock_wait_timeout = 1 /*!50708 , max_execution_time = 5000 "
-                                                      "*/ /*M!100101 , max_statement_time = 5 */")
-                                   : NULL;
-    return set ? g_steal_pointer(&server) : NULL;
+    bool zone_is_set = false;
+    return server && session_prepare_reading(server, server->connection, NULL, &zone_is_set, NULL)
+               ? g_steal_pointer(&server)
+               : NULL;
 }
 
 static void thread_run(struct task *task, void *pointer)

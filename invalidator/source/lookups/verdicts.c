@@ -36,7 +36,7 @@ bool sample_take(struct samples *samples, struct connection *connection, const s
 
 /* Adds those of the values that have a row to `found`, spelled as the row has them; with whether that is still linked.
  */
-static bool rows_find(struct connection *connection, const GPtrArray *questions, guint first, GHashTable *found)
+static bool values_look_up(struct connection *connection, const GPtrArray *questions, guint first, GHashTable *found)
 {
     const struct evidence *e = ((struct key_question *)questions->pdata[0])->evidence;
     g_autofree char *name = column_name(e);
@@ -47,8 +47,7 @@ static bool rows_find(struct connection *connection, const GPtrArray *questions,
         const GString *value = ((struct key_question *)questions->pdata[i])->value;
         size_t start = list->len;
         text_add(list, bytes_of_string(start ? "," : ""));
-        if ((e->charset && !g_utf8_validate_len(value->str, value->len, NULL)) ||
-            !sql_add_literal(&column, text_from(value, 0), list))
+        if (!sql_add_literal(&column, text_from(value, 0), list))
             list->len = start;
     }
     column_clear(&column);
@@ -66,7 +65,8 @@ static bool rows_find(struct connection *connection, const GPtrArray *questions,
     return rows || !list->len;
 }
 
-/* Unless both a sample and a query for its row speak against it, what could hardly be anything else is the column's. */
+/* A URL, an IPv6 address or a timestamp is taken, unless MySQL has no row for it and the column's values look
+ * different. */
 static enum key_verdict near_miss_judge(const GString *value, unsigned sample, bool has_no_row)
 {
     unsigned looks = value_looks(text_from(value, 0));
@@ -82,7 +82,7 @@ static bool pattern_judge(struct samples *samples, struct connection *connection
         g_hash_table_new_full((GHashFunc)g_string_hash, (GEqualFunc)g_string_equal, text_free, NULL);
     bool answered = connection || !e->table, sampled = !e->table;
     for (guint first = 0; answered && e->index && first < questions->len; first += MAX_VALUES)
-        answered = rows_find(connection, questions, first, found);
+        answered = values_look_up(connection, questions, first, found);
     for (guint i = 0; i < questions->len; i++) {
         struct key_question *question = questions->pdata[i];
         void *linked = NULL;
@@ -93,8 +93,9 @@ static bool pattern_judge(struct samples *samples, struct connection *connection
         if (question->near_miss && answered && !sampled)
             answered = sample_take(samples, connection, e, SAMPLE_ROWS);
         sampled |= question->near_miss;
-        question->verdict =
-            question->near_miss ? near_miss_judge(question->value, *samples_of(samples, e->sample), answered && e->index) : KEY_TAKEN;
+        question->verdict = question->near_miss ? near_miss_judge(question->value, *samples_of(samples, e->sample),
+                                                                  answered && e->index)
+                                                : KEY_TAKEN;
         if (!answered && question->verdict == KEY_LEFT) /* it may have a row that the sample lacks */
             question->verdict = KEY_UNDECIDED;
     }
