@@ -2,8 +2,8 @@
 #include "tests/rig/findings.h"
 #include "tests/rig/scenario.h"
 
-static const char *const FORMATS[] = {"json", "escaped", "php", "pickle", "oldpickle", "msgpack", "marshal", "html", "gzip",
-                                      "zlib", "zstd", "hash", "list", "set", "zset", "stream"};
+static const char *const FORMATS[] = {"json", "escaped", "php",  "pickle", "oldpickle", "msgpack", "marshal", "html",
+                                      "gzip", "zlib",    "zstd", "hash",   "list",      "set",     "zset",    "stream"};
 
 static struct process *script_start(struct stack *s, const char *command)
 {
@@ -15,8 +15,14 @@ static void cache_create(struct stack *s)
 {
     expect_exit(process_finish(script_start(s, "fill")), 0);
     const char *file = init_settings(s, "shop", "");
-    for (size_t i = 0; i < G_N_ELEMENTS(FORMATS); i++)
-        expect_match(file, text("^    table: shop.items\\n    delete: '%s:<id>'\\n    includes:\\n      - makers$", FORMATS[i]));
+    /* To init, a stream is state rather than a cache. */
+    g_autoptr(GString) settings = g_string_new(file_read(s->settings_path));
+    g_string_replace(settings, "\nrules:\n",
+                     "\nrules:\n  - {table: shop.items, delete: 'stream:<id>', includes: makers}\n", 1);
+    file_write(s->settings_path, settings->str);
+    for (size_t i = 0; !g_str_equal(FORMATS[i], "stream"); i++)
+        expect_match(
+            file, text("^    table: shop.items\\n    delete: '%s:<id>'\\n    includes:\\n      - makers$", FORMATS[i]));
 }
 
 static void test_planted_entries_are_found(struct stack *s)
@@ -37,7 +43,8 @@ static void test_planted_entries_are_found(struct stack *s)
             found += compared && reported;
             all_found += reported;
         }
-        print_message("%-10s %d of %d in recognised columns; %d of all %d\n", FORMATS[i], found, recognised, all_found, all);
+        print_message("%-10s %d of %d in recognised columns; %d of all %d\n", FORMATS[i], found, recognised, all_found,
+                      all);
         assert_int_equal(family_number(family, "stale"), all_found);
         assert_true(2 * recognised > all && 100 * found >= 95 * recognised);
     }
