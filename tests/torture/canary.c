@@ -75,10 +75,13 @@ void canary_change(struct canary *canary, struct client *client)
 }
 
 /* The time is taken before the report and the keys are looked at after it, so a slow watcher blames nobody. */
-static void judge_report(struct canary *canary, struct client *client, int port)
+static void judge_report(struct canary *canary, struct client *client, int sidecar)
 {
-    gint64 stale_ms = (g_get_monotonic_time() - canary->changed_us) / 1000;
-    gint64 lag_ms = healthy_lag_ms(port);
+    const struct world *world = client->world;
+    /* With its clock behind MySQL's, a sidecar cannot tell the age of a commit from before its own start. */
+    gint64 since_us = MAX(canary->changed_us, world->clock_behind ? world->started_us[sidecar] : 0);
+    gint64 stale_ms = (g_get_monotonic_time() - since_us) / 1000;
+    gint64 lag_ms = healthy_lag_ms(world->http_ports[sidecar]);
     /* While nobody looked, the keys could have been removed and brought back by a rollback of Redis. */
     if (!run_on_keys(client, COUNT_SCRIPT, canary->id) || g_get_monotonic_time() - canary->seen_us > LONGEST_GAP_US) {
         canary->changed_us = 0;
@@ -94,7 +97,7 @@ void canary_watch(struct canary *canary, struct client *client)
 {
     g_usleep(POLL_US);
     for (int i = 0; canary->changed_us && i < client->world->sidecar_count; i++)
-        judge_report(canary, client, client->world->http_ports[i]);
+        judge_report(canary, client, i);
 }
 
 struct lag_findings canary_take_findings(struct canary *canary)

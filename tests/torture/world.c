@@ -66,6 +66,7 @@ void world_start_sidecar(struct world *world, struct stack *sidecar)
 {
     if (sidecar->sidecar)
         g_ptr_array_add(world->ended, sidecar->sidecar);
+    world->started_us[sidecar != world->sidecars[0]] = g_get_monotonic_time();
     sidecar->sidecar = start_on_stepped_clock(world, sidecar, "run");
     /* From here on it has its signal handlers. */
     eventually(*ask(sidecar, "status --json").out, "%s does not answer `status`", sidecar->sidecar->name);
@@ -141,6 +142,7 @@ void world_rejoin(struct world *world, struct server *member)
 
 void world_step_clock(struct world *world, int offset_seconds)
 {
+    world->clock_behind = offset_seconds < 0;
     assert_return_code(truncate(world->clock_path, 24 * 3600 + offset_seconds), errno);
 }
 

@@ -29,6 +29,8 @@ struct world {
     struct stack *sidecars[2];
     int http_ports[2];
     const char *clock_path;
+    _Atomic bool clock_behind;    /* the sidecars' clock, of MySQL's */
+    _Atomic gint64 started_us[2]; /* when each sidecar last started */
     bool extra_rule;
     GPtrArray *ended; /* processes under test that ended in this round */
 };
