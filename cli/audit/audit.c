@@ -148,10 +148,10 @@ uint64_t audit_targets_beside(const struct settings *settings, size_t target)
 
 static bool is_protected(const struct audit *audit, uint64_t targets, const struct entry *entry)
 {
-    bool protected = false;
+    bool any = false;
     for (; targets; targets &= targets - 1)
-    protected |= keyspace_protects(&audit->rules->keyspaces[__builtin_ctzll(targets)], text_from(entry->name, 0));
-    return protected;
+        any |= keyspace_protects(&audit->rules->keyspaces[__builtin_ctzll(targets)], text_from(entry->name, 0));
+    return any;
 }
 
 static struct examiner examiner_of(struct audit *audit, const struct family *family)
@@ -227,10 +227,10 @@ static bool keys_sort(struct audit *audit, struct sorter *sorter, uint64_t targe
         going = key_scan_next(scan, page, error);
         for (guint i = 0; i < page->len; i++) {
             const struct entry *entry = page->pdata[i];
-            bool own = is_own_key(text_from(entry->key, 0)), protected = !own && is_protected(audit, targets, entry);
-            audit->protected += protected;
+            bool own = is_own_key(text_from(entry->key, 0)), spared = !own && is_protected(audit, targets, entry);
+            audit->protected_keys += spared;
             audit->scanned += !own;
-            if (!own && !protected)
+            if (!own && !spared)
                 sorter_add(sorter, g_steal_pointer(&page->pdata[i]));
         }
         scanned += page->len;

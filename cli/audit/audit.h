@@ -33,7 +33,7 @@ struct audit {
     int64_t search_until_ms;
 
     GPtrArray *families; /* the worst first */
-    uint64_t scanned, protected, ungrouped;
+    uint64_t scanned, protected_keys, ungrouped;
     bool complete;        /* every key was scanned */
     guint skipped_tables; /* past the limit on those that are searched */
 };

@@ -46,13 +46,32 @@ static bool row_is_identified(const struct source_table *source, const GPtrArray
     return false;
 }
 
-void unidentified_drop(const struct source_table *source, const GPtrArray *entries)
+/* What would identify it is absent, but all its other values are there, and they are at least two. */
+static bool row_is_renamed(const struct source_table *source, const GPtrArray *entries, guint number, guint row)
+{
+    guint found = 0;
+    for (guint column = 0; column < count_column(source); column++) {
+        struct column_view view = column_view_of(source, entries, column);
+        enum presence presence = view.evidence->shown ? value_find(&view, entries->pdata[number],
+                                                                   row_value(view.rows->pdata[number], row, column))
+                                                      : PRESENCE_UNKNOWN;
+        if (view.evidence->identifies ? presence != PRESENCE_ABSENT : presence == PRESENCE_ABSENT)
+            return false;
+        found += presence > PRESENCE_ABSENT;
+    }
+    return found >= 2;
+}
+
+void unidentified_drop(const struct source_table *source, const GPtrArray *entries, bool renamed)
 {
     for (guint i = 0; source->partial && i < entries->len; i++) {
         g_autoptr(GPtrArray) rows = source->rows->pdata[i];
         GPtrArray *kept = rows ? g_ptr_array_new() : NULL;
         for (guint row = 0; rows && row < rows->len; row++)
             if (row_is_identified(source, entries, i, row))
+                g_ptr_array_add(kept, rows->pdata[row]);
+        for (guint row = 0; renamed && rows && kept->len < source->most_rows && row < rows->len; row++)
+            if (row_is_renamed(source, entries, i, row))
                 g_ptr_array_add(kept, rows->pdata[row]);
         source->rows->pdata[i] = kept;
     }

@@ -16,5 +16,6 @@ struct column_view column_view_of(const struct source_table *source, const GPtrA
 enum presence value_find(const struct column_view *view, const struct entry *entry, struct bytes value);
 /* How many of the rows, which may be NULL, have this value. */
 guint rows_count(const GPtrArray *rows, guint cell, struct bytes value);
-/* Where entries have only some of the rows, it keeps those that each one has. */
-void unidentified_drop(const struct source_table *source, const GPtrArray *entries);
+/* Where entries have only some of the rows, it keeps those that each one has. With `renamed`, an entry that has fewer
+ * rows than usual also keeps those that seem to be in it under an old name. */
+void unidentified_drop(const struct source_table *source, const GPtrArray *entries, bool renamed);

@@ -2,35 +2,51 @@
 
 #include "cli/audit/column_view.h"
 #include "cli/audit/mismatch.h"
-#include "cli/audit/words.h"
+#include "cli/audit/replaced.h"
 
 #include <math.h>
 
 enum { DISTINCTIVE_BYTES = 6, MIN_COMPARED_ENTRIES = 5, CONTROL_ROWS = 3, EXCERPT_SLACK = 16, ENOUGH_DISTINCTIVE = 8 };
 /* Hundreds of columns are tried for each family, so chance must be this unlikely: about 1 in 160,000. */
 static const double MIN_LOG_ODDS = 12;
-static const double NEARLY_ALL = 0.8, MOST = 0.6, FEW = 0.1;
+static const double NEARLY_ALL = 0.8, MOST = 0.6, SOME = 0.35, FEW = 0.1;
 
 static bool is_explained(const struct entry *entry, struct bytes value)
 {
     return g_hash_table_contains(entry->explained, &value);
 }
 
-static bool is_inside(struct bytes value, struct bytes other)
+/* A number counts only where no other digit touches it. */
+static bool is_inside(struct bytes value, enum value_kind kind, struct bytes other)
 {
-    return other.size > value.size && memmem(other.data, other.size, value.data, value.size);
+    const uint8_t *end = other.data + other.size;
+    for (const uint8_t *at = other.data;
+         other.size > value.size && (at = memmem(at, (size_t)(end - at), value.data, value.size)); at++)
+        if (kind != KIND_NUMBER || ((at == other.data || !g_ascii_isdigit(at[-1])) &&
+                                    (at + value.size == end || !g_ascii_isdigit(at[value.size]))))
+            return true;
+    return false;
 }
 
-/* A city is in an entry that shows an address, and yet its column is not. */
-static bool is_inside_another(const struct column_view *view, const struct bytes *row, const struct entry *entry)
+static bool equals_another(const struct column_view *view, const struct bytes *row)
 {
     for (guint i = 0; i < view->cells; i++)
-        if (is_inside(row[view->cell], row[i]) && content_find(&entry->content, KIND_TEXT, row[i]) > PRESENCE_ABSENT)
+        if (i != view->cell && bytes_equal(row[i], row[view->cell]))
+            return true;
+    return false;
+}
+
+/* A city is in an entry that shows an address, and a 3 in one that shows "Brand 3". Yet their columns are not. */
+static bool is_inside_another(const struct column_view *view, const struct bytes *row, const struct entry *entry)
+{
+    for (guint i = 0; view->kind == KIND_TEXT && i < view->cells; i++)
+        if (is_inside(row[view->cell], KIND_TEXT, row[i]) &&
+            content_find(&entry->content, KIND_TEXT, row[i]) > PRESENCE_ABSENT)
             return true;
     GHashTableIter iter;
     void *other = NULL;
     for (g_hash_table_iter_init(&iter, entry->explained); g_hash_table_iter_next(&iter, &other, NULL);)
-        if (is_inside(row[view->cell], *(struct bytes *)other))
+        if (is_inside(row[view->cell], view->kind, *(struct bytes *)other))
             return true;
     return false;
 }
@@ -38,6 +54,7 @@ static bool is_inside_another(const struct column_view *view, const struct bytes
 struct tally {
     unsigned entries, all, any; /* entries that could be judged; that have all the values; that have one */
     unsigned values, found, whole;
+    unsigned alone, found_alone; /* values that no other column of their row has */
     size_t bytes, longest;
 };
 
@@ -53,11 +70,16 @@ static void tally_add(struct tally *tally, const struct column_view *view, guint
         enum presence presence = is_explained(view->entries->pdata[owner], *value) || is_explained(entry, *value)
                                      ? PRESENCE_UNKNOWN
                                      : value_find(view, entry, *value);
-        if (presence == PRESENCE_INSIDE && owner == number && is_inside_another(view, rows->pdata[i], entry))
+        bool spelled = view->kind == KIND_NUMBER && presence == PRESENCE_WHOLE && !entry->content.binary;
+        if ((presence == PRESENCE_INSIDE || spelled) && owner == number &&
+            is_inside_another(view, rows->pdata[i], entry))
             continue;
         values += presence != PRESENCE_UNKNOWN;
+        bool alone = presence != PRESENCE_UNKNOWN && owner == number && !equals_another(view, rows->pdata[i]);
+        tally->alone += alone;
         if (presence <= PRESENCE_ABSENT)
             continue;
+        tally->found_alone += alone;
         found++;
         tally->whole += presence == PRESENCE_WHOLE || value->size >= MAX_WHOLE_CHARACTERS;
         tally->bytes += value->size;
@@ -142,47 +164,6 @@ static bool beats_chance(unsigned found, unsigned entries, unsigned chance_found
     return chances && log_odds(found, entries, chance) >= MIN_LOG_ODDS && (own - chance >= 0.4 || own >= 0.97);
 }
 
-struct estimate {
-    double mean, variance; /* the latter is that of the mean */
-};
-
-/* How many words of their own, that their row lacks, the entries have in which the column is absent, or is not. */
-static struct estimate leftover_estimate(const struct column_view *view, bool absent)
-{
-    g_autoptr(GPtrArray) entries = g_ptr_array_new(), chosen_rows = g_ptr_array_new();
-    for (guint i = 0; i < view->entries->len; i++) {
-        const GPtrArray *rows = view->rows->pdata[i];
-        enum presence presence = rows && rows->len == 1
-                                     ? value_find(view, view->entries->pdata[i], row_value(rows, 0, view->cell))
-                                     : PRESENCE_UNKNOWN;
-        if (presence == PRESENCE_UNKNOWN || (presence == PRESENCE_ABSENT) != absent)
-            continue;
-        g_ptr_array_add(entries, view->entries->pdata[i]);
-        g_ptr_array_add(chosen_rows, rows->pdata[0]);
-    }
-    g_autoptr(GHashTable) common = words_in_common(entries);
-    g_autoptr(GString) known = g_string_new(NULL);
-    double sum = 0, squares = 0, count = entries->len;
-    for (guint i = 0; i < entries->len; i++) {
-        known_text_add(g_string_truncate(known, 0), chosen_rows->pdata[i], view->cells);
-        double words = words_left_over(&((struct entry *)entries->pdata[i])->content, known, common).words;
-        sum += words;
-        squares += words * words;
-    }
-    return count < MIN_COMPARED_ENTRIES
-               ? (struct estimate){0, INFINITY}
-               : (struct estimate){sum / count, (squares / count - pow(sum / count, 2)) / count};
-}
-
-/* After a mass UPDATE, entries that lack a column's value have its old one instead. Entries that hide it have nothing.
- */
-static bool is_replaced(const struct column_view *view)
-{
-    struct estimate absent = leftover_estimate(view, true), found = leftover_estimate(view, false);
-    double more = absent.mean - found.mean;
-    return more >= 0.5 && more * more >= 16 * (absent.variance + found.variance); /* four standard errors */
-}
-
 /* Whether a value is mostly that of one row. */
 static bool values_differ(const struct column_view *view)
 {
@@ -218,7 +199,8 @@ static bool column_learn(const struct column_view *view)
     *e = (struct column_evidence){.identifies = e->identifies};
     struct tally own = view->kind == KIND_NONE ? (struct tally){0} : own_tally(view, NULL), changed = {0};
     e->entries = own.entries;
-    if (!own.found)
+    /* updated_at may mostly equal created_at. Where the two differ shows which of them is in the entries. */
+    if (!own.found || (2 * own.found_alone < own.alone && 2 * own.found_alone < own.found))
         return false;
     e->whole = own.whole >= (1 - FEW) * own.found;
     e->longest = own.longest;
@@ -235,12 +217,22 @@ static bool column_learn(const struct column_view *view)
     e->promising =
         2 * own.any >= own.entries && (!chance.entries || own.found * chance.values > chance.found * own.values);
     e->shown = e->identifies || beats_chance(own.all, own.entries, chance.all, chance.entries, distinctive);
-    e->comparable = e->shown && telling && own.entries >= MIN_COMPARED_ENTRIES && own.all >= NEARLY_ALL * own.entries;
+    e->comparable = e->shown && (telling || (changed.values && changed.found <= SOME * changed.values)) &&
+                    own.entries >= MIN_COMPARED_ENTRIES && own.all >= NEARLY_ALL * own.entries;
     e->partly = telling && chance.entries && own.all && own.all >= FEW * own.entries &&
                 own.all < NEARLY_ALL * own.entries &&
                 log_odds(own.all, own.entries, chance_of(chance.all, chance.entries)) >= MIN_LOG_ODDS;
-    e->replaced = e->partly && view->cells > 1 && is_replaced(view);
     return differ && telling && beats_chance(own.any, own.entries, chance.any, chance.entries, distinctive);
+}
+
+/* One row's number is often another's too, so numbers identify rows only where no text does. */
+static void identifiers_narrow(const struct source_table *source)
+{
+    bool text = false;
+    for (guint column = 0; column < count_column(source); column++)
+        text |= source->evidence[column].identifies && audit_column(source->table, column)->kind == KIND_TEXT;
+    for (guint column = 0; text && column < count_column(source); column++)
+        source->evidence[column].identifies &= audit_column(source->table, column)->kind == KIND_TEXT;
 }
 
 void source_table_learn(struct source_table *source, const GPtrArray *entries)
@@ -258,7 +250,8 @@ void source_table_learn(struct source_table *source, const GPtrArray *entries)
                     view.evidence->found >= (source->paged ? 1 : NEARLY_ALL) * view.evidence->entries;
     }
     source->partial &= !complete;
-    unidentified_drop(source, entries);
+    identifiers_narrow(source);
+    unidentified_drop(source, entries, false);
     for (guint column = 0; column <= count_column(source); column++) {
         struct column_view view = column_view_of(source, entries, column);
         view.evidence->identifies &= source->partial;
@@ -268,8 +261,9 @@ void source_table_learn(struct source_table *source, const GPtrArray *entries)
     }
     for (guint column = 0; (source->shown || source->ruled) && column < count_column(source); column++) {
         struct column_evidence *e = &source->evidence[column];
-        e->comparable |= e->replaced;
-        e->shown |= e->replaced;
+        struct column_view view = column_view_of(source, entries, column);
+        e->comparable |= e->partly && column_is_replaced(source, &view);
+        e->shown |= e->comparable;
         source->shown |= e->shown;
     }
     source_table_learn_omissions(source, entries);

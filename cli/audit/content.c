@@ -98,6 +98,8 @@ static bool is_binary(struct bytes value)
 void content_add(struct content *content, struct bytes element)
 {
     g_autofree uint8_t *block = NULL;
+    if (!element.data)
+        return;
     element.size = MIN(element.size, MAX_CONTENT_BYTES);
     struct bytes value = element_inflate(element, &block);
     GString *text = content->text;

@@ -30,6 +30,7 @@ struct family {
     bool proven;                       /* its entries show those tables' rows */
     bool by_rule;                      /* its rows are found as the claim says */
     bool keys_from_rows;               /* by making keys from rows, since the template cannot be read backwards */
+    bool rule_failed;                  /* the keys that were made from rows did not hold them */
     const char *guess;                 /* why the proof is not enough for a rule, or NULL */
     char filters[MAX_SET_COLUMNS][16]; /* such as "|lower", for the columns that find the first table */
     struct column_set twins;           /* other indexed columns that the key's one value equals in every entry */

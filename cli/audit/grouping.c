@@ -168,10 +168,10 @@ static void places_group(const struct grouping *g, const GArray *places, const c
         shape_report(g, whole, ended);
     rare_merge(buckets, places->len, depth);
     GHashTableIter iter;
-    void *segment = NULL, *bucket = NULL;
-    for (g_hash_table_iter_init(&iter, buckets); g_hash_table_iter_next(&iter, &segment, &bucket);) {
+    void *segment = NULL;
+    for (g_hash_table_iter_init(&iter, buckets); g_hash_table_iter_next(&iter, &segment, NULL);) {
         g_autofree char *longer = g_strconcat(start, segment, NULL);
-        places_group(g, bucket, longer, depth + 1);
+        places_group(g, bucket_get(buckets, segment), longer, depth + 1);
     }
 }
 

@@ -54,10 +54,21 @@ static bool may_be_counters(const struct family *family, const struct entry *ent
         const struct source_table *source = family->sources->pdata[i];
         for (guint column = 0; column < count_column(source); column++)
             counts &= !source->evidence[column].shown ||
-                      (audit_column(source->table, column)->kind == KIND_NUMBER &&
+                      (column_type_is_integer(audit_column(source->table, column)->declared.type) &&
                        !audit_index_for(source->table, &(struct column_set){1, {column}}, NULL));
     }
     return counts;
+}
+
+/* A field is called so, or the key names just the table. */
+static bool has_checksum(const struct family *family)
+{
+    static const char *const fields[] = {"etag", "hash", "checksum", "digest", "md5", "sha1", "version", "gravatar"};
+    g_autofree char *text = key_shape_text(family->shape), *plain = word_plain(text), *word = word_singular(plain);
+    bool found = g_str_has_suffix(word, family_root(family)->table->word);
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+        found |= g_hash_table_contains(family->common_words, fields[i]);
+    return found;
 }
 
 /* A cache holds rows and little else. State only mentions a row, as a password reset holds an address. */
@@ -84,7 +95,7 @@ static const char *leftover_judge(const struct family *family, const GPtrArray *
         other += leftover.words > 0;
         random += leftover.random;
     }
-    if (5 * random > 4 * judged)
+    if (5 * random > 4 * judged && !(columns > 1 && has_checksum(family)))
         return "its values also hold a random text that is in no row, as tokens do";
     return columns == 1 && 2 * other > judged && judged > 2
                ? "its values show just one column, beside other data that is in no row"

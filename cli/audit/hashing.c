@@ -32,9 +32,8 @@ static void table_try(struct trial *trial, const struct audit_table *table, stru
     g_autoptr(GPtrArray) found = rows_find(database, table, &(struct column_set){0}, NULL, 1);
     const GPtrArray *rows = found->pdata[0];
     for (guint column = 0; rows && column < table->columns->len; column++) {
-        bool unique = false;
-        audit_index_for(table, &(struct column_set){1, {column}}, &unique);
-        for (guint i = 0; unique && i < rows->len; i++)
+        bool indexed = audit_index_for(table, &(struct column_set){1, {column}}, NULL);
+        for (guint i = 0; indexed && i < rows->len; i++)
             if (row_value(rows, i, column).size)
                 value_try(trial, row_value(rows, i, column));
     }

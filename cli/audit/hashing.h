@@ -1,4 +1,5 @@
-/* Finds the values whose hashes are in a family's keys, by hashing small numbers and sampled unique values. Blocking.
+/* Finds the values whose hashes are in a family's keys, by hashing small numbers and sampled values of indexed columns.
+ * Blocking.
  */
 #pragma once
 

@@ -57,21 +57,24 @@ static void swap_try(struct family *family, const struct table_search *search)
     }
 }
 
-static void rule_root_add(struct family *family, const struct examiner *x)
+/* Returns the entries that were pending, if it has replaced them with keys made from rows. */
+static GPtrArray *rule_root_add(struct family *family, const struct examiner *x)
 {
     struct source_table *root = rule_source_new(family, x->schema);
     g_autoptr(GPtrArray) rendered = entries_new();
+    GPtrArray *scanned = NULL;
     if (!root && (root = rule_source_render(family, x->schema, x->database, rendered))) {
         family_note(family,
                     "a filter or the lack of an index hides which row a key names, so only the keys of %u "
                     "sampled rows were looked for",
                     rendered->len);
         family->keys_from_rows = true;
-        g_ptr_array_set_size(family->pending, 0);
-        g_ptr_array_extend_and_steal(family->pending, g_steal_pointer(&rendered));
+        scanned = family->pending;
+        family->pending = g_steal_pointer(&rendered);
     }
     if ((family->by_rule = root))
         g_ptr_array_add(family->sources, root);
+    return scanned;
 }
 
 /* SKU-7 and AB-12 have different shapes, and yet are values of one column. Returns whether its shape has changed. */
@@ -164,13 +167,21 @@ bool family_learn(struct family *family, const struct examiner *x, const GPtrArr
                     action_name(family->claim->action->kind));
         return true;
     }
-    if (family->claim)
-        rule_root_add(family, x);
+    g_autoptr(GPtrArray) scanned = family->claim && !family->rule_failed ? rule_root_add(family, x) : NULL;
     g_autoptr(GPtrArray) batch = family_read(family, x, error);
     struct table_search search = {x->database, x->schema, family->shape,
                                   batch,       likely,    .deadline_ms = x->search_until_ms};
     if (batch && batch->len)
         sources_find(family, &search);
+    if (batch && scanned && !family->proven) { /* the rule may name the wrong column */
+        g_ptr_array_unref(family->pending);
+        family->pending = g_steal_pointer(&scanned);
+        family->rule_failed = true;
+        family->by_rule = family->keys_from_rows = false;
+        g_ptr_array_set_size(family->sources, 0);
+        g_ptr_array_set_size(family->notes, 0);
+        return family_learn(family, x, others, error);
+    }
     if (family->proven && !family->by_rule && shape_widen(family)) {
         family->proven = false;
         g_ptr_array_set_size(family->sources, 0);
@@ -178,7 +189,7 @@ bool family_learn(struct family *family, const struct examiner *x, const GPtrArr
     }
     for (guint i = 0; family->proven && family->own_shape && i < others->len; i++)
         family_absorb(family, others->pdata[i], x);
-    if (family->proven && batch->len < MIN(family->pending->len, ENTRIES_A_BATCH)) {
+    if (batch && family->proven && batch->len < MIN(family->pending->len, ENTRIES_A_BATCH)) {
         g_ptr_array_unref(batch);
         search.entries = batch = family_read(family, x, error);
     }

@@ -2,6 +2,8 @@
 
 #include "cli/audit/column_view.h"
 
+enum { MIN_ROWS_A_STATUS = 3 };
+
 struct row_result {
     unsigned found, missing;
     uint64_t digest; /* of the missing values */
@@ -76,11 +78,22 @@ static void statuses_count(const struct source_table *source, const GPtrArray *r
     }
 }
 
+/* In a table of a few rows, every column has few values. A status is one that several rows share. */
+static bool is_status(const struct column_evidence *e)
+{
+    unsigned rows = 0, values = 0;
+    for (guint i = 0; i < e->status_count; i++) {
+        rows += e->statuses[i].shown;
+        values += e->statuses[i].shown > 0;
+    }
+    return values && rows >= MIN_ROWS_A_STATUS * values;
+}
+
 static bool has_omitted_status(const struct source_table *source, const GPtrArray *rows, guint row)
 {
     for (guint column = 0; column < count_column(source); column++) {
         const struct status_tally *status = status_of(source, rows, row, column);
-        if (status && status->missing >= status->shown && source->evidence[column].status_count)
+        if (status && status->missing >= status->shown && is_status(&source->evidence[column]))
             return true;
     }
     return false;
@@ -88,6 +101,7 @@ static bool has_omitted_status(const struct source_table *source, const GPtrArra
 
 void source_table_learn_omissions(struct source_table *source, const GPtrArray *entries)
 {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     source->most_rows = 0;
     for (guint i = 0; i < entries->len; i++) {
         const GPtrArray *rows = source->rows->pdata[i];
@@ -97,7 +111,7 @@ void source_table_learn_omissions(struct source_table *source, const GPtrArray *
             struct row_result result = row_check(source, entries, i, row);
             shown += result.found && !result.missing;
             result = result.found || result.missing ? result : counts;
-            if (result.found || result.missing)
+            if ((result.found || result.missing) && g_hash_table_add(seen, rows->pdata[row]))
                 statuses_count(source, rows, row, !result.missing);
         }
         source->most_rows = MAX(source->most_rows, shown);
@@ -106,7 +120,7 @@ void source_table_learn_omissions(struct source_table *source, const GPtrArray *
 
 void source_table_check(struct source_table *source, const GPtrArray *entries)
 {
-    unidentified_drop(source, entries);
+    unidentified_drop(source, entries, true);
     for (guint i = 0; i < entries->len; i++) {
         struct entry *entry = entries->pdata[i];
         GPtrArray *rows = source->rows->pdata[i];

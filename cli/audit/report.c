@@ -159,7 +159,7 @@ json_t *audit_to_json(const struct audit *audit, bool keys)
     }
     g_autoptr(GPtrArray) notes = notes_list(audit);
     return json_pack("{so sI sI sb so}", "families", families, "scanned", (json_int_t)audit->scanned, "protected",
-                     (json_int_t)audit->protected, "complete", audit->complete, "notes", strings_json(notes));
+                     (json_int_t)audit->protected_keys, "complete", audit->complete, "notes", strings_json(notes));
 }
 
 static void lines_print(const char *label, const GPtrArray *lines)

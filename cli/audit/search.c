@@ -89,6 +89,9 @@ static bool ranks_higher(struct rank a, struct rank b)
 {
     if (a.table == b.table && a.values == b.values && (fits_better(a.fit, b.fit) || fits_better(b.fit, a.fit)))
         return a.fit > b.fit;
+    if (a.table == b.table && a.values == b.values &&
+        a.tokens != b.tokens) /* SKU-7 is a sku, and only by chance an id */
+        return a.tokens > b.tokens;
     return a.values != b.values   ? a.values > b.values
            : a.unique != b.unique ? a.unique > b.unique
            : a.tokens != b.tokens ? a.tokens > b.tokens
@@ -271,11 +274,13 @@ bool sources_extend(const struct table_search *search, GPtrArray *sources)
     for (guint i = 0; i < sources->len; i++) {
         const struct source_table *parent = sources->pdata[i];
         const GArray *relations = parent->table->relations;
-        for (guint j = 0; is_worth_following(parent) && j < relations->len && sources->len < MAX_TRIED; j++) {
-            const struct relation *relation = &g_array_index(relations, struct relation, j);
+        /* Single rows go first, and lists second, since what a single row explains is no evidence for a list. */
+        for (guint j = 0; is_worth_following(parent) && j < 2 * relations->len && sources->len < MAX_TRIED; j++) {
+            const struct relation *relation = &g_array_index(relations, struct relation, j % relations->len);
             struct source_table *source = is_on_path(parent, relation) ? NULL : source_table_follow(parent, relation);
             /* From rows that are not shown, lists of further rows multiply and are hardly ever shown either. */
-            if (!source || (parent->parent && !parent->shown && !source->unique)) {
+            if (!source || source->unique != (j < relations->len) ||
+                (parent->parent && !parent->shown && !source->unique)) {
                 source_table_free(source);
                 continue;
             }
@@ -315,6 +320,14 @@ GPtrArray *sources_search_better(struct table_search *search, const struct sourc
     return sources;
 }
 
+static bool shows_text(const struct source_table *source)
+{
+    bool text = false;
+    for (guint i = 0; i < count_column(source); i++)
+        text |= source->evidence[i].shown && audit_column(source->table, i)->kind == KIND_TEXT;
+    return text;
+}
+
 static bool is_tiny(const GPtrArray *entries)
 {
     bool tiny = true;
@@ -341,11 +354,16 @@ GPtrArray *sources_search(struct table_search *search)
             return sources;
         g_ptr_array_set_size(sources, 0);
     }
-    /* No value of the key names rows, so the entries may be pages of a whole table. */
+    /* If no value of the key names rows, the entries may be pages of a whole table. Numbers alone can agree by chance.
+     */
+    struct searching pages = {search, first, more, .linking = linking};
     entries_explain_keys(more);
-    for (guint i = 0, keyed = s.best || search->keyed || is_tiny(more);
+    for (guint i = 0, keyed = (s.best && (s.best->unique || shows_text(s.best))) || search->keyed || is_tiny(more);
          !keyed && i < tables->len && (i < named || !time_is_up(search)); i++)
-        candidate_try(&s, source_table_new(tables->pdata[i], (struct column_set){0}, (struct column_set){0}));
+        candidate_try(&pages, source_table_new(tables->pdata[i], (struct column_set){0}, (struct column_set){0}));
+    bool paged = pages.best && (!s.best || pages.rank.score > 2 * s.rank.score);
+    source_table_free(paged ? s.best : pages.best);
+    s.best = paged ? pages.best : s.best;
     if (s.best) {
         g_ptr_array_add(sources, s.best);
         sources_extend(search, sources);

@@ -29,7 +29,7 @@ static bool are_siblings(const GPtrArray *group)
         table = family->proven ? family_root(family)->table : table;
         count += family->keys > 0;
     }
-    return count >= MIN_SIBLINGS;
+    return count >= (table ? 2 : MIN_SIBLINGS);
 }
 
 void siblings_join(GPtrArray *families)
@@ -40,7 +40,7 @@ void siblings_join(GPtrArray *families)
                          tokens = g_ptr_array_new();
     for (guint i = 0; i < families->len; i++) {
         struct family *family = families->pdata[i];
-        bool open = !family->claim && family->pending->len && !(family->proven && family_root(family)->by.count);
+        bool open = !family->claim && family->pending->len && !(family->proven && family_root(family)->unique);
         for (guint token = 0; open && token < family->shape->tokens->len; token++) {
             struct key_shape *shape = shape_without(family->shape, token);
             g_autofree char *name =

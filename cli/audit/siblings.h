@@ -3,7 +3,8 @@
 
 #include "cli/audit/family.h"
 
-/* Appends a new family for each such group whose keys have not been found to name rows, with copies of their keys. */
+/* Appends a new family for each such group whose keys have not been found to name single rows, with copies of their
+ * keys. */
 void siblings_join(GPtrArray *families);
 /* Once those have been learnt: each replaces its group if that word names rows, and otherwise loses its keys. */
 void siblings_decide(GPtrArray *families);

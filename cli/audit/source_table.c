@@ -15,6 +15,7 @@ struct source_table *source_table_follow(const struct source_table *parent, cons
     struct source_table *source = source_table_new(relation->to, relation->other, relation->own);
     source->parent = parent;
     source->relation = relation;
+    source->ruled = relation->declared && source->unique;
     return source;
 }
 

@@ -22,7 +22,6 @@ struct column_evidence {
     bool promising;          /* found more often than in other entries, which may still be chance */
     bool shown;              /* found so much more often that it is no chance */
     bool partly;             /* no chance either, but missing from too many entries to be compared */
-    bool replaced;           /* those entries have other text in its place, which is then its old value */
     bool comparable;         /* an entry that lacks its value is stale */
     bool identifies;         /* it tells which rows are in an entry that has only some */
     bool whole;              /* its values stand by themselves, not inside other text */
@@ -39,7 +38,7 @@ struct source_table {
     const struct relation *relation; /* from the parent */
     struct column_set by, from;      /* its columns, and the spans of the key or the parent's columns that they equal */
     bool unique;
-    bool ruled; /* a rule says that the keys name these rows */
+    bool ruled; /* a rule or a foreign key says that these rows belong to the entries */
     bool paged; /* the key has further values, which may choose among the rows */
 
     bool shown, partial; /* the latter: an entry has only some of the rows, as a page does */

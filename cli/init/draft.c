@@ -78,11 +78,10 @@ static char *obstacle_find(const struct draft *d, const struct family *family, c
     g_autoptr(Settings) settings = settings_parse("", text_from(text, 0), SETTINGS_ALL, &error);
     g_autoptr(Ruleset) rules = settings ? ruleset_new(settings, &error) : NULL;
     g_autoptr(GArray) mistakes = rules ? rules_check_schema(rules, d->audit->catalog, NULL) : NULL;
-    const char *mistake = error           ? error->message
-                          : mistakes->len ? g_array_index(mistakes, struct rule_error, 0).text
-                                          : NULL;
-    if (mistake)
+    if (!mistakes || mistakes->len) {
+        const char *mistake = mistakes ? g_array_index(mistakes, struct rule_error, 0).text : error->message;
         return text_one_line(mistake + strspn(mistake, ":0123456789 "));
+    }
     g_autoptr(GPtrArray) claims = claims_new(rules, d->audit->catalog, UINT64_MAX);
     g_ptr_array_set_size(taken, 0);
     for (guint i = 0; i < d->audit->families->len; i++) {

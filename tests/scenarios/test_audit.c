@@ -272,6 +272,44 @@ static void test_keys_with_a_varying_tail_are_compared(struct stack *s)
                      1);
 }
 
+/* Rows that are numbered alike, as in seed data, make numbers agree by chance. */
+static void test_pages_of_sequential_rows(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s, "UPDATE products SET name = CONCAT('Product ', id), price = id + 10, brand_id = id %% 20 + 1");
+    cache_query(s, "SELECT CONCAT('page:', (id - 1) DIV 10), GROUP_CONCAT(JSON_ARRAY(id, name, price)) FROM products "
+                   "GROUP BY 1 UNION "
+                   "SELECT CONCAT('brand:', brand_id, ':', (id - 1) DIV 100), GROUP_CONCAT(JSON_ARRAY(id, name, "
+                   "price)) FROM products GROUP BY 1");
+    write_settings(s, "[{table: shop.products, delete_matching: ['page:*', 'brand:<brand_id>:*']}]");
+    assert_int_equal(audit_total(audit_json(s, "", 0), "checked"), 90);
+    sql_unlogged(s,
+                 "UPDATE products SET name = 'Renamed' WHERE id = 58; UPDATE products SET price = 999 WHERE id = 123");
+    assert_string_equal(audit_stale_keys(audit_json(s, "", 1)), "brand:19:0 brand:4:1 page:12 page:5 ");
+}
+
+static void test_one_renamed_brand_of_three(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s, "UPDATE products SET brand_id = id %% 3 + 1");
+    cache_query(s, BRANDED_PRODUCTS_CACHED);
+    sql_unlogged(s, "UPDATE brands SET name = 'Renamed' WHERE id = 2");
+    json_t *family =
+        family_audit(s, "[{table: shop.products, delete: 'product:<id>', includes: brands}]", "product:<id>", "stale");
+    assert_int_equal(family_number(family, "stale"), 100);
+}
+
+static void test_a_column_that_mostly_equals_a_cached_one_is_not_compared(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s, "ALTER TABLE users ADD created DATETIME, ADD updated DATETIME;"
+           "UPDATE users SET created = '2026-01-01' + INTERVAL CRC32(id) %% 999999 SECOND, updated = IF(id > 6, "
+           "created, NOW())");
+    cache_query(s, "SELECT CONCAT('user:', id), JSON_ARRAY(name, created) FROM users");
+    family_audit(s, "[{table: shop.users, delete: 'user:<id>'}]", "user:<id>", "ok");
+    family_audit(s, "[{table: shop.products, delete: 'user:<stock>'}]", "user:<stock>", "wrong");
+}
+
 static void test_a_delete_that_is_on_its_way_is_waited_for(struct stack *s)
 {
     catalogue_create(s);
@@ -345,6 +383,8 @@ SCENARIOS(SCENARIO(test_writes_that_were_not_logged_are_found_and_fixed, ON_ALL)
           SCENARIO(test_a_mass_update_is_told_from_a_hidden_column, ON_MARIADB),
           SCENARIO(test_counts_and_lists_that_leave_rows_out_are_not_stale, ON_MARIADB),
           SCENARIO(test_keys_with_a_varying_tail_are_compared, ON_MARIADB),
+          SCENARIO(test_pages_of_sequential_rows, ON_MARIADB), SCENARIO(test_one_renamed_brand_of_three, ON_MARIADB),
+          SCENARIO(test_a_column_that_mostly_equals_a_cached_one_is_not_compared, ON_MARIADB),
           SCENARIO(test_a_delete_that_is_on_its_way_is_waited_for, ON_MARIADB),
           SCENARIO(test_every_key_of_a_cluster, ON_MARIADB),
           SCENARIO(test_an_acl_that_denies_reading_is_named, ON_MARIADB),

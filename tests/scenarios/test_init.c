@@ -94,6 +94,22 @@ static void test_a_key_cannot_write_into_the_file(struct stack *s)
     expect_match(expect_exit(unstale(s, "check --offline"), 0).out, "with 1 rule$");
 }
 
+static void test_a_part_of_a_key_that_looks_fixed_can_be_a_column(struct stack *s)
+{
+    catalogue_create(s);
+    sql(s, "ALTER TABLE products MODIFY sku VARCHAR(20) NULL; UPDATE products SET sku = CONCAT('ITEM-', id);"
+           "CREATE TABLE titles (id INT, locale CHAR(2), title TEXT, PRIMARY KEY (id, locale));"
+           "INSERT INTO titles SELECT id, locale, MD5(CONCAT(id, locale)) FROM users, (SELECT 'de' locale UNION SELECT "
+           "'en') l");
+    cache_query(
+        s,
+        "SELECT CONCAT('bySku::', sku), JSON_OBJECT('name', name, 'price', price, 'etag', MD5(id)) FROM products UNION "
+        "SELECT CONCAT('tr:', locale, ':', id), title FROM titles");
+    const char *file = init_settings(s, "shop", "");
+    expect_match(file, "^    delete: 'bySku::<sku>'$");
+    expect_match(file, "^    delete: 'tr:<locale>:<id>'$");
+}
+
 static void test_a_glob_that_would_take_other_keys_is_not_live(struct stack *s)
 {
     catalogue_create(s);
@@ -215,6 +231,7 @@ SCENARIOS(SCENARIO(test_init_leads_to_the_first_invalidation, ON_BOTH), SCENARIO
           SCENARIO(test_state_that_mentions_a_row_gets_no_live_rule, ON_MARIADB),
           SCENARIO(test_a_copy_of_a_table_and_a_tenant_that_never_varies, ON_MARIADB),
           SCENARIO(test_a_key_cannot_write_into_the_file, ON_MARIADB),
+          SCENARIO(test_a_part_of_a_key_that_looks_fixed_can_be_a_column, ON_MARIADB),
           SCENARIO(test_a_glob_that_would_take_other_keys_is_not_live, ON_MARIADB),
           SCENARIO(test_an_include_that_needs_an_index_says_so, ON_MARIADB),
           SCENARIO(test_keys_of_hashes_uuids_and_twin_columns, ON_BOTH),
