@@ -68,4 +68,5 @@ static void test_preset_keeps_the_admin_fresh(struct stack *s)
 }
 
 SCENARIOS(SCENARIO(test_example_keeps_the_news_site_fresh, ON_MARIADB),
-          SCENARIO(test_init_keeps_the_news_site_fresh, ON_MARIADB), SCENARIO(test_preset_keeps_the_admin_fresh, ON_MARIADB))
+          SCENARIO(test_init_keeps_the_news_site_fresh, ON_MARIADB),
+          SCENARIO(test_preset_keeps_the_admin_fresh, ON_MARIADB))

@@ -51,25 +51,32 @@ static void test_init_and_audit(struct stack *s)
         "customers\\n    delete: 'customerByEmail::<email>'\\n\\n",
         "products\\n    delete: 'product::<id>'\\n    includes:\\n(      - (brands|categories)\\n){2}\\n",
         "products\\n    delete: 'productBySku::<sku>'\\n    includes:\\n(      - (brands|categories)\\n){2}\\n",
-        "orders\\n    delete: 'orderDetail::<id>'\\n    includes:\\n(      - (customers|\\{table: order_lines, includes: \\[products]})\\n){2}\\n",
+        "orders\\n    delete: 'orderDetail::<id>'\\n    includes:\\n(      - (customers|\\{table: order_lines, "
+        "includes: \\[products]})\\n){2}\\n",
         "orders\\n    delete: 'customerOrders::<customer_id>'\\n    includes:\\n      - order_lines\\n\\n",
-        "stock\\n    delete: 'stock::SimpleKey \\[<product_id>, <warehouse_id>]'\\n    includes:\\n(      - (products|warehouses)\\n){2}\\n",
+        "stock\\n    delete: 'stock::SimpleKey \\[<product_id>, <warehouse_id>]'\\n    includes:\\n(      - "
+        "(products|warehouses)\\n){2}\\n",
         "reviews\\n    delete_matching: 'productReviews::<product_id>:\\*'\\n    includes:\\n      - customers\\n\\n",
-        "products\\n    delete_matching: 'categoryProducts::.*<category_id>.*\\*'\\n    includes:\\n      - brands\\n\\n",
+        "products\\n    delete_matching: 'categoryProducts::.*<category_id>.*\\*'\\n    includes:\\n      - "
+        "brands\\n\\n",
         "warehouses\\n    target: java\\n    delete: 'warehouse:<id>'\\n\\n");
     for (; *rules; rules++)
         expect_match(file, text("^    table: shop\\.%s", *rules));
     expect_no_match(file, "^    delete.*resetToken");
     start_again(s);
-    app_expect_clean_audit(app, "UPDATE products SET price = price + 1 WHERE id < 30; UPDATE stock SET quantity = quantity + 1 WHERE product_id < 9");
+    app_expect_clean_audit(app, "UPDATE products SET price = price + 1 WHERE id < 30; UPDATE stock SET quantity = "
+                                "quantity + 1 WHERE product_id < 9");
     tables_edit(app);
     expect_kept(s, "customer:3:resetToken");
     app_expect_planted_found(app,
-                             "UPDATE products SET price = price + 0.5 WHERE id % 20 = 1; UPDATE brands SET name = CONCAT(name, ' Ltd') WHERE id % 30 = 3;"
-                             "UPDATE customers SET phone = REVERSE(phone) WHERE id % 15 = 2; UPDATE customers SET name = LEFT(name, 3) WHERE id % 40 = 5;"
-                             "UPDATE stock SET shelf = 'Z-99' WHERE product_id % 15 = 4; UPDATE orders SET reference = LOWER(reference) WHERE id % 25 = 6",
-                             LIST("product::*", "productBySku::*", "brand::*", "customer::*", "customerByEmail::*", "orderDetail::*",
-                                  "customerOrders::*", "stock::*", "productReviews::*"));
+                             "UPDATE products SET price = price + 0.5 WHERE id % 20 = 1; UPDATE brands SET name = "
+                             "CONCAT(name, ' Ltd') WHERE id % 30 = 3;"
+                             "UPDATE customers SET phone = REVERSE(phone) WHERE id % 15 = 2; UPDATE customers SET name "
+                             "= LEFT(name, 3) WHERE id % 40 = 5;"
+                             "UPDATE stock SET shelf = 'Z-99' WHERE product_id % 15 = 4; UPDATE orders SET reference = "
+                             "LOWER(reference) WHERE id % 25 = 6",
+                             LIST("product::*", "productBySku::*", "brand::*", "customer::*", "customerByEmail::*",
+                                  "orderDetail::*", "customerOrders::*", "stock::*", "productReviews::*"));
 }
 
 SCENARIOS(SCENARIO(test_example_keeps_every_endpoint_fresh, ON_MARIADB), SCENARIO(test_init_and_audit, ON_MARIADB))
