@@ -2,6 +2,7 @@
 
 #include "base/name_lists.h"
 #include "base/text.h"
+#include "cdc/schema/revision.h"
 
 /* With the slack, not every DROP has to sort them. */
 enum { MAX_DROPPED_KEPT = 1000, DROPPED_SLACK = 50 };
@@ -195,6 +196,7 @@ void catalog_succeed(struct catalog *catalog, const struct catalog *old)
             table->since = position_ref(catalog->since);
         }
         table_inherit(table, before);
+        table_renew_revisions(table, before);
     }
     catalog_seal(catalog);
 }

@@ -43,6 +43,16 @@ void table_revise(struct table *table, const struct table *older, const struct p
     table_add_revision(table, &(struct revision){(struct position *)here, columns, unlogged});
 }
 
+void table_renew_revisions(struct table *table, const struct table *older)
+{
+    for (guint i = 0; older->revisions && i < older->revisions->len; i++) {
+        const struct revision *revision = older->revisions->pdata[i];
+        table_add_revision(table, &(struct revision){table->since, revision->columns, false});
+    }
+    if (table_retypes(table, older))
+        table_revise(table, older, table->since, false);
+}
+
 bool table_hides_ddl(const struct table *table, const struct position *here)
 {
     for (guint i = 0; table->revisions && i < table->revisions->len; i++) {
@@ -58,7 +68,7 @@ GPtrArray *table_earlier_forms(const struct table *table, const struct position 
     GPtrArray *forms = g_ptr_array_new_with_free_func(table_unref);
     for (guint i = 0; table->revisions && i < table->revisions->len; i++) {
         const struct revision *revision = table->revisions->pdata[i];
-        if (!position_covers(revision->until, here))
+        if (here && !position_covers(revision->until, here))
             continue;
         struct table *form = table_copy(table);
         g_array_unref(form->columns);

@@ -116,7 +116,7 @@ void declared_list_read(struct lexer lexer, GPtrArray *columns)
 void declared_clause_read(struct lexer lexer, GPtrArray *columns)
 {
     bool renames = lexer_is(&lexer, "CHANGE");
-    if (!lexer_take(&lexer, "ADD CHANGE"))
+    if (!lexer_take(&lexer, "ADD CHANGE MODIFY"))
         return;
     lexer_take(&lexer, "COLUMN");
     lexer_skip_all(&lexer, "IF NOT EXISTS");

@@ -161,7 +161,7 @@ static bool touches_redefine(struct statements *s, const struct statement *state
         if (reveals_other_ddl(s, redefined->pdata[i]))
             tracker_note_unlogged(s->tracker, before);
         if (declared)
-            tracker_note_former(s->tracker, declared);
+            tracker_note_former(s->tracker, declared, before->dropped || statement->declared->len);
     }
     if (tables->len)
         s->sink->catalog(s->sink->data, tracker_catalog(s->tracker));

@@ -69,7 +69,8 @@ static void revision_put(const struct tracker *t, struct catalog *catalog, const
 {
     g_autoptr(Position) here = progress_seen(t->progress);
     struct table *table = table_copy(catalog_find(catalog, before->db, before->name));
-    table_revise(table, before, here, unlogged);
+    /* In a backlog the new type may be that of a later ALTER, which comes before the definition was read. */
+    table_revise(table, before, unlogged ? here : table->since, unlogged);
     catalog_put(catalog, table);
 }
 
@@ -81,11 +82,19 @@ void tracker_note_unlogged(struct tracker *t, const struct table *before)
     catalog_assign(&t->catalog, next);
 }
 
-void tracker_note_former(struct tracker *t, const struct table *declared)
+static bool declaration_retypes(const struct table *declared, const struct table *known)
+{
+    struct table as_present = {.columns = declared->former};
+    return table_retypes(&as_present, known);
+}
+
+void tracker_note_former(struct tracker *t, const struct table *declared, bool unseen)
 {
     const struct table *known = catalog_find(t->catalog, declared->db, declared->name);
     g_autoptr(Table) table = known ? table_succeed(known, declared) : table_copy(declared);
-    if (known && known->former->len == table->former->len)
+    if (unseen && known && known->dropped && declaration_retypes(declared, known))
+        table_revise(table, declared, table->since, false);
+    else if (known && known->former->len == table->former->len)
         return;
     if (!known) { /* there is no server to ask */
         table->stale = true;

@@ -36,8 +36,11 @@ bool tracker_describe(struct tracker *tracker, const char *db, const char *name,
 
 /* Notes that no statement explains why this definition was replaced. Call it before the catalog goes to the sink. */
 void tracker_note_unlogged(struct tracker *tracker, const struct table *before);
-/* Adds the columns that the log has declared for a table to its former ones, if it lacks them. */
-void tracker_note_former(struct tracker *tracker, const struct table *declared);
+/*
+ * Adds the columns that the log has declared for a table to its former ones, if it lacks them. With `unseen`, no
+ * definition from the server had these columns, so a table that is gone also keeps their types where those differ.
+ */
+void tracker_note_former(struct tracker *tracker, const struct table *declared, bool unseen);
 /* Whether the current transaction must sweep the table for DDL that was not logged. */
 bool tracker_hides_ddl(const struct tracker *tracker, const struct table *table);
 /* Tells the sink that unknown rows of the table changed, whose keys may also be made from its earlier columns. */

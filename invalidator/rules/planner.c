@@ -1,5 +1,6 @@
 #include "invalidator/rules/planner.h"
 
+#include "cdc/schema/revision.h"
 #include "invalidator/ops/dedupe.h"
 #include "invalidator/rules/evidence.h"
 
@@ -268,8 +269,12 @@ void planner_add_everything(struct planner *planner, const struct catalog *catal
         g_autoptr(GPtrArray) rules = ruleset_match(e->rules, table->db, table->name, catalog->fold_case);
         for (guint j = 0; j < rules->len; j++)
             tabled[((struct rule *)rules->pdata[j])->index] = true;
-        if (!table->view)
-            planner_add_table(planner, catalog, table, false);
+        if (table->view)
+            continue;
+        g_autoptr(GPtrArray) forms = table_earlier_forms(table, NULL);
+        g_ptr_array_add(forms, table_ref(table));
+        for (guint j = 0; j < forms->len; j++)
+            planner_add_table(planner, catalog, forms->pdata[j], false);
     }
     /* Tables can have come and gone unseen. */
     for (size_t i = 0; !planner->tables && i < e->rules->count; i++) {

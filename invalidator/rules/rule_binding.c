@@ -141,12 +141,17 @@ static struct slot slot_make(const struct builder *b, const struct step *step, c
     const struct join *join = binding->join;
     struct slot slot =
         slot_describe(b->catalog, rule, join ? join->root->table : step->table, join ? join->root : NULL, index);
+    bool own = !join || join_of_slot(join->root, index) == join;
+    /* A join has the present definitions, and the step may be for an earlier one. */
+    const struct column_spec *spec =
+        join && own && slot.from[0] != FROM_TABLE_NAME ? table_find(step->table, slot_column(rule, index), true) : NULL;
+    if (spec)
+        slot.spec = *spec;
     const char *name = join                                ? join_column_for(join, index)
                        : rule->included_slots >> index & 1 ? NULL
                                                            : slot_column(rule, index);
     if (!name || slot.from[0] == FROM_TABLE_NAME)
         return slot;
-    bool own = !join || join_of_slot(join->root, index) == join;
     step_find(b, step, name, slot.from);
     if (slot.from[0] == FROM_UNKNOWN && !(join && join->parent) && never_had(b, step, rule, index))
         slot.from[0] = slot.from[1] = FROM_NULL;

@@ -32,6 +32,19 @@ static void test_columns_added_later(struct stack *s)
                             "ADD (day DATE, kind ENUM('talk', 'it''s')); DROP TABLE events");
 }
 
+static void test_columns_retyped(struct stack *s)
+{
+    expect_swept_by_type(s, "CREATE TABLE events (id INT, slug INT, day DATE, kind ENUM('talk'));"
+                            "ALTER TABLE events MODIFY slug TEXT, CHANGE kind kind ENUM('talk', 'it''s');"
+                            "ALTER TABLE events MODIFY COLUMN slug INT; DROP TABLE events");
+}
+
+static void test_created_twice(struct stack *s)
+{
+    expect_swept_by_type(s, "CREATE TABLE events (id INT, slug INT, day DATE, kind ENUM('talk')); DROP TABLE events;"
+                            "CREATE TABLE events " EVENT_COLUMNS "; DROP TABLE events");
+}
+
 static void test_created_like_another(struct stack *s)
 {
     sql(s, "CREATE TABLE model " EVENT_COLUMNS);
@@ -69,6 +82,7 @@ static void test_files_without_a_server(struct stack *s)
 }
 
 SCENARIOS(SCENARIO(test_created_and_dropped, ON_ALL), SCENARIO(test_columns_added_later, ON_BOTH),
+          SCENARIO(test_columns_retyped, ON_BOTH), SCENARIO(test_created_twice, ON_MARIADB),
           SCENARIO(test_created_like_another, ON_BOTH), SCENARIO(test_created_as_select, ON_BOTH),
           SCENARIO(test_swapped_in_and_out, ON_BOTH), SCENARIO(test_whole_database, ON_MARIADB),
           SCENARIO(test_files_without_a_server, ON_MARIADB))
