@@ -196,14 +196,14 @@ void keys_group(const GPtrArray *entries, void (*found)(void *data, struct key_s
             g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
         for (guint i = 0; i < entries->len; i++) {
             struct entry *entry = entries->pdata[i];
+            if (entry->jdk != jdk)
+                continue;
             struct key_place place = {entry, entry->name->str};
             size_t size = printable_size(entry->name), first = strcspn(place.at, ":");
             /* A key with other bytes goes by its first segment alone. */
             g_autofree char *form =
                 size < entry->name->len ? g_strdup_printf("%.*s\5", first < size ? (int)first + 1 : 0, place.at) : NULL;
-            GArray *bucket = entry->jdk != jdk ? NULL : form ? bucket_get(others, form) : texts;
-            if (bucket)
-                g_array_append_val(bucket, place);
+            g_array_append_val(form ? bucket_get(others, form) : texts, place);
         }
         places_group(&g, texts, "", 0);
         GHashTableIter iter;

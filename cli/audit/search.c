@@ -275,12 +275,12 @@ bool sources_extend(const struct table_search *search, GPtrArray *sources)
         const struct source_table *parent = sources->pdata[i];
         const GArray *relations = parent->table->relations;
         /* Single rows go first, and lists second, since what a single row explains is no evidence for a list. */
-        for (guint j = 0; is_worth_following(parent) && j < 2 * relations->len && sources->len < MAX_TRIED; j++) {
-            const struct relation *relation = &g_array_index(relations, struct relation, j % relations->len);
+        guint count = relations->len;
+        for (guint j = 0; is_worth_following(parent) && j < 2 * count && sources->len < MAX_TRIED; j++) {
+            const struct relation *relation = &g_array_index(relations, struct relation, j < count ? j : j - count);
             struct source_table *source = is_on_path(parent, relation) ? NULL : source_table_follow(parent, relation);
             /* From rows that are not shown, lists of further rows multiply and are hardly ever shown either. */
-            if (!source || source->unique != (j < relations->len) ||
-                (parent->parent && !parent->shown && !source->unique)) {
+            if (!source || source->unique != (j < count) || (parent->parent && !parent->shown && !source->unique)) {
                 source_table_free(source);
                 continue;
             }
